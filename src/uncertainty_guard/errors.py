@@ -1,0 +1,24 @@
+"""The exceptions that callers are meant to catch."""
+
+from __future__ import annotations
+
+from uncertainty_guard.verdict import Verdict
+
+
+class SettingsError(ValueError):
+    """A setting is wrong. The message names the fix."""
+
+
+class InputError(ValueError):
+    """A file or a row cannot be used. The message names the cause."""
+
+
+class AbstentionError(Exception):
+    """The guard withheld an answer where the caller's schema leaves no room to say so."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return f"The answer was withheld: {self.verdict.summary()}"

@@ -1,0 +1,43 @@
+"""The named similarities, and how a setting becomes one. Nothing here loads a model."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.similarity.base import Similarity
+from uncertainty_guard.similarity.custom import NamedModel, from_object
+from uncertainty_guard.similarity.models import Embedder, PairScorer
+from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+STSB_ROBERTA = "cross-encoder/stsb-roberta-large"
+
+NAMED: dict[str, Callable[[str | None], Similarity]] = {
+    "default": lambda device: Cosine("default", lambda: Embedder.shared(MINILM, device)),
+    "cosine": lambda device: Cosine("cosine", lambda: Embedder.shared(MINILM, device)),
+    "cross-encoder": lambda device: CrossEncoded(
+        "cross-encoder", lambda: PairScorer.shared(STSB_ROBERTA, device)
+    ),
+}
+
+
+def resolve_similarity(setting: Any, device: str | None = None) -> Similarity:
+    if not isinstance(setting, str | os.PathLike):
+        return from_object(setting)
+    name = os.fspath(setting)
+    if name in NAMED:
+        return NAMED[name](device)
+    if "/" in name or Path(name).is_dir():
+        return NamedModel(name, device)
+    # The library's own models go by bare names, such as all-mpnet-base-v2.
+    if "-" in name and not difflib.get_close_matches(name.lower(), NAMED, cutoff=0.75):
+        return NamedModel(f"sentence-transformers/{name}", device)
+    raise SettingsError(
+        f"Unknown similarity {name!r}. Choose from {', '.join(NAMED)}, or give a "
+        "sentence-transformers model's name or folder."
+    )

@@ -1,0 +1,116 @@
+"""What the guard decided about one answer, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal
+
+METADATA_KEY = "uncertainty"
+
+Status = Literal["scored", "degraded", "unscored", "skipped"]
+Outcome = Literal["delivered", "uncertain", "passed", "failed"]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A short code for programs and a sentence for people. It never quotes an answer."""
+
+    code: str
+    message: str
+    source: str | None = None
+    """The model or peer that it concerns."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One route that was tried. `status` is None when its reply was not checked."""
+
+    route: str
+    outcome: Outcome
+    checked: bool = False
+    status: Status | None = None
+    score: float | None = None
+    method: str | None = None
+    threshold: float | None = None
+    reasons: tuple[Reason, ...] = ()
+    sources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The typed view of `reply.response_metadata["uncertainty"]`.
+
+    `status`, `score` and `method` describe the first draft; `steps` holds the rest.
+    """
+
+    id: str
+    status: Status
+    score: float | None
+    method: str
+    threshold: float | None
+    similarity: str
+    action: str
+    scores: dict[str, float] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    reasons: tuple[Reason, ...] = ()
+    counts: dict[str, Any] = field(default_factory=dict)
+    """Usable answers: `{"samples": n, "peers": {name: n}}`."""
+    field_scores: dict[str, float] = field(default_factory=dict)
+    """For tool calls and structured output: how disputed each field is."""
+    error_probability: float | None = None
+    """The estimated chance that the draft is wrong, when a policy is loaded."""
+    explanation: dict[str, Any] | None = None
+    """The answers themselves, withheld ones included. Filled only on request."""
+
+    @classmethod
+    def of(cls, reply: Any) -> Verdict:
+        """Read the verdict of a guarded reply."""
+        if METADATA_KEY not in getattr(reply, "response_metadata", {}):
+            raise ValueError("This reply has no verdict: it did not come from an UncertaintyGuard.")
+        return cls.from_dict(reply.response_metadata[METADATA_KEY])
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Verdict:
+        steps = tuple(
+            Step(**_known(Step, {**step, "sources": tuple(step.get("sources", ()))}))
+            for step in data.get("steps", ())
+        )
+        return cls(**_known(cls, {**data, "steps": steps}))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON types only, so that logs and checkpoints keep it unchanged."""
+        plain: dict[str, Any] = json_types(asdict(self))
+        return plain
+
+    @property
+    def confident(self) -> bool:
+        """Whether the first draft has a score, and that score is within the threshold."""
+        if self.score is None or self.threshold is None:
+            return False
+        return self.score <= self.threshold
+
+    def summary(self) -> str:
+        if self.score is None:
+            return " ".join([f"{self.status}.", *(reason.message for reason in self.reasons)])
+        if self.threshold is None:
+            return f"{self.method} {self.score:.3f}, with no threshold."
+        side = "within" if self.confident else "above"
+        return f"{self.method} {self.score:.3f} is {side} the threshold {self.threshold:.3g}."
+
+
+def json_types(value: Any) -> Any:
+    """Turn the tuples that `asdict` leaves into lists."""
+    if isinstance(value, dict):
+        return {key: json_types(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_types(item) for item in value]
+    return value
+
+
+def _known(kind: type, data: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys that a later release adds are left out, so that its verdicts still open."""
+    known = {item.name: data[item.name] for item in fields(kind) if item.name in data}
+    if "reasons" in known:
+        known["reasons"] = tuple(Reason(**_known(Reason, reason)) for reason in known["reasons"])
+    return known
