@@ -11,11 +11,14 @@ from typing import Any
 from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.similarity.base import Similarity
 from uncertainty_guard.similarity.custom import NamedModel, from_object
+from uncertainty_guard.similarity.lexical import Jaccard, RougeL
 from uncertainty_guard.similarity.models import Embedder, PairScorer
+from uncertainty_guard.similarity.nli import Inferred
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 STSB_ROBERTA = "cross-encoder/stsb-roberta-large"
+NLI_SMALL = "cross-encoder/nli-deberta-v3-small"
 
 NAMED: dict[str, Callable[[str | None], Similarity]] = {
     "default": lambda device: Cosine("default", lambda: Embedder.shared(MINILM, device)),
@@ -23,6 +26,14 @@ NAMED: dict[str, Callable[[str | None], Similarity]] = {
     "cross-encoder": lambda device: CrossEncoded(
         "cross-encoder", lambda: PairScorer.shared(STSB_ROBERTA, device)
     ),
+    "nli-entailment": lambda device: Inferred(
+        "nli-entailment", lambda: PairScorer.shared(NLI_SMALL, device), "entailment"
+    ),
+    "nli-contradiction": lambda device: Inferred(
+        "nli-contradiction", lambda: PairScorer.shared(NLI_SMALL, device), "contradiction"
+    ),
+    "rouge-l": lambda device: RougeL(),
+    "jaccard": lambda device: Jaccard(),
 }
 
 

@@ -1,11 +1,179 @@
-"""Recognises an answer that declines to answer."""
+"""Recognises an answer that declines to answer. It loads no model.
+
+A refusal has a part that declines, and no part that answers: the rest only apologises, makes
+excuses, repeats the question or says where else to look.
+"""
 
 from __future__ import annotations
 
 import re
 
-_DECLINES = re.compile(r"\W*(sorry\W+)?i (do not|don['’]t) know\W*", re.IGNORECASE)
+from uncertainty_guard.similarity.sentences import split_sentences
+
+_OPENING_CHARS = 400
+"""A refusal declines early. Most answers are cleared by one search of this much."""
+_LONGEST_REFUSAL = 3000
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_SOURCE = r"(?:context|documents?|passages?|text|sources?|information|excerpts?|articles?|results)"
+_DECLINES = _any_of(
+    r"\b(?:i|we)(?: \w+ly| just| still)? (?:do not|don'?t|did not|didn't)(?: \w+ly)? "
+    r"(?:know|recall|remember|(?:have|possess|see) (?:[\w-]+ ){0,4}?(?:information|access|data|"
+    r"knowledge|answers?|context|details|ability|capability|way|idea|clue|records?|mention))\b",
+    r"\bi(?: \w+ly)?(?: cannot| can ?not| can'?t| could not| couldn't| won't| will not|"
+    r"(?: am|'m| was) (?:unable|not able|not allowed|not going) to| wasn't able to)"
+    r"(?: be able to)?(?: \w+ly)? (?:answer|help|assist|provide|say|tell|find|determine|give|"
+    r"confirm|verify|share|comply|fulfill?|access|browse|locate|offer|identify|predict|recall|"
+    r"remember|disclose|discuss|comment|know|do that|be sure|be certain)\b",
+    r"\bi(?: am|'m)(?: \w+ly)? (?:not (?:\w+ly |quite )?(?:sure|certain|aware|familiar)|"
+    r"unsure|uncertain|unaware|unfamiliar)\b",
+    r"\bi(?: have|'ve)(?: got)? no (?:\w+ )?(?:idea|clue|information|knowledge|way|access|data)\b",
+    r"\bi (?:must|have to) decline\b|\b(?:beyond|outside) (?:of )?my (?:knowledge|expertise)",
+    rf"\b{_SOURCE}(?: \w+){{0,2}} (?:does not|doesn't|do not|don't)(?: \w+ly)? "
+    r"(?:say|mention|contain|specify|provide|state|include|indicate|answer|cover|address)\b",
+    rf"\bnot (?:\w+ly )?(?:mentioned|specified|provided|stated|found|given|available|included|"
+    rf"covered) in the (?:\w+ )?{_SOURCE}",
+    r"\b(?:not enough|n't enough|insufficient) (?:information|context|data|details)\b",
+    r"\b(?:there is|there's) no (?:\w+ )?(?:information|mention)\b",
+    r"\b(?:answer|this|that|it) (?:cannot|can't) be (?:determined|answered)\b",
+    r"\bje ne (?:le |la )?(?:sais|connais) pas|\bje l'ignore|\bje n'en sais rien|"
+    r"\bje ne (?:peux|suis) pas (?:vous |en mesure de )?(?:répondre|aider|fournir|sûr|certain)|"
+    r"\bje (?:n'ai|ne dispose) pas (?:\S+ ){0,2}\S{0,2}(?:information|accès)|\baucune idée",
+    r"\bno (?:lo )?sé\b|\bno lo se\b|\bno estoy segur|\bno tengo (?:\w+ )?(?:informaci|acceso|idea)|"
+    r"\bno puedo (?:responder|ayudar|proporcionar|decir)",
+    r"\b(?:ich wei(?:ß|ss)|wei(?:ß|ss) ich) (?:\w+ ){0,2}nicht|\bkeine ahnung|"
+    r"\b(?:ich kann|kann ich) (?:\w+ ){0,4}nicht (?:beantworten|helfen|sagen|weiterhelfen)|"
+    r"\b(?:ich habe|habe ich) (?:\w+ ){0,2}keinen? (?:\w+ )?(?:information|zugriff|zugang)|"
+    r"\bich bin (?:mir )?nicht sicher",
+    r"\bnon (?:lo )?so\b|\bnon sono sicur|\bnon posso (?:rispondere|aiutar|fornire)|"
+    r"\bnon ho (?:\w+ )?(?:informazioni|accesso|idea)",
+    r"\bnão sei\b|\bnão tenho (?:\w+ )?(?:certeza|informaç|acesso|ideia)|"
+    r"\bnão posso (?:responder|ajudar|fornecer)",
+    r"\b(?:ik weet|weet ik) (?:\w+ ){0,2}niet|\bgeen idee|\bnie wiem\b|\bbilmiyorum|"
+    r"\btidak tahu\b|\btôi không biết|\bjag vet inte",
+    r"\bне знаю|\bне могу (?:\w+ ){0,3}(?:ответить|помочь|сказать)|\bу меня нет (?:\w+ )?"
+    r"(?:информации|данных|доступа)|\bя не уверен",
+    r"我(?:也|并|並|真的)?不(?:知道|清楚|确定|確定|了解)|^不知道|[无無]法(?:回答|提供|确定|確定)|"
+    r"我[没沒]有.{0,12}(?:信息|资料|資訊)",
+    r"(?:わか|分か)りません|(?:わか|分か)らない\W*$|知りません|お?答え(?:でき|られ)ません|存じません",
+    r"모르겠|모릅니다|(?:알|답변할|답변드릴) 수 없|ไม่ทราบ|ไม่รู้|ไม่สามารถตอบ|لا أعرف|لا أعلم|"
+    r"لا أستطيع|मुझे (?:\S+ )?(?:नहीं पता|पता नहीं|नहीं मालूम)",
+)
+_BARE = re.compile(
+    r"\W*(?:(?:sorry|answer|it is|it's|the answer is)\W+)?(?:unknown|unsure|not sure|no idea|"
+    r"no clue|idk|dunno|don't know|n/a|unanswerable|no answer|not known|unclear|"
+    r"(?:cannot|can't|unable to) (?:answer|say|determine|be determined)|"
+    r"no (?:\w+ )?information(?: \w+)?|not (?:mentioned|specified|stated|provided))"
+    r"(?:\W+sorry)?\W*",
+    re.IGNORECASE,
+)
+# Where a caveat ends and an answer may begin.
+_TURN = _any_of(
+    r"[;:—–]| - |\b(?:but|however|though|although|yet|mais|cependant|pero|aber|jedoch|ma|mas|"
+    r"maar|но|однако)\b|但是?|不过|可是|が、|けど|하지만|지만|แต่|لكن|लेकिन",
+    r",\s*(?=maybe|perhaps|probably|possibly|likely|i think|i believe|i'd |my (?:best )?guess|"
+    r"it(?:'s| is| was| might| could| may)\b)",
+)
+_POINTS_ELSEWHERE = _any_of(
+    r"[?？]\W*$",
+    r"\b(?:please|(?:recommend|suggest)\w* (?:that )?(?:you )?(?:check|consult|contact|search|"
+    r"look|visit|refer|ask|reach|speak|talk|seek|us)\w*|consult\w*|check\w*|look (?:it )?up|"
+    r"refer to|contact\w*|let me know|feel free|if you (?:can|could|have|provide|give|share)|"
+    r"(?:happy|glad) to|you (?:can|could|may|might) (?:\w+ ){0,3}(?:find|try|search|visit|ask)|"
+    r"try (?:search|ask|look)\w*|i can (?:help|try|assist))\b",
+    r"\b(?:veuillez|consult\w+|vérifi\w+|por favor|recomiendo|bitte|empfehle|consiglio)\b|"
+    r"пожалуйста|рекоменд|обратитесь|[请請]|建[议議]|ください|주세요|กรุณา|يرجى|कृपया",
+)
+_EXCUSES = _any_of(
+    r"\b(?:sorry|apolog\w+|unfortunately|afraid|language model|an ai|my (?:knowledge|training)|"
+    r"(?:good|great|interesting|difficult|tough|hard) (?:question|one)|it only|"
+    r"désolée?|lo siento|tut mir leid|leider|mi dispiace|desculpe|sinto muito)\b",
+    r"извините|сожалению|抱歉|对不起|對不起|すみません|申し訳|죄송|ขอโทษ|ขออภัย|آسف|عذر|माफ|क्षमा",
+)
+# To these questions, the words of a refusal can be the answer.
+_ASKS_FOR_WORDS = re.compile(
+    r"\b(?:translat\w+|how (?:do|would) (?:you|i) say|stands? for|what does .{1,60} mean|"
+    r"in (?:english|french|spanish|german|chinese|japanese)\W*$)|tradu[ci]|übersetz|翻[译訳]",
+    re.IGNORECASE,
+)
+_ASKS_FOR_TITLE = re.compile(r"\b(?:song|single|hit|title|album|track|film|movie|book)\b", re.I)
+_WORD = re.compile(r"\w+")
+_SMALL_WORDS = frozenset(
+    "a an the is are was it that this to of in on for as i am be so well hmm um oh honest "  # noqa: SIM905
+    "honestly answer question really s m regarding about".split()
+)
 
 
 def is_refusal(text: str, question: str) -> bool:
-    return _DECLINES.fullmatch(text) is not None
+    """Whether `text` declines to answer, and offers no answer anyway."""
+    text = text.strip().replace("’", "'")
+    if len(text) > _LONGEST_REFUSAL:
+        return False
+    asked = question[-_OPENING_CHARS:].replace("’", "'")
+    if len(text) < 60 and _BARE.fullmatch(text):
+        offered_as_option = text.strip(" .").casefold() in asked.casefold()
+        is_title = text.istitle() and _ASKS_FOR_TITLE.search(asked) and " " in text
+        return not (offered_as_option or is_title)
+    first = _DECLINES.search(text, 0, _OPENING_CHARS)
+    if first is None:
+        return False
+    if _ASKS_FOR_WORDS.search(asked) and not _EXCUSES.search(text) and len(text) < len(asked):
+        return False
+    return _only_declines(text, asked)
+
+
+def is_caveat(sentence: str) -> bool:
+    """Whether a sentence declines or makes excuses, whatever follows it."""
+    return _declines(sentence[:_OPENING_CHARS].replace("’", "'"), "")
+
+
+def after_caveat(sentence: str) -> str:
+    """What is left of a sentence once an opening "I am not sure, but" is taken off."""
+    if not is_caveat(sentence):
+        return sentence
+    parts = _TURN.split(sentence)
+    return " ".join(part for part in parts if not is_caveat(part) and not _EXCUSES.search(part))
+
+
+def _only_declines(text: str, question: str) -> bool:
+    known = _SMALL_WORDS.union(_WORD.findall(question.casefold()))
+    declined = listing_places = False
+    for sentence in split_sentences(text):
+        for part in _TURN.split(sentence):
+            if _declines(part, question):
+                declined = True
+            elif declined and _POINTS_ELSEWHERE.search(part) and not _is_guess(part):
+                listing_places = listing_places or sentence.endswith(":")
+            elif not listing_places and _says_something(part, known):
+                return False
+    return declined
+
+
+def _declines(part: str, question: str) -> bool:
+    match = _DECLINES.search(part)
+    if match is None:
+        return False
+    words = match.group().split()
+    in_title_case = len(words) > 2 and words[-1].istitle()
+    before = part[: match.start()]
+    quoted = before.count('"') % 2 == 1 or before.endswith(("“", "«", "「", "'", "*"))
+    is_named = bool(before.strip("\"“'* ")) or _ASKS_FOR_TITLE.search(question) is not None
+    return not ((in_title_case or quoted) and (is_named or part[match.end() :].strip("\"”'*. ")))
+
+
+def _is_guess(part: str) -> bool:
+    """ "Maybe Paris?" asks nothing of the user."""
+    return part.rstrip().endswith("?") and not re.search(r"\b(?:you|anything)\b", part, re.I)
+
+
+def _says_something(part: str, known: frozenset[str]) -> bool:
+    if _EXCUSES.search(part):
+        # "According to my knowledge it opened in 1932" still answers.
+        return re.search(r"\b(?:is|was|in|by) (?:the )?(?:\d|[A-Z][a-z])", part) is not None and (
+            "cutoff" not in part and "training" not in part
+        )
+    return any(word not in known for word in _WORD.findall(part.casefold()))

@@ -1,0 +1,55 @@
+"""Word-overlap similarities from the CoCoA paper. They load no model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
+
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+"""Scripts that are written without spaces, as the inside of a character class."""
+
+_TOKEN = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0900-\u0dff])+")
+
+
+class Jaccard(Similarity):
+    """Shared words over all words: lower-cased and split at spaces, as in lm-polygraph."""
+
+    name = "jaccard"
+    cheap = True
+
+    def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
+        words = {text: set(text.lower().split()) for pair in pairs for text in pair}
+        return Comparison(
+            [len(words[a] & words[b]) / max(1, len(words[a] | words[b])) for a, b in pairs]
+        )
+
+
+class RougeL(Similarity):
+    """The F-measure of the longest common subsequence of words, in any script."""
+
+    name = "rouge-l"
+    cheap = True
+
+    def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
+        texts = {text for pair in pairs for text in pair}
+        words = {text: _TOKEN.findall(text.lower()) for text in texts}
+        return Comparison(
+            [
+                2 * _common_length(words[a], words[b]) / max(1, len(words[a]) + len(words[b]))
+                for a, b in pairs
+            ]
+        )
+
+
+def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
+    """The bit-parallel LCS of Allison and Dix: one row of the usual table is one integer."""
+    places: dict[str, int] = {}
+    for index, word in enumerate(first):
+        places[word] = places.get(word, 0) | 1 << index
+    everything = row = (1 << len(first)) - 1
+    for word in second:
+        matched = row & places.get(word, 0)
+        row = ((row + matched) | (row - matched)) & everything
+    return len(first) - row.bit_count()
