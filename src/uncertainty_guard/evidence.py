@@ -10,6 +10,9 @@ from uncertainty_guard.verdict import Reason
 MAX_ANSWER_CHARS = 200_000
 MAX_NESTING = 32
 
+LOWEST_LOGPROB = -100.0
+"""Stands in for minus infinity, and for the -9999 that servers send in its place."""
+
 MODEL = "model"
 """The source name of the guarded model's own answers."""
 
@@ -54,11 +57,13 @@ class Evidence:
     schemas: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The JSON Schema of each tool's arguments, by tool name."""
     ignored_fields: tuple[str, ...] = ()
+    displaced: Answer | None = None
+    """The first draft, when the most probable sample was put in its place."""
 
 
-def nests_too_deeply(value: Any) -> bool:
+def nests_too_deeply(value: Any, limit: int = MAX_NESTING) -> bool:
     level = [value]
-    for _ in range(MAX_NESTING + 1):
+    for _ in range(limit + 1):
         containers = [item for item in level if isinstance(item, dict | list | tuple)]
         if not containers:
             return False

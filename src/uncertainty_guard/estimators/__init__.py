@@ -1,0 +1,1 @@
+"""Pure functions of similarities and log-probabilities. Higher is always less certain."""

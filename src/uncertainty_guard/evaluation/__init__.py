@@ -1,0 +1,1 @@
+"""Offline work on logs: scoring, labels, metrics, calibration and the report."""

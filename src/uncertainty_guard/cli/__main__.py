@@ -1,0 +1,3 @@
+from uncertainty_guard.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Evidence to Verdict: screen the answers, compare them, estimate, and decide."""
