@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.similarity.answers.meaning import Meaning
+from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
 from uncertainty_guard.similarity.base import Similarity
 from uncertainty_guard.similarity.custom import NamedModel, from_object
 from uncertainty_guard.similarity.lexical import Jaccard, RougeL
@@ -17,11 +19,22 @@ from uncertainty_guard.similarity.nli import Inferred
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 STSB_ROBERTA = "cross-encoder/stsb-roberta-large"
 NLI_SMALL = "cross-encoder/nli-deberta-v3-small"
 
+
+def _answers(name: str, english: str, inference: str, device: str | None) -> Similarity:
+    meaning = Meaning(
+        lambda: Embedder.shared(english, device),
+        lambda: Embedder.shared(MULTILINGUAL, device),
+        lambda: PairScorer.shared(inference, device),
+    )
+    return AnswerSimilarity(name, meaning)
+
+
 NAMED: dict[str, Callable[[str | None], Similarity]] = {
-    "default": lambda device: Cosine("default", lambda: Embedder.shared(MINILM, device)),
+    "default": lambda device: _answers("default", MINILM, NLI_SMALL, device),
     "cosine": lambda device: Cosine("cosine", lambda: Embedder.shared(MINILM, device)),
     "cross-encoder": lambda device: CrossEncoded(
         "cross-encoder", lambda: PairScorer.shared(STSB_ROBERTA, device)

@@ -1,0 +1,68 @@
+"""Takes Markdown and LaTeX off a text, and gives literals and formulas one spelling."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁻]+")
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?<=\d)(?=[¼-¾⅐-⅞])", " "),
+        (r"\\(?:text\w{0,2}|math\w{2,3}|operatorname|mbox)\{([^{}]{0,200})\}", r"\1"),
+        (r"\\sqrt\{([^{}]{0,80})\}", r"√(\1)"),
+        (r"\\[dt]?frac\{(-?\w{1,20})\}\{(\w{1,20})\}", r" \1/\2"),
+        (r"\\[dt]?frac\{([^{}]{1,80})\}\{([^{}]{1,80})\}", r" (\1)/(\2)"),
+        (r"\^\{?\\circ\}?", "°"),
+        (r"\^\{(-?\w{1,20})\}", r"^\1"),
+        (r"\{,\}", ","),
+        (r"\\(?:times|cdot)\b", "×"),
+        (r"\\approx\b|≈", "="),
+        (r"\\pi\b", "π"),
+        (r"\$\$|\\[()\[\],;!]|\\(?:left|right|quad|displaystyle)\b", " "),
+        (r"(?<![\\\w])\$(?=\S)([^$\n]{1,200})(?<=[^\s\\(-])\$(?!\d)", r"\1"),
+        (r"\\([$%])", r"\1"),
+        (r"(?<![\w)])\*{1,3}(?=[^\s*])|(?<=[^\s*])\*{1,3}(?![\w(])|```\w*", ""),
+        (r"\[\^\d{1,2}\^?\]|(?<=[a-z]{3}[. ])\[\d{1,2}\](?=[.\[]| [A-Z])", ""),
+        (r"(?<=\d)[\u00a0\u202f\u2009](?=\d{3}\b)", ""),
+        (r"(?<![\d.,])([1-9]\d{0,2}) (\d{3})(?: (\d{3}))?(?![\d/]| \d)", r"\1\2\3"),
+        (r"(?i)\bcan['’]t\b|\bwon['’]t\b", "will not"),
+        (r"n['’]t\b", " not"),
+    )
+]
+_QUOTES = str.maketrans("‘’“”⁄‐‑", "''\"\"/--")
+_LITERAL_PIECE = re.compile(r"""'([^'\n]{0,2000})'|"([^"\n]{0,2000})"|(\w+|\S)""")
+_JSON_WORDS = {"true": "True", "false": "False", "null": "None"}
+
+
+def without_markup(text: str) -> str:
+    text = _SUPERSCRIPTS.sub(lambda match: "^" + match.group(), text)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return unicodedata.normalize("NFKC", text).translate(_QUOTES)
+
+
+def literal_spelling(literal: str) -> str:
+    """The same for literals that differ only in spacing, kind of quote or order of a dict."""
+    pieces = [
+        _JSON_WORDS.get(match[3], match[3]) if match[3] else repr(match[1] or match[2] or "")
+        for match in _LITERAL_PIECE.finditer(literal)
+    ]
+    spelled = "".join(pieces)
+    is_flat = not any(piece in ("[", "(", "{") for piece in pieces[1:])
+    if spelled.startswith("{") and is_flat:
+        return "{" + ",".join(sorted(spelled[1:-1].split(","))) + "}"
+    return spelled
+
+
+def closing_brackets(text: str) -> dict[int, int]:
+    """The place of each opening bracket that is closed, and the place just after its partner."""
+    ends: dict[int, int] = {}
+    opened: list[int] = []
+    for bracket in re.finditer(r"[\[\](){}]", text):
+        if bracket.group() in "[({":
+            opened.append(bracket.start())
+        elif opened:
+            ends[opened.pop()] = bracket.end()
+    return ends

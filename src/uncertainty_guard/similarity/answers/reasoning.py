@@ -1,0 +1,113 @@
+"""Finds the conclusion of worked reasoning that does not mark it."""
+
+from __future__ import annotations
+
+from uncertainty_guard.similarity.answers.question import Question
+from uncertainty_guard.similarity.answers.terms import Term
+
+Sentence = list[Term]
+
+_ARITHMETIC = frozenset("+*×÷/^-−x")
+_CLOSING_SENTENCES = 3
+_OPENING_TERMS = 3
+
+
+def concluding_part(sentences: list[Sentence], question: Question) -> Sentence | None:
+    """The terms that state the result, or None if the reply leads with its answer."""
+    if question.kind == "open" and not any(map(_calculates, sentences)):
+        return _after_last(sentences[-1:], "correct")
+    if _is_calculation(sentences, question):
+        return _last_result(sentences)
+    closing = sentences[-_CLOSING_SENTENCES:]
+    if corrected := _after_last(closing, "correct"):
+        return corrected
+    if question.code:
+        return next((s for s in reversed(closing) if _results(s)), None)
+    return _after_last(closing, "conclude")
+
+
+def _calculates(sentence: Sentence) -> bool:
+    return any(
+        term.text == "=" and following.kind in ("value", "literal")
+        for term, following in zip(sentence, sentence[1:], strict=False)
+    )
+
+
+def _is_calculation(sentences: list[Sentence], question: Question) -> bool:
+    if question.kind in ("name", "place") or question.options or question.yes_or_no:
+        return False
+    if any(map(_calculates, sentences)):
+        return True
+    # A question that gives numbers and asks for one wants arithmetic, even if it is done in words.
+    with_values = sum(bool(_results(sentence)) for sentence in sentences)
+    return question.kind == "number" and question.numbers > 1 and with_values > 1
+
+
+def _results(sentence: Sentence) -> list[Term]:
+    return [term for term in sentence if term.kind in ("value", "literal") and not term.negated]
+
+
+def _last_result(sentences: list[Sentence]) -> Sentence | None:
+    stated = [sentence for sentence in sentences if _results(sentence)]
+    checks = [i for i, s in enumerate(sentences) if i and _opens_with(s, "check")]
+    if checks and not _opens_with(stated[-1] if stated else [], "conclude"):
+        stated = [s for s in sentences[: checks[-1]] if _results(s)] or stated
+    if not stated:
+        return None
+    *earlier, last = stated
+    # A closing remark that only repeats a given number adds nothing.
+    while earlier and not _opens_with(last, "conclude") and not _is_new(last):
+        last = earlier.pop()
+    derived = {term.key: place for place, s in enumerate(earlier) for term in _after_equals(s)}
+    derived |= {term.key: len(earlier) for term in _after_equals(last)[-1:]}
+    operands = _operands(last)
+
+    def likelihood(term: Term) -> tuple[bool, bool, int, float]:
+        place = derived.get(term.key, len(earlier) - 1 if term.novelty == 1 else -1)
+        return term not in operands, not term.aside or _calculates(last), place, term.novelty
+
+    result = max(reversed(_results(last)), key=likelihood)
+    result.novelty, result.aside = 1.0, False
+    return [result]
+
+
+def _is_new(sentence: Sentence) -> bool:
+    return _calculates(sentence) or any(term.novelty == 1 for term in _results(sentence))
+
+
+def _after_equals(sentence: Sentence) -> list[Term]:
+    operands = _operands(sentence)
+    return [
+        term
+        for sign, term in zip(sentence, sentence[1:], strict=False)
+        if sign.text == "=" and term.kind in ("value", "literal") and term not in operands
+    ]
+
+
+def _operands(sentence: Sentence) -> set[Term]:
+    found = set()
+    for before, sign, after in zip(sentence, sentence[1:], sentence[2:], strict=False):
+        if sign.text in _ARITHMETIC and after.kind == "value":
+            found |= {before, after}
+        elif sign.text == "=":
+            found.add(before)
+    return found
+
+
+def _opens_with(sentence: Sentence, role: str) -> bool:
+    return any(role in term.roles for term in sentence[:_OPENING_TERMS])
+
+
+def _after_last(sentences: list[Sentence], role: str) -> Sentence | None:
+    """What follows the last word of this role that opens a clause."""
+    for sentence in reversed(sentences):
+        for index in reversed(range(len(sentence))):
+            opens = (
+                index == 0
+                or (not sentence[index - 1].is_content
+                and (index == 1 or sentence[index - 1].kind == "mark"))
+            )
+            rest = sentence[index + 1 :] if opens and role in sentence[index].roles else []
+            if any(term.is_content or term.roles & {"yes", "no"} for term in rest):
+                return rest
+    return None
