@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,12 +14,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from uncertainty_guard.errors import InputError, SettingsError
 from uncertainty_guard.estimators.methods import METHODS, auto_methods
-from uncertainty_guard.evaluation.files import FilePath, first_problem, new_file
+from uncertainty_guard.evaluation.files import FilePath, first_problem, new_file, some_of
 from uncertainty_guard.record import Settings
 from uncertainty_guard.verdict import json_types
 
 FORMAT = 1
 _MAX_BYTES = 1024 * 1024
+_NOT_RECORDED = ("model", "sample_temperature")
 
 _Finite = Annotated[float, Field(allow_inf_nan=False)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -99,9 +100,16 @@ class Policy:
                 "Upgrade uncertainty-guard."
             )
         try:
-            return TypeAdapter(cls).validate_json(text, strict=True)
+            policy = TypeAdapter(cls).validate_json(text, strict=True)
         except ValidationError as error:
             raise InputError(f"{path} is not a usable policy: {first_problem(error)}.") from None
+        # A setting that is passed over would let a guard without it use this threshold.
+        if unknown := set(data["settings"]) - {field.name for field in fields(Settings)}:
+            raise InputError(
+                f"{path} holds for settings that this release does not have "
+                f"({some_of(sorted(unknown))}). Upgrade uncertainty-guard."
+            )
+        return policy
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         text = json.dumps(self.to_dict(), indent=2, allow_nan=False)
@@ -123,10 +131,11 @@ class Policy:
         ours, theirs = score_settings(self.settings), score_settings(settings)
         if settings.method == "auto" and self.method in auto_methods(bool(settings.peers)):
             theirs["method"] = self.method
+        unknown = [name for name in _NOT_RECORDED if self.recorded and ours[name] is None]
         return [
             f"{name} is {theirs[name]!r}, not {value!r}"
             for name, value in ours.items()
-            if theirs.get(name, value) != value and not (self.recorded and value is None)
+            if theirs.get(name, value) != value and name not in unknown
         ]
 
     def error_probability(self, score: float) -> float:
@@ -138,7 +147,7 @@ class Policy:
 
 def score_settings(settings: Settings) -> dict[str, Any]:
     """The settings in a form to compare: only those that can move a score."""
-    values = {**asdict(settings), "peers": sorted(settings.peers)}
+    values = {**json_types(asdict(settings)), "peers": sorted(settings.peers)}
     if not settings.peers:
         del values["peer_samples"], values["min_peers"]
     return values
