@@ -1,0 +1,61 @@
+"""Whether the labelled rows look like independent, random draws from the traffic."""
+
+from __future__ import annotations
+
+import pandas as pd
+from scipy.stats import fisher_exact, ks_2samp
+
+_SURPRISE = 0.01
+_ADVICE = (
+    "The results may not hold for your traffic. Label a random sample, withheld drafts included; "
+    "`uncertainty-guard label` draws one."
+)
+
+
+def one_row_a_prompt(drafts: pd.DataFrame) -> pd.DataFrame:
+    """The first labelled row of each prompt, or its first row, in an order that hashes decide.
+
+    That order is random with respect to scores and labels, and the same on every run.
+    """
+    ranked = drafts.assign(
+        unlabelled=drafts["correct"].isna(),
+        shuffle=pd.util.hash_array(drafts["prompt_hash"].to_numpy(object)),
+    ).sort_values("unlabelled", kind="stable")
+    return ranked.drop_duplicates("prompt_hash").sort_values("shuffle")
+
+
+def repeated_labels(drafts: pd.DataFrame) -> int:
+    return int(drafts["prompt_hash"][drafts["correct"].notna()].duplicated().sum())
+
+
+def bias_warnings(drafts: pd.DataFrame) -> list[str]:
+    """`drafts` has one row a prompt, or a popular prompt would make a fair sample look biased."""
+    labelled = drafts["correct"].notna()
+    signs = []
+    if feedback := (drafts["labelled_by"][labelled] == "feedback").sum():
+        signs.append(f"{feedback:,} come from feedback, and users choose what to rate")
+    if labelled.any() and not labelled.all():
+        signs += _differences(drafts, drafts["score"], labelled)
+    return [f"The labels look biased: {'; '.join(signs)}. {_ADVICE}"] if signs else []
+
+
+def _differences(drafts: pd.DataFrame, scores: pd.Series, labelled: pd.Series) -> list[str]:
+    accepted = drafts["action"] == "accept"
+    table = [[(some & accepted).sum(), (some & ~accepted).sum()] for some in (labelled, ~labelled)]
+    if fisher_exact(table).pvalue < _SURPRISE:
+        return [
+            f"{accepted[labelled].mean():.0%} of the labelled drafts were accepted, against "
+            f"{accepted[~labelled].mean():.0%} of the others"
+        ]
+    ours, others = scores[labelled].dropna(), scores[~labelled].dropna()
+    if (
+        min(len(ours), len(others)) > 1
+        and ks_2samp(ours, others, method="asymp").pvalue < _SURPRISE
+    ):
+        return [
+            f"the labelled drafts' scores are spread unlike the others' (median "
+            f"{ours.median():.3g} against {others.median():.3g})"
+        ]
+    if not drafts["correct"].any() and labelled.sum() >= 10:
+        return ["every label says wrong, as if only complaints were kept"]
+    return []
