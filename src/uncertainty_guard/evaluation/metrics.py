@@ -105,17 +105,17 @@ class Ranking:
             return math.nan
         # Scaling the quality to [0, 1], as the definition does, cancels in this ratio.
         chance = self.quality.mean()
-        area, best = self._kept_quality[-steps:].mean(), self._oracle_quality[-steps:].mean()
+        area, best = self.kept_quality[-steps:].mean(), self._oracle_quality[-steps:].mean()
         return float((area - chance) / (best - chance))
 
     def aurc(self) -> float:
-        return float(1 - self._kept_quality.mean()) if len(self.quality) else math.nan
+        return float(1 - self.kept_quality.mean()) if len(self.quality) else math.nan
 
     def coverage_at(self, accuracy: float) -> float:
         if not len(self.quality):
             return math.nan
         # An answer with no score is routed at every threshold.
-        scored = self._kept_quality[: self._sizes[: self.missing_group].sum()]
+        scored = self.kept_quality[: self._sizes[: self.missing_group].sum()]
         enough = np.flatnonzero(scored >= accuracy - _ROUNDING)
         return float((enough[-1] + 1) / len(self.quality)) if len(enough) else 0.0
 
@@ -128,7 +128,7 @@ class Ranking:
         return np.bincount(self.groups, self.quality).astype(float)
 
     @cached_property
-    def _kept_quality(self) -> Floats:
+    def kept_quality(self) -> Floats:
         """The mean quality of the 1, 2, ... most certain rows."""
         return _running_mean(np.repeat(self._totals / np.maximum(self._sizes, 1), self._sizes))
 
