@@ -1,0 +1,62 @@
+"""`calibrate`: a labelled log to a certified threshold and its policy."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from uncertainty_guard.cli.log_options import add_log_command, check_output, show_warnings
+from uncertainty_guard.cli.terminal import say, say_json
+
+
+def add_parser(commands: Any) -> argparse.ArgumentParser:
+    parser = add_log_command(commands, "calibrate", "certify a threshold for a target error rate")
+    parser.add_argument(
+        "--max-error",
+        type=_share,
+        required=True,
+        metavar="SHARE",
+        help="the most that may be wrong among accepted drafts, as 0.05 or 5%%",
+    )
+    parser.add_argument(
+        "--confidence", type=_share, default=0.9, metavar="SHARE", help="default: 0.9"
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the policy")
+    parser.add_argument("--method", help="a logged score other than the one that decided")
+    parser.add_argument("--model", help="the name of the model behind recorded answers")
+    return parser
+
+
+def run(options: argparse.Namespace) -> int:
+    from uncertainty_guard.evaluation import calibrate
+
+    check_output(options, options.output)
+    result = calibrate(
+        options.logs,
+        options.labels,
+        max_error=options.max_error,
+        confidence=options.confidence,
+        method=options.method,
+        model=options.model,
+    )
+    warnings, written = list(result.warnings), None
+    if options.output and result.policy:
+        result.policy.save(options.output, overwrite=options.overwrite)
+        written = str(options.output)
+    elif options.output:
+        left = "still holds the earlier policy" if options.output.exists() else "was not written"
+        warnings.append(f"Nothing is certified, so {options.output} {left}.")
+    if options.json:
+        say_json({**result.to_dict(), "warnings": warnings, "policy": written})
+    else:
+        say(result.summary() + (f"\nWrote the policy to {written}." if written else ""))
+    show_warnings(warnings)
+    return 0
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share, such as 0.05 or 5%") from None
