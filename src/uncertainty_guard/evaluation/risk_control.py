@@ -114,10 +114,11 @@ def _plan(labels: int, spare: int, max_error: float, confidence: float) -> _Plan
     if scarcity > 1 / 3:
         starts, weights = [first_hope(0.5), 1.0], [0.5, 0.5]
     else:
-        # These numbers kept the most answers over simulated risk curves of several shapes.
-        main = min(0.5, 1.4 * math.sqrt(scarcity))
-        early = min(main, max(main / 2, first_hope(0.15)))
-        starts, weights = [early, *np.linspace(main, 1, 4)], [0.15, 0.65, 0.07, 0.07, 0.06]
+        # Chosen on simulated risk curves of many shapes. Nearly all goes to one main start; the
+        # others cost little, and save a run where only few drafts, or nearly all, are safe.
+        main = min(0.5, 1.3 * math.sqrt(scarcity))
+        early = min(main, max(main / 2, first_hope(0.08)))
+        starts, weights = [early, *np.linspace(main, 1, 4)], [0.08, 0.82, 0.03, 0.03, 0.04]
     coverages = np.union1d(starts, np.arange(starts[0], 1 - _GRID_STEP / 2, _GRID_STEP))
     levels = np.bincount(np.searchsorted(coverages, starts), weights) * failure
     return _Plan(held_out, coverages, levels.astype(float))
