@@ -27,7 +27,7 @@ def _shown(record: Record, score: float) -> dict[str, Any]:
     evidence = record.evidence
     answers = [
         ("Draft", answer_text(evidence.draft)),
-        *(("Reference", gold) for gold in record.gold or ()),
+        *([("Reference", " | ".join(record.gold))] if record.gold else []),
         *(("Sample", answer_text(sample)) for sample in evidence.samples),
         *((name, answer_text(one)) for name, some in evidence.peers.items() for one in some),
     ]
