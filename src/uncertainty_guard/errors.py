@@ -22,3 +22,10 @@ class AbstentionError(Exception):
 
     def __str__(self) -> str:
         return f"The answer was withheld: {self.verdict.summary()}"
+
+
+def missing_extra(feature: str, extra: str) -> ImportError:
+    return ImportError(
+        f"{feature} needs the {extra} extra. In your clone of uncertainty-guard, run: "
+        f'pip install ".[{extra}]"'
+    )

@@ -58,6 +58,8 @@ class Verdict:
     """Usable answers: `{"samples": n, "peers": {name: n}}`."""
     field_scores: dict[str, float] = field(default_factory=dict)
     """For tool calls and structured output: how disputed each field is."""
+    cost: dict[str, Any] | None = None
+    """Calls, tokens, seconds and money, in all and `by_model`. None for recorded answers."""
     error_probability: float | None = None
     """The estimated chance that the draft is wrong, when a policy is loaded."""
     explanation: dict[str, Any] | None = None
@@ -65,10 +67,16 @@ class Verdict:
 
     @classmethod
     def of(cls, reply: Any) -> Verdict:
-        """Read the verdict of a guarded reply."""
-        if METADATA_KEY not in getattr(reply, "response_metadata", {}):
-            raise ValueError("This reply has no verdict: it did not come from an UncertaintyGuard.")
-        return cls.from_dict(reply.response_metadata[METADATA_KEY])
+        """The verdict of a guarded reply, an `include_raw` result or a wrapped chain's output."""
+        if isinstance(reply, Mapping) and METADATA_KEY not in reply:
+            reply = reply.get("raw")
+        holder = reply if isinstance(reply, Mapping) else getattr(reply, "response_metadata", {})
+        if METADATA_KEY not in holder:
+            raise ValueError(
+                "This reply holds no verdict. If a parser follows the guard, run the chain "
+                "inside `with collect_verdicts() as verdicts:`."
+            )
+        return cls.from_dict(holder[METADATA_KEY])
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Verdict:

@@ -1,0 +1,1 @@
+"""Thin layers over the engine for other frameworks. Each needs its extra."""

@@ -1,0 +1,1 @@
+"""Draws answers from LangChain models and litellm peers."""

@@ -48,7 +48,8 @@ class Comparer:
         """Similarities for the given cells, and NaN in the rest."""
         found = np.full((len(answers), len(answers)), np.nan)
         np.fill_diagonal(found, 1)
-        of_text, of_calls = [], []
+        of_text: list[tuple[int, int]] = []
+        of_calls: list[tuple[int, int]] = []
         for i, j in cells:
             if answers[i].flaw or answers[j].flaw:
                 found[i, j] = found[j, i] = 0
@@ -74,7 +75,7 @@ class Comparer:
         parts = ["" if _is_special(token, answer.text) else token for token in tokens]
         whole = lead + "".join(parts)
         pairs = [(whole, lead + "".join(parts[:i] + parts[i + 1 :])) for i in range(len(parts))]
-        return 1 - np.asarray(self.texts(pairs, ""))
+        return np.array([1 - value for value in self.texts(pairs, "")])
 
     def _asked(self, question: str) -> set[Pair]:
         return {pair for asked, pair in self._known if asked == question}

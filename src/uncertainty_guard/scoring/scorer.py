@@ -11,7 +11,7 @@ from typing import Any
 from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.estimators.methods import METHODS, auto_methods, require_method
-from uncertainty_guard.evidence import MODEL, Evidence
+from uncertainty_guard.evidence import MODEL, Evidence, ToolCall
 from uncertainty_guard.failures import describe_error
 from uncertainty_guard.scoring import explaining
 from uncertainty_guard.scoring.comparing import Comparer, measure
@@ -33,6 +33,8 @@ class Scorer:
     min_peers: int = 1
     also_score: Sequence[str] = ()
     explain: bool = False
+    tool_thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Stricter thresholds for drafts that call these tools."""
 
     def __post_init__(self) -> None:
         for name in (*self.candidates(has_peers=True), *self.thresholds, *self.also_score):
@@ -41,9 +43,11 @@ class Scorer:
     def candidates(self, has_peers: bool) -> tuple[str, ...]:
         return auto_methods(has_peers) if self.method == "auto" else (self.method,)
 
-    def threshold(self, method: str) -> float | None:
+    def threshold(self, method: str, calls: Sequence[ToolCall] = ()) -> float | None:
         defaults = defaults_for(self.similarity.name).thresholds
-        return self.thresholds.get(method, defaults.get(method))
+        if (usual := self.thresholds.get(method, defaults.get(method))) is None:
+            return None
+        return min([usual, *(self.tool_thresholds.get(call.name, usual) for call in calls)])
 
     def score(self, evidence: Evidence, verdict_id: str | None = None) -> Verdict:
         """The action is `accept` or `abstain`; routes may change it afterwards."""
@@ -56,7 +60,7 @@ class Scorer:
             status="unscored",
             score=None,
             method=method,
-            threshold=self.threshold(method),
+            threshold=self.threshold(method, evidence.draft.calls),
             similarity=self.similarity.name,
             action="abstain",
             reasons=(*obstacles, *screened.losses, *evidence.notes),
@@ -78,6 +82,19 @@ class Scorer:
             reasons = (failed, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, reasons=reasons)
         return replace(verdict, action="accept" if verdict.confident else "abstain")
+
+    def skipped(self, has_peers: bool, reason: Reason) -> Verdict:
+        method = self.candidates(has_peers)[-1]
+        return Verdict(
+            id=str(uuid.uuid4()),
+            status="skipped",
+            score=None,
+            method=method,
+            threshold=self.threshold(method),
+            similarity=self.similarity.name,
+            action="abstain",
+            reasons=(reason,),
+        )
 
     def explanation(self, evidence: Evidence, comparer: Comparer | None = None) -> dict[str, Any]:
         screened, comparer = screen(evidence), comparer or Comparer(self.similarity, evidence)

@@ -1,0 +1,163 @@
+"""Builds the engine from the settings, and refuses those that cannot work together."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from uncertainty_guard.engine import Engine
+from uncertainty_guard.errors import InputError, SettingsError
+from uncertainty_guard.estimators.inputs import Need
+from uncertainty_guard.estimators.methods import METHODS
+from uncertainty_guard.evidence import MODEL
+from uncertainty_guard.policy import Policy
+from uncertainty_guard.record import Settings
+from uncertainty_guard.routes.ladder import as_ladder
+from uncertainty_guard.sampling.gathering import Gatherer
+from uncertainty_guard.sampling.limits import Limiter
+from uncertainty_guard.sampling.source import Source
+from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.settings import GuardSettings
+from uncertainty_guard.similarity.catalog import resolve_similarity
+
+_TOP_LOGPROBS = 5
+_DEVICE = re.compile(r"(cpu|cuda|mps|xpu|npu|hpu|xla)(:\d+)?")
+_FROM_SAMPLE_LOGPROBS = {Need.SAMPLE_LOGPROBS, Need.SAMPLE_RELEVANCE}
+_FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
+_FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS}
+
+
+def build_engine(given: GuardSettings) -> Engine:
+    model, peers = _source(given.model), _named(given.peers)
+    samples = (2 if peers else 5) if given.samples is None else given.samples
+    if peers and given.min_peers > len(peers):
+        raise SettingsError(f"min_peers is {given.min_peers}. Lower it to {len(peers)} or less.")
+    scorer = _scorer(given, bool(peers))
+    settings = Settings(
+        model=model.name,
+        peers=tuple(peers),
+        samples=samples,
+        peer_samples=given.peer_samples,
+        method=given.method,
+        similarity=scorer.similarity.name,
+        min_peers=given.min_peers,
+        sample_temperature=given.sample_temperature,
+        answer=given.answer,
+    )
+    if policy := load_policy(given):
+        policy.require(settings)
+        scorer = replace(scorer, method=policy.method, thresholds={policy.method: policy.threshold})
+    deciding = scorer.candidates(bool(peers))
+    for method in (*deciding, *scorer.also_score):
+        _require_evidence(method, bool(peers), samples - (given.answer != "draft"))
+    for method in deciding:
+        if scorer.threshold(method) is None:
+            raise SettingsError(
+                f"{method} has no default threshold. Give threshold=, or calibrate a policy."
+            )
+    needs = {need for name in (*deciding, *scorer.also_score) for need in METHODS[name].needs}
+    on_uncertain = as_ladder(given.on_uncertain, "on_uncertain")
+    unscored = given.on_unscored
+    return Engine(
+        Gatherer(
+            model,
+            peers,
+            samples,
+            given.peer_samples,
+            given.sample_temperature,
+            given.timeout,
+            *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
+        ),
+        scorer,
+        settings,
+        on_uncertain,
+        on_uncertain if unscored is None else as_ladder(unscored, "on_unscored"),
+        Limiter(given.max_concurrency),
+        policy,
+    )
+
+
+def load_policy(given: GuardSettings) -> Policy | None:
+    if given.policy is not None and given.threshold is not None:
+        raise SettingsError(
+            "A policy holds its own threshold. Give policy= or threshold=, not both."
+        )
+    if given.policy is None or isinstance(given.policy, Policy):
+        return given.policy
+    if not isinstance(given.policy, str | os.PathLike):
+        raise SettingsError("policy takes a Policy, or the path of a file made by `calibrate`.")
+    try:
+        return Policy.load(given.policy)
+    except InputError as error:
+        raise SettingsError(str(error)) from None
+
+
+def _source(model: Any) -> Source:
+    source = Source(model)
+    if any(isinstance(inner, GuardSettings) for inner in source.chat_models):
+        raise SettingsError(
+            "A guard cannot be the model or a peer of another. Give its own model, or put it "
+            "on the ladder as Escalate(guard)."
+        )
+    return source
+
+
+def _named(peers: Sequence[Any]) -> dict[str, Source]:
+    named: dict[str, Source] = {}
+    for source in map(_source, peers):
+        name, number = source.name, 1
+        while name in named or name == MODEL:
+            name = f"{source.name}#{(number := number + 1)}"
+        named[name] = source
+    return named
+
+
+def _scorer(given: GuardSettings, has_peers: bool) -> Scorer:
+    if given.device is not None and not _DEVICE.fullmatch(given.device):
+        raise SettingsError(f"Unknown device {given.device!r}. Use cpu, cuda, cuda:N or mps.")
+    scorer = Scorer(
+        resolve_similarity(given.similarity, given.device),
+        given.method,
+        given.threshold if isinstance(given.threshold, dict) else {},
+        given.min_peers,
+        tuple(given.also_score),
+        given.explain,
+    )
+    deciding = scorer.candidates(has_peers)
+    if scorer.thresholds and not set(scorer.thresholds) & set(deciding):
+        raise SettingsError(
+            f"threshold must name the method that decides: {' or '.join(deciding)}."
+        )
+    if given.threshold is None or isinstance(given.threshold, dict):
+        return scorer
+    if len(deciding) > 1:
+        both = ", ".join(f'"{method}": ...' for method in deciding)
+        raise SettingsError(
+            "Without peers, auto picks its method by whether logprobs come back, and a threshold "
+            f'belongs to one method. Name one, as in method="{deciding[-1]}", or give '
+            f"threshold={{{both}}}."
+        )
+    return replace(scorer, thresholds={deciding[0]: given.threshold})
+
+
+def _require_evidence(method: str, has_peers: bool, samples: int) -> None:
+    needs = set(METHODS[method].needs)
+    if needs & _FROM_PEERS and not has_peers:
+        raise SettingsError(f'{method} needs peers. Add peers=[...], or use method="auto".')
+    least = 2 if Need.TWO_SAMPLES in needs else bool(needs - _FROM_PEERS - _FROM_DRAFT_LOGPROBS)
+    if samples < least:
+        raise SettingsError(f"{method} needs more samples. Raise samples by {least - samples}.")
+
+
+def _logprob_options(
+    needs: set[Need], chooses_a_sample: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What to add to the draft's request, and to each sample's."""
+    asked: dict[str, Any] = {"logprobs": True}
+    if Need.ENTROPIES in needs:
+        asked["top_logprobs"] = _TOP_LOGPROBS
+    of_samples = chooses_a_sample or needs & _FROM_SAMPLE_LOGPROBS
+    return asked if needs & _FROM_DRAFT_LOGPROBS else {}, asked if of_samples else {}

@@ -1,0 +1,161 @@
+"""One check from prompt to reply: gather, score, route, record."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import cast
+
+from langchain_core.messages import AIMessage, AnyMessage
+
+from uncertainty_guard.callbacks import Run
+from uncertainty_guard.errors import AbstentionError
+from uncertainty_guard.judging import Judge
+from uncertainty_guard.policy import Policy
+from uncertainty_guard.record import Record, Settings, prompt_hash
+from uncertainty_guard.routes.base import Progress
+from uncertainty_guard.routes.ladder import Ladder, climb
+from uncertainty_guard.routes.resuming import remembering
+from uncertainty_guard.runtime import Runtime
+from uncertainty_guard.sampling.asking import Asker
+from uncertainty_guard.sampling.assembling import draft_alone
+from uncertainty_guard.sampling.gathering import Gatherer, OnChunk
+from uncertainty_guard.sampling.limits import Limiter
+from uncertainty_guard.sampling.meter import Meter
+from uncertainty_guard.sampling.prices import price_list
+from uncertainty_guard.sampling.reading import read_answer
+from uncertainty_guard.sampling.request import Request
+from uncertainty_guard.scoring.choosing import Choice
+from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.verdict import METADATA_KEY, Reason
+
+_OVER_BUDGET = Reason("budget_spent", "The run's budget of extra calls is spent.")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a policy asks of one call, beyond the guard's own settings."""
+
+    exempts: Callable[[AIMessage], Reason | None] | None = None
+    """Says why a draft needs no check. With it, the extra answers wait for the draft."""
+    tool_thresholds: Mapping[str, float] = field(default_factory=dict)
+    budget: int | None = None
+    deliver_over_budget: bool = False
+    obstacle: Reason | None = None
+    """Why the draft cannot be checked at all."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    gatherer: Gatherer
+    scorer: Scorer
+    settings: Settings
+    on_uncertain: Ladder
+    on_unscored: Ladder
+    limiter: Limiter
+    policy: Policy | None = None
+    _loaded: threading.Event = field(default_factory=threading.Event)
+    _call_limiters: dict[int, Limiter] = field(default_factory=dict)
+
+    def load(self) -> None:
+        self.scorer.similarity.load()
+        for source in self.gatherer.sources.values():
+            source.load()
+        for route in (*self.on_uncertain, *self.on_unscored):
+            route.load()
+        price_list()
+        self._loaded.set()
+
+    async def check(
+        self,
+        io: Runtime,
+        run: Run,
+        request: Request,
+        scope: Scope,
+        draft: AIMessage | None = None,
+        on_chunk: OnChunk | None = None,
+    ) -> AIMessage:
+        """The reply to deliver, with its verdict."""
+        if not self._loaded.is_set():
+            await io.offload(self.load)
+        judge = self._judge(io, run, request, scope)
+        may_pause = any(route.may_pause for route in (*self.on_uncertain, *self.on_unscored))
+        with remembering(judge, may_pause) as memory:
+            first = partial(self._first_draft, judge, request, scope, draft, on_chunk)
+            progress = await memory.once(first)
+            ladder = self.on_unscored if progress.verdict.score is None else self.on_uncertain
+            progress = await climb(ladder, judge, request, progress, memory)
+        record = self._record(run, request, progress, judge.asker.meter)
+        await run.report(io, record)
+        if progress.withheld and request.portable.forbids_prose:
+            raise AbstentionError(record.verdict)
+        reply = cast(AIMessage, progress.reply)
+        metadata = {**reply.response_metadata, METADATA_KEY: record.verdict.to_dict()}
+        return reply.model_copy(update={"response_metadata": metadata})
+
+    def _judge(self, io: Runtime, run: Run, request: Request, scope: Scope) -> Judge:
+        limiters = [self.limiter]
+        if limit := run.config.get("max_concurrency"):
+            limiters.insert(0, self._call_limiters.setdefault(limit, Limiter(limit)))
+        gatherer, scorer = self.gatherer, self.scorer
+        if request.portable.forbids_prose and scorer.method == "auto" and not scorer.also_score:
+            # `auto` reads no logprobs from a call or an object.
+            gatherer = replace(gatherer, draft_options={})
+        if scope.tool_thresholds:
+            scorer = replace(scorer, tool_thresholds=scope.tool_thresholds)
+        asker = Asker(io, run.inner_config(), Meter(scope.budget), limiters)
+        return Judge(asker, gatherer, scorer, cast(Choice, self.settings.answer))
+
+    async def _first_draft(
+        self,
+        judge: Judge,
+        request: Request,
+        scope: Scope,
+        draft: AIMessage | None,
+        on_chunk: OnChunk | None,
+    ) -> Progress:
+        affordable = judge.asker.meter.allows(judge.gatherer.extra_calls)
+        if scope.exempts or scope.obstacle or not affordable:
+            draft = draft or await judge.gatherer.draft(judge.asker, request, on_chunk)
+            if exemption := scope.exempts and scope.exempts(draft):
+                return _unchecked(judge, request, draft, exemption, deliver=True)
+            if scope.obstacle:
+                progress = _unchecked(judge, request, draft, scope.obstacle, deliver=False)
+                return replace(progress, verdict=replace(progress.verdict, status="unscored"))
+            if not affordable:
+                return _unchecked(judge, request, draft, _OVER_BUDGET, scope.deliver_over_budget)
+        judged = await judge.afresh(request, draft, on_chunk)
+        prompt = cast(list[AnyMessage], list(request.messages))
+        reply = judged.message if judged.verdict.confident else None
+        evidence = judged.evidence
+        return Progress(judged.message, evidence, judged.verdict, prompt, evidence, reply=reply)
+
+    def _record(self, run: Run, request: Request, progress: Progress, meter: Meter) -> Record:
+        verdict = replace(progress.verdict, cost=meter.cost())
+        if self.policy and verdict.score is not None:
+            chance = self.policy.error_probability(verdict.score)
+            verdict = replace(verdict, error_probability=chance)
+        reply, delivered = cast(AIMessage, progress.reply), progress.evidence.draft
+        if reply is not progress.draft:
+            delivered = read_answer(reply, request.portable)[0]
+        return Record(
+            run_id=str(run.id) if run.id else None,
+            settings=self.settings,
+            prompt_hash=prompt_hash(progress.evidence),
+            evidence=progress.evidence,
+            attempts=progress.attempts,
+            reply=replace(delivered, logprobs=None, entropies=None, tokens=None, top_k=None),
+            verdict=verdict,
+        )
+
+
+def _unchecked(
+    judge: Judge, request: Request, draft: AIMessage, reason: Reason, deliver: bool
+) -> Progress:
+    evidence = draft_alone(request, draft)
+    verdict = judge.scorer.skipped(bool(judge.gatherer.peers), reason)
+    verdict = replace(verdict, action="accept" if deliver else "abstain")
+    prompt = cast(list[AnyMessage], list(request.messages))
+    return Progress(draft, evidence, verdict, prompt, None, reply=draft if deliver else None)

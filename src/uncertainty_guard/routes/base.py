@@ -1,0 +1,63 @@
+"""What a route is given, and what it gives back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from langchain_core.messages import AIMessage, AnyMessage
+
+from uncertainty_guard.evidence import Evidence
+from uncertainty_guard.judging import Judge, Judged
+from uncertainty_guard.record import Attempt
+from uncertainty_guard.sampling.request import Request
+from uncertainty_guard.verdict import Reason, Verdict
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a check has come. Plain data, so that it can outlive the process in a checkpoint."""
+
+    draft: AIMessage
+    evidence: Evidence
+    verdict: Verdict
+    """Of the first draft, with the steps so far."""
+    prompt: list[AnyMessage]
+    """The messages, with any documents that were retrieved."""
+    evidence_in_hand: Evidence | None
+    """What was gathered for `prompt`, if anything."""
+    attempts: tuple[Attempt, ...] = ()
+    reply: AIMessage | None = None
+    withheld: bool = False
+    """Whether `reply` is an abstention."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A route's reply. One that was judged is delivered only if it passed."""
+
+    reply: AIMessage | Judged | None
+    reasons: tuple[Reason, ...] = ()
+    sources: tuple[str, ...] = ()
+    prompt: list[AnyMessage] | None = None
+    """Set when later routes should ask with this prompt."""
+    withholds: bool = False
+
+
+class Route(ABC):
+    name: str
+    may_pause = False
+    """Whether it may raise a LangGraph interrupt, after which the whole call runs again."""
+
+    def load(self) -> None:  # noqa: B027 - most routes have nothing to load
+        """Do slow one-off work now."""
+
+    @property
+    def secrets(self) -> list[str]:
+        return []
+
+    @abstractmethod
+    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer: ...
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"

@@ -1,0 +1,69 @@
+"""A user's function as a route."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+from pydantic import BaseModel
+
+from uncertainty_guard.evidence import Evidence
+from uncertainty_guard.judging import Judge
+from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.routes.final import in_place_of
+from uncertainty_guard.sampling.request import Request
+from uncertainty_guard.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a function on the ladder is given."""
+
+    messages: Sequence[BaseMessage]
+    question: str
+    draft: AIMessage
+    verdict: Verdict
+    evidence: Evidence
+
+    def __repr__(self) -> str:
+        return f"Case(verdict={self.verdict.id!r})"
+
+
+class Custom(Route):
+    may_pause = True
+
+    def __init__(self, function: Callable[[Case], Any]) -> None:
+        self._function = function
+        named = getattr(function, "func", function)
+        name = getattr(named, "__name__", type(named).__name__)
+        # Only evidence may give the action "accept".
+        self.name = "custom" if name in ("<lambda>", "accept") else name
+
+    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
+        draft = progress.draft
+        case = Case(request.messages, request.question, draft, progress.verdict, progress.evidence)
+        given = await judge.io.call(self._function, case, judge.asker.config, self.name)
+        if given is None or isinstance(given, AIMessage):
+            return Offer(given)
+        if isinstance(given, str | BaseMessage):
+            content = given if isinstance(given, str) else given.content
+            return Offer(in_place_of(draft, AIMessage(content)))
+        if (output := request.portable.output) and isinstance(given, BaseModel | Mapping):
+            args = given.model_dump(mode="json") if isinstance(given, BaseModel) else given
+            return Offer(written_like(draft, request, "", [{"name": output[0], "args": args}]))
+        raise TypeError(f"a route returns a message, a string or None, not {type(given).__name__}")
+
+
+def written_like(
+    draft: AIMessage, request: Request, text: str, calls: Sequence[Mapping[str, Any]]
+) -> AIMessage:
+    """A new reply. An object goes as a call or as JSON text, as the caller's parser expects."""
+    output = request.portable.output
+    if output and not draft.tool_calls and [call["name"] for call in calls] == [output[0]]:
+        return in_place_of(draft, AIMessage(json.dumps(calls[0]["args"], ensure_ascii=False)))
+    made = [{"name": c["name"], "args": c["args"], "id": f"call_{uuid.uuid4().hex}"} for c in calls]
+    return in_place_of(draft, AIMessage(text, tool_calls=made))

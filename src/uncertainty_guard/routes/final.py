@@ -1,0 +1,49 @@
+"""The routes that end a ladder without another call."""
+
+from __future__ import annotations
+
+from langchain_core.messages import AIMessage
+
+from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.judging import Judge
+from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.sampling.request import Request
+from uncertainty_guard.verdict import METADATA_KEY, Verdict
+
+ABSTENTION = "I'm not confident enough to answer that."
+
+
+class Abstain(Route):
+    """Withhold the draft, and reply with `message`."""
+
+    name = "abstain"
+
+    def __init__(self, message: str = ABSTENTION) -> None:
+        if not isinstance(message, str):
+            raise SettingsError("Abstain takes a string. To compute a reply, use a function.")
+        self.message = message
+
+    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
+        return Offer(in_place_of(progress.draft, AIMessage(self.message)), withholds=True)
+
+
+class Flag(Route):
+    """Deliver the first draft, marked. A disputed tool call is delivered too, and will run."""
+
+    name = "flag"
+
+    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
+        return Offer(progress.draft)
+
+
+def abstention(verdict: Verdict) -> AIMessage:
+    return AIMessage(ABSTENTION, response_metadata={METADATA_KEY: verdict.to_dict()})
+
+
+def in_place_of(draft: AIMessage, reply: AIMessage) -> AIMessage:
+    """Keep what callers read off any reply. The draft's other metadata can spell out its text."""
+    metadata = {"finish_reason": "tool_calls" if reply.tool_calls else "stop"}
+    if name := draft.response_metadata.get("model_name"):
+        metadata["model_name"] = name
+    usage = draft.usage_metadata
+    return reply.model_copy(update={"response_metadata": metadata, "usage_metadata": usage})

@@ -1,0 +1,82 @@
+"""Fetch documents, and ask again with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.runnables import Runnable
+
+from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.judging import Judge
+from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.sampling.conversation import last_user_index
+from uncertainty_guard.sampling.request import Request
+from uncertainty_guard.verdict import Reason
+
+_INSTRUCTION = "Use these documents to answer."
+
+
+class Retrieve(Route):
+    """`retriever` takes the question and gives documents or strings. It may be async."""
+
+    name = "retrieve"
+
+    def __init__(self, retriever: Any, *, check: bool = True) -> None:
+        if not isinstance(retriever, Runnable) and not callable(retriever):
+            raise SettingsError(
+                f"Retrieve takes a retriever or a function, not a {type(retriever).__name__}. "
+                "For a vector store, pass store.as_retriever()."
+            )
+        self.retriever = retriever
+        self.check = check
+
+    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
+        judge.asker.meter.require(1 + self.check * judge.gatherer.extra_calls)
+        documents = await self._fetch(judge, request.question)
+        if not documents:
+            return Offer(None, (Reason("no_documents", "The retriever found nothing."),))
+        prompt = _with_documents(progress.prompt, documents)
+        sources = (_source(document, number) for number, document in enumerate(documents, start=1))
+        again = replace(request, messages=prompt)
+        reply = await (
+            judge.afresh(again) if self.check else judge.gatherer.draft(judge.asker, again)
+        )
+        return Offer(reply, sources=tuple(dict.fromkeys(sources)), prompt=prompt)
+
+    async def _fetch(self, judge: Judge, question: str) -> list[Document]:
+        if isinstance(self.retriever, Runnable):
+            found = await judge.io.invoke(self.retriever, question, judge.asker.config)
+        else:
+            found = await judge.io.call(self.retriever, question, judge.asker.config, "retrieve")
+        if isinstance(found, str | Document | Mapping) or not isinstance(found, Iterable):
+            found = [] if found is None else [found]
+        return [one for one in map(_as_document, found) if one.page_content.strip()]
+
+
+def _as_document(found: Any) -> Document:
+    if not isinstance(found, str | Document):
+        raise TypeError(f"a retriever must give Documents or strings, not {type(found).__name__}")
+    return Document(found) if isinstance(found, str) else found
+
+
+def _source(document: Document, number: int) -> str:
+    names = (*map(document.metadata.get, ("source", "url", "title")), document.id)
+    return next((str(name) for name in names if name), f"document {number}")
+
+
+def _with_documents(
+    prompt: Sequence[AnyMessage], documents: Sequence[Document]
+) -> list[AnyMessage]:
+    """They go into the last user message: some providers refuse a late system message."""
+    numbered = (f"[{n}] {document.page_content}" for n, document in enumerate(documents, start=1))
+    lead = "\n\n".join([_INSTRUCTION, *numbered, ""])
+    if (index := last_user_index(prompt)) is None:
+        return [*prompt, HumanMessage(lead)]
+    asked = prompt[index].content
+    content = lead + asked if isinstance(asked, str) else [{"type": "text", "text": lead}, *asked]
+    changed = prompt[index].model_copy(update={"content": content})
+    return [*prompt[:index], changed, *prompt[index + 1 :]]

@@ -1,0 +1,104 @@
+"""Ask a person, through a LangGraph interrupt."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from uncertainty_guard.errors import missing_extra
+from uncertainty_guard.evidence import MODEL, ToolCall
+from uncertainty_guard.judging import Judge
+from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.routes.custom import written_like
+from uncertainty_guard.routes.final import ABSTENTION, Abstain
+from uncertainty_guard.routes.resuming import require_resumable
+from uncertainty_guard.sampling.reading import read_answer
+from uncertainty_guard.sampling.request import Request
+from uncertainty_guard.scoring.explaining import shown
+from uncertainty_guard.scoring.screening import flaw_of
+from uncertainty_guard.verdict import Reason
+
+_HOW_TO_DECIDE = (
+    'Resume with "approve", "reject", or {"type": "edit"} with "text" or '
+    '"calls": [{"name": ..., "args": {...}}].'
+)
+
+
+class _Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    type: Literal["approve", "edit", "reject"]
+    text: str = ""
+    calls: list[ToolCall] = []
+
+
+class HumanReview(Route):
+    """Pause the graph until a reviewer approves, edits or rejects the first draft.
+
+    A rejection ends the ladder with `message`, so no later route can deliver the draft.
+    """
+
+    name = "review"
+    may_pause = True
+
+    def __init__(self, message: str = ABSTENTION) -> None:
+        if find_spec("langgraph") is None:
+            raise missing_extra("HumanReview", "agents")
+        self._abstain = Abstain(message)
+
+    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
+        from langgraph.types import interrupt
+
+        require_resumable(judge.asker.config)
+        card, error = _card(progress), None
+        while True:
+            given = interrupt({**card, "error": error})
+            try:
+                return await self._decided(_read(given), judge, request, progress)
+            except ValueError as problem:
+                # A decision that cannot be used approves nothing, and the draft stays on hold.
+                error = str(problem)
+
+    async def _decided(
+        self, decision: _Decision, judge: Judge, request: Request, progress: Progress
+    ) -> Offer:
+        if decision.type == "reject":
+            reply = (await self._abstain._offer(judge, request, progress)).reply
+            return Offer(reply, (Reason("rejected", "The reviewer rejected it."),), withholds=True)
+        if decision.type == "approve":
+            return Offer(progress.draft, (Reason("approved", "The reviewer approved it."),))
+        calls = [{"name": call.name, "args": call.args} for call in decision.calls]
+        reply = written_like(progress.draft, request, decision.text, calls)
+        answer = read_answer(reply, request.portable)[0]
+        if flaw_of(answer, request.question) in ("empty", "invalid", "too_large"):
+            raise ValueError("The edit is empty, or does not fit the tools or the schema.")
+        if request.portable.forbids_prose and not answer.calls:
+            raise ValueError('This reply must be a call. Give the edit under "calls".')
+        return Offer(reply, (Reason("edited", "The reviewer edited it."),))
+
+
+def _read(given: Any) -> _Decision:
+    try:
+        decision = _Decision.model_validate({"type": given} if isinstance(given, str) else given)
+    except ValidationError:
+        raise ValueError(_HOW_TO_DECIDE) from None
+    if decision.type != "edit" and (decision.text or decision.calls):
+        raise ValueError('Only {"type": "edit"} takes "text" or "calls".')
+    return decision
+
+
+def _card(progress: Progress) -> dict[str, Any]:
+    evidence, steps = progress.evidence, progress.verdict.steps
+    others = {MODEL: evidence.samples, **evidence.peers}
+    competing = [(source, answer) for source, answers in others.items() for answer in answers]
+    competing += [(steps[tried.step].route, tried.evidence.draft) for tried in progress.attempts]
+    return {
+        "type": "uncertainty_review",
+        "question": evidence.question,
+        "draft": shown(evidence.draft),
+        "answers": [{"source": source, **shown(answer)} for source, answer in competing],
+        "verdict": progress.verdict.to_dict(),
+        "instructions": _HOW_TO_DECIDE,
+    }

@@ -1,0 +1,39 @@
+"""Sends the requests of one check: traced under its run, within its limits, and metered."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
+
+from uncertainty_guard.runtime import Runtime
+from uncertainty_guard.sampling.limits import Limiter
+from uncertainty_guard.sampling.meter import Meter
+from uncertainty_guard.sampling.source import Call, Source
+
+SAMPLE_TAG = "uncertainty:sample"
+
+
+@dataclass(frozen=True)
+class Asker:
+    io: Runtime
+    config: RunnableConfig
+    meter: Meter
+    limiters: Sequence[Limiter] = ()
+
+    async def ask(self, source: Source, call: Call, role: str) -> AIMessage:
+        tags = [*self.config.get("tags", ()), f"uncertainty:{role}"]
+        async with AsyncExitStack() as slots:
+            for limiter in self.limiters:
+                await slots.enter_async_context(limiter.slot(self.io))
+            spend, sent = self.meter.open(source.name), time.monotonic()
+            try:
+                reply = await source.ask(self.io, call, {**self.config, "tags": tags})
+            finally:
+                spend.seconds = time.monotonic() - sent
+        spend.settle(reply, source.name)
+        return reply

@@ -1,0 +1,43 @@
+"""What the user asked of the model, and the same request made fit for another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from uncertainty_guard.sampling.contract import Contract
+from uncertainty_guard.sampling.conversation import portable_messages
+from uncertainty_guard.sampling.source import Call
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[BaseMessage]
+    question: str
+    contract: Contract = field(default_factory=Contract)
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    bound: Mapping[str, Any] = field(default_factory=dict)
+    """What is already bound to the user's model. Peers need its tools and stop words too."""
+    ignored_fields: tuple[str, ...] = ()
+    replaceable: bool = True
+    """False where a chain has already parsed the draft in a way that cannot be repeated."""
+
+    @cached_property
+    def portable(self) -> Contract:
+        return self.contract.portable({**self.bound, **self.kwargs})
+
+    def for_own_model(self, optional: Mapping[str, Any]) -> Call:
+        return Call(self.messages, self.contract, self.kwargs, optional)
+
+    def for_another_model(self, optional: Mapping[str, Any]) -> Call:
+        stop = {**self.bound, **self.kwargs}.get("stop")
+        optional = {**optional, **({"stop": stop} if stop else {})}
+        return Call(self._portable_messages, self.portable, optional=optional)
+
+    @cached_property
+    def _portable_messages(self) -> list[BaseMessage]:
+        return portable_messages(self.messages)
