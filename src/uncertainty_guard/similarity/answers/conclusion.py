@@ -15,10 +15,11 @@ _COMMENTARY_FIELD = re.compile(
     r"reason|rational|expla|thought|think|step|work|analys|justif|confiden|source|citation|note"
 )
 _LABEL = re.compile(
-    rf"(?:^|(?<=[\n.!?。,，]))[ \t*#>_]{{0,8}}(?:(?:so|thus|therefore|hence),? )?(?:(?:the|my|la|die) )?"
-    rf"(?:(?:final|correct|short|best|right) |最终)?"
+    r"(?:^|(?<=[\n.!?。,，]))[ \t*#>_]{0,8}(?:(?:so|thus|therefore|hence),? )?"
+    r"(?:(?:the|my|la|die) )?(?:(?:final|correct|short|best|right) |最终)?"
     rf"(?:(?:{_LABELS})(?: finale?)?[ *_]{{0,4}}(?:[:：]|(?:is|est|es|ist|lautet)\b:?|[是为は])|"
-    rf"(?:conclusion|verdict)[ *_]{{0,4}}:)(?:\*\*)?|(?:^|(?<=\n))####(?= ?[-$]?\d[\d,.]{{0,30}}\s{{0,5}}\Z)|<answer>",
+    r"(?:conclusion|verdict)[ *_]{0,4}:)(?:\*\*)?|"
+    r"(?:^|(?<=\n))####(?= ?[-$]?\d[\d,.]{0,30}\s{0,5}\Z)|<answer>",
     re.IGNORECASE,
 )
 _BOX = re.compile(r"\\(?:boxed|fbox)\s?(?=\{)")

@@ -32,6 +32,7 @@ class Language:
     script: re.Pattern[str] | None
     stemmer: str | None
     endings: tuple[str, ...]
+    opposites: tuple[str, ...]
 
     @property
     def unspaced_words(self) -> list[str]:
@@ -51,6 +52,7 @@ def languages() -> dict[str, Language]:
 def _language(code: str, table: dict[str, Any]) -> Language:
     script, stemmer = table.pop("script", None), table.pop("stemmer", None)
     scales, asks, endings = table.pop("scales", {}), table.pop("asks"), table.pop("endings", "")
+    opposites = table.pop("opposites", ())
     roles: dict[str, Roles] = {}
     for role, words in table.items():
         for word in unicodedata.normalize("NFKC", words).split():
@@ -63,6 +65,7 @@ def _language(code: str, table: dict[str, Any]) -> Language:
         re.compile(f"[{script}]") if script else None,
         stemmer,
         tuple(endings.split()),
+        tuple(opposites),
     )
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from uncertainty_guard.similarity.answers.languages import plain
+from uncertainty_guard.similarity.answers.languages import is_unspaced, plain
 from uncertainty_guard.similarity.answers.phrases import Phrase
-from uncertainty_guard.similarity.answers.question import ECHO
+from uncertainty_guard.similarity.answers.question import ECHO, letter_pairs
 from uncertainty_guard.similarity.answers.terms import Term
 from uncertainty_guard.similarity.answers.values import value_agreement
 
@@ -32,6 +32,12 @@ class Index:
         for phrase in ranked:
             for key in {key for term in phrase.terms for key in spellings(term)} | _joined(phrase):
                 self.by_key.setdefault(key, []).append(phrase)
+        self._letter_pairs = {
+            pair
+            for phrase in phrases
+            if is_unspaced(phrase.terms[0].text)
+            for pair in letter_pairs(phrase.terms)
+        }
         self._values = [phrase for phrase in ranked if phrase.kind == "value"][:_MOST_TRIED]
         self._names = [phrase for phrase in ranked if phrase.kind != "value"][:_MOST_TRIED]
 
@@ -61,15 +67,17 @@ class Index:
             return max(term_agreement(ours.terms[0], term) for term in theirs.terms)
         if _is_contraction(ours, theirs) or _is_contraction(theirs, ours):
             return 1.0
-        if ours.kind == theirs.kind == "name" and len(ours.terms) + len(theirs.terms) < 20:
-            return _names(ours.terms, theirs.terms)
+        is_short = len(ours.terms) + len(theirs.terms) < 20
+        if is_short and theirs.kind == "name" and (ours.kind == "name" or len(ours.terms) < 4):
+            return _names(ours, theirs)
         # Common words may be spread over the other reply, but one of them anchors the match.
         wanted = [term for term in ours.terms if term.novelty > ECHO] or ours.terms
         anchors = {key for term in theirs.terms[:200] for key in spellings(term)}
         if not any(key in anchors for term in wanted for key in spellings(term)):
             return _RESPELLED * (len(wanted) == 1 and _is_respelled(wanted[0], theirs.terms[-1]))
-        if theirs.kind == "name" and len(ours.terms) < 4 and len(theirs.terms) < 10:
-            return _names(ours.terms, theirs.terms)
+        if len(wanted) > 1 and is_unspaced(wanted[0].text):
+            pairs = letter_pairs(wanted)
+            return sum(pair in self._letter_pairs for pair in pairs) / len(pairs)
         return sum(map(self.holds, wanted)) / len(wanted)
 
 
@@ -84,15 +92,18 @@ def term_agreement(first: Term, second: Term) -> float:
     if any(key in spellings(second) for key in spellings(first)):
         return 1.0
     if first.kind == second.kind == "name":
-        short, long = sorted((first.key, second.key), key=len)
-        if len(short) == 1 and short.isalpha() and long.startswith(short):
+        initials = [len(t.text) == 1 or t.text[1] == "." for t in (first, second)]
+        if sum(initials) == 1 and first.text[0] == second.text[0] and first.text[0].isalpha():
             return _SHORTENED
     return _RESPELLED * _is_respelled(first, second)
 
 
 def _is_respelled(first: Term, second: Term) -> bool:
     """One letter apart, inside a long word: Tchaikovsky and Tchaikowsky, but not Iran and Iraq."""
-    a, b = first.key, second.key
+    a, b = sorted((plain(first.text), plain(second.text)), key=len)
+    # A footnote's number sticks to the word before it.
+    if len(a) > 3 and a.isalpha() and b.startswith(a) and b[len(a) :].isdecimal():
+        return True
     if min(len(a), len(b)) < 6 or abs(len(a) - len(b)) > 1 or a[:2] != b[:2]:
         return False
     if "literal" in (first.kind, second.kind) or not (a + b).isalpha():
@@ -101,30 +112,32 @@ def _is_respelled(first: Term, second: Term) -> bool:
     return max(len(a), len(b)) - shared == 1 and (len(a) != len(b) or len(a) > 8)
 
 
-def _names(ours: list[Term], theirs: list[Term]) -> float:
+def _names(first: Phrase, second: Phrase) -> float:
     """One name may leave out a part of the other. If each has a part of its own, they differ."""
-    best = [max(term_agreement(term, other) for other in theirs) for term in ours]
-    if not any(best):
+    table = [[term_agreement(ours, theirs) for theirs in second.terms] for ours in first.terms]
+    sides = (first, list(map(max, table))), (second, list(map(max, zip(*table, strict=True))))
+    shared = [(term, found) for term, found in zip(first.terms, sides[0][1], strict=True) if found]
+    # An initial alone fits too many names.
+    if all(found == _SHORTENED for _, found in shared):
         return 0.0
-    ours_alone = [t for t, found in zip(ours, best, strict=True) if not found and _tells_apart(t)]
-    theirs_alone = [
-        other
-        for other in theirs
-        if _tells_apart(other) and not any(term_agreement(term, other) for term in ours)
+    alone = [
+        [
+            term
+            for term, found in zip(phrase.terms, best, strict=True)
+            if not found and _tells_apart(term)
+        ]
+        for phrase, best in sides
     ]
-    shared = [term for term, found in zip(ours, best, strict=True) if found]
-    only_echo = all(term.novelty == ECHO or "title" in term.roles for term in shared)
-    only_initial = (
-        (len(ours) + len(theirs) > 2
-        and max(best) == _SHORTENED)
-        or (len(ours) == len(theirs) == 1 and best == [_SHORTENED])
-    )
-    if only_initial or (only_echo and (ours_alone or theirs_alone)):
+    if any(alone) and not any(_tells_apart(term) for term, _ in shared):
         return 0.0
-    alone = ours_alone + theirs_alone
-    if (ours_alone and theirs_alone) or any("distinct" in term.roles for term in alone):
+    # "Mexico" is not the Gulf of Mexico, nor "Virginia" West Virginia.
+    lost_core = any(
+        phrase.core and not any(best[: phrase.core]) and phrase.terms[0] in left
+        for (phrase, best), left in zip(sides, alone, strict=True)
+    )
+    if all(alone) or lost_core or any("distinct" in t.roles for left in alone for t in left):
         return _SAME_FAMILY
-    return min(filter(None, best)) * _SHORTENED ** len(alone)
+    return min(found for _, found in shared) * _SHORTENED ** sum(map(len, alone))
 
 
 def _tells_apart(term: Term) -> bool:
@@ -145,4 +158,6 @@ def _is_contraction(short: Phrase, long: Phrase) -> bool:
     text = short.terms[0].text.replace(".", "")
     words = [plain(term.text) for term in long.terms]
     initials = "".join(word[0] for word in words)
-    return plain(text) == "".join(words) or (text.isupper() and text.lower() == initials)
+    return plain(text) == "".join(words) or (
+        text.isupper() and text.lower() in (initials, initials[: long.core or None])
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
+_FOOTNOTE = re.compile(r"(?:(?<=[a-z]{4})|(?<=[ .]))[⁰¹²³⁴-⁹]+")
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁻]+")
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -37,7 +38,7 @@ _JSON_WORDS = {"true": "True", "false": "False", "null": "None"}
 
 
 def without_markup(text: str) -> str:
-    text = _SUPERSCRIPTS.sub(lambda match: "^" + match.group(), text)
+    text = _SUPERSCRIPTS.sub(lambda match: "^" + match.group(), _FOOTNOTE.sub("", text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return unicodedata.normalize("NFKC", text).translate(_QUOTES)

@@ -97,7 +97,10 @@ def _from_digits(token: str, decimal_comma: bool) -> Quantity | None:
         return None
     digits = match[2]
     marks = re.sub(r"\d", "", digits)
-    if (len(set(marks)) == 1 and _GROUPED.fullmatch(digits) and marks != ",."[not decimal_comma]) or len(set(marks)) == 2:
+    # With one kind of mark, 1.000 and 1,000 are a thousand unless it is the language's own point.
+    is_point = marks == ("," if decimal_comma else ".")
+    kinds = len(set(marks))
+    if kinds == 2 or (kinds == 1 and _GROUPED.fullmatch(digits) and not is_point):
         digits = digits.replace(marks[0], "")
     whole, _, decimals = digits.replace(",", ".").partition(".")
     if not (whole + decimals).isdecimal():
@@ -182,7 +185,7 @@ def _compound_unit(tokens: Sequence[str], at: int, language: Language) -> tuple[
     unit, end = _unit(tokens, at + (_token(tokens, at) == "-"), language)
     if unit is None:
         return None, at
-    if _token(tokens, end) in ("/", "per", "por", "par", "pro"):
+    if _token(tokens, end) in ("/", "per", "a", "an", "each", "every", "por", "par", "pro"):
         divisor, after = _unit(tokens, end + 1, language)
         if divisor is not None:
             return unit.per(divisor), after

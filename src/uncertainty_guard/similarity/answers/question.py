@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from uncertainty_guard.similarity.answers.languages import (
     Language,
@@ -30,7 +30,7 @@ _CODE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
     text: str = ""
     """The sentence that asks, without the documents around it."""
@@ -57,8 +57,7 @@ def read_question(message: str) -> Question:
     language = detect(sentence)
     terms = read_terms(without_markup(sentence), language)
     options = {
-        letter: _content(read_terms(without_markup(text), language))
-        for letter, text in lettered.items()
+        letter: read_terms(without_markup(text), language) for letter, text in lettered.items()
     } or _alternatives(terms)
     nearby = read_terms(without_markup(paragraph), language) if paragraph != sentence else []
     kind = _kind(sentence, language)
@@ -78,7 +77,7 @@ def read_question(message: str) -> Question:
 
 def letter_pairs(terms: list[Term]) -> list[str]:
     """Without spaces, one shared letter means little, so echoes are found two letters at a time."""
-    return [a.text + b.text for a, b in zip(terms, terms[1:], strict=False)]
+    return [a.text + b.text for a, b in pairwise(terms)]
 
 
 def _keys(terms: list[Term], language: Language) -> list[str]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from itertools import pairwise, takewhile
+
+from uncertainty_guard.similarity.answers.clauses import restates
 from uncertainty_guard.similarity.answers.question import Question
 from uncertainty_guard.similarity.answers.terms import Term
 
@@ -15,7 +18,7 @@ _OPENING_TERMS = 3
 def concluding_part(sentences: list[Sentence], question: Question) -> Sentence | None:
     """The terms that state the result, or None if the reply leads with its answer."""
     if question.kind == "open" and not any(map(_calculates, sentences)):
-        return _after_last(sentences[-1:], "correct")
+        return None
     if _is_calculation(sentences, question):
         return _last_result(sentences)
     closing = sentences[-_CLOSING_SENTENCES:]
@@ -23,13 +26,20 @@ def concluding_part(sentences: list[Sentence], question: Question) -> Sentence |
         return corrected
     if question.code:
         return next((s for s in reversed(closing) if _results(s)), None)
-    return _after_last(closing, "conclude")
+    concluded = _after_last(closing, "conclude")
+    if concluded is None:
+        return None
+    opening = list(takewhile(lambda term: term is not concluded[0], sentences[0]))
+    # A reply that opens with its answer goes on to say "so" about other things.
+    is_bare = 0 < sum(term.is_content for term in opening) < 3 and len(sentences) > 1
+    leads = restates(opening, question) > restates(concluded, question) + 0.3
+    return None if (is_bare and not _opens_with(sentences[-1], "conclude")) or leads else concluded
 
 
 def _calculates(sentence: Sentence) -> bool:
     return any(
         term.text == "=" and following.kind in ("value", "literal")
-        for term, following in zip(sentence, sentence[1:], strict=False)
+        for term, following in pairwise(sentence)
     )
 
 
@@ -44,7 +54,11 @@ def _is_calculation(sentences: list[Sentence], question: Question) -> bool:
 
 
 def _results(sentence: Sentence) -> list[Term]:
-    return [term for term in sentence if term.kind in ("value", "literal") and not term.negated]
+    return [
+        term
+        for term in sentence
+        if term.kind in ("value", "literal") and not (term.negated or term.is_determiner)
+    ]
 
 
 def _last_result(sentences: list[Sentence]) -> Sentence | None:
@@ -79,7 +93,7 @@ def _after_equals(sentence: Sentence) -> list[Term]:
     operands = _operands(sentence)
     return [
         term
-        for sign, term in zip(sentence, sentence[1:], strict=False)
+        for sign, term in pairwise(sentence)
         if sign.text == "=" and term.kind in ("value", "literal") and term not in operands
     ]
 
@@ -95,17 +109,20 @@ def _operands(sentence: Sentence) -> set[Term]:
 
 
 def _opens_with(sentence: Sentence, role: str) -> bool:
-    return any(role in term.roles for term in sentence[:_OPENING_TERMS])
+    """Whether a word of this role comes before any other that says something."""
+    for term in sentence[:_OPENING_TERMS]:
+        if role in term.roles or term.is_content:
+            return role in term.roles
+    return False
 
 
 def _after_last(sentences: list[Sentence], role: str) -> Sentence | None:
     """What follows the last word of this role that opens a clause."""
     for sentence in reversed(sentences):
         for index in reversed(range(len(sentence))):
-            opens = (
-                index == 0
-                or (not sentence[index - 1].is_content
-                and (index == 1 or sentence[index - 1].kind == "mark"))
+            opens = index == 0 or (
+                not sentence[index - 1].is_content
+                and (index == 1 or sentence[index - 1].kind == "mark")
             )
             rest = sentence[index + 1 :] if opens and role in sentence[index].roles else []
             if any(term.is_content or term.roles & {"yes", "no"} for term in rest):

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from uncertainty_guard.similarity.answers.clauses import mark
 from uncertainty_guard.similarity.answers.conclusion import find_conclusion
 from uncertainty_guard.similarity.answers.languages import Language, detect
 from uncertainty_guard.similarity.answers.matching import Index
 from uncertainty_guard.similarity.answers.notation import without_markup
-from uncertainty_guard.similarity.answers.phrases import Phrase, weighed_phrases
+from uncertainty_guard.similarity.answers.phrases import Phrase
 from uncertainty_guard.similarity.answers.question import Question
 from uncertainty_guard.similarity.answers.reasoning import concluding_part
+from uncertainty_guard.similarity.answers.salience import weighed_phrases
 from uncertainty_guard.similarity.answers.stance import stance
 from uncertainty_guard.similarity.answers.terms import Term, literal_term, read_terms
 from uncertainty_guard.similarity.refusal import after_caveat
 from uncertainty_guard.similarity.sentences import split_sentences
 
 _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+(?=\S)")
+_PLEASANTRY = re.compile(
+    r"(?i)(?:that's a |what a )?(?:good|great|excellent) question\W*|(?:sure|of course|certainly)!|"
+    r"(?:i )?hope th(?:is|at) helps.{0,60}|(?:please )?let me know if .{0,100}"
+)
 
 
 @dataclass(eq=False)
@@ -31,45 +37,59 @@ class Reply:
     stance: str | None = None
     """The option that it picks, or yes or no."""
     fields: dict[str, str] = field(default_factory=dict)
-    index: Index = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.index = Index(self.phrases)
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.phrases)
 
-    @property
-    def terms(self) -> list[Term]:
-        return [term for sentence in self.sentences for term in sentence]
-
-    @property
+    @cached_property
     def head(self) -> Phrase:
+        """The likeliest answer."""
         return max(self.phrases, key=lambda phrase: phrase.weight)
+
+    @cached_property
+    def is_english(self) -> bool:
+        text = self.texts[self.lead]
+        foreign = 0 if text.isascii() else sum(c.isalpha() and not c.isascii() for c in text)
+        return self.language.code == "en" and foreign < 0.03 * len(text)
+
+    @property
+    def lead(self) -> int:
+        """The number of the sentence that answers."""
+        return self.head.sentence if self.phrases else 0
 
 
 def read_reply(text: str, question: Question) -> Reply:
     conclusion = find_conclusion(text, code=question.code)
     language = detect(conclusion.text, question.text)
     if question.code and conclusion.marked and "\n" not in conclusion.text:
-        terms = [literal_term(conclusion.text.strip("`*").removesuffix("."))]
+        terms = [literal_term(conclusion.text.removesuffix(".").strip("`*"))]
         return Reply(language, [conclusion.text], [terms], weighed_phrases([terms], question))
     texts = _sentences(conclusion.text if question.code else without_markup(conclusion.text))
-    sentences = [mark(read_terms(s, language, code=question.code), question) for s in texts]
-    if conclusion.marked and sentences and question.kind != "open" and texts[0][-1] != ":":
-        if not texts[0].startswith("•"):
-            texts, sentences = texts[:1], sentences[:1]
-    picked = stance(texts, sentences, question)
+    texts = texts or [text]
+    # What follows a short marked answer only explains it.
+    if conclusion.marked and question.kind != "open" and texts[0][0] != "•" != texts[-1][0]:
+        texts = texts if texts[0].endswith(":") else texts[:1]
+    sentences = [mark(_terms(sentence, question, language), question) for sentence in texts]
+    picked = stance(texts, sentences, question, language)
     if part := concluding_part(sentences, question):
         texts, sentences = [_text_of(part, texts, sentences)], [part]
-        picked = stance(texts, sentences, question) or picked
+        picked = stance(texts, sentences, question, language) or picked
     phrases = weighed_phrases(sentences, question)
     return Reply(language, texts, sentences, phrases, picked, conclusion.fields)
+
+
+def _terms(sentence: str, question: Question, language: Language) -> list[Term]:
+    names = question.kind in ("name", "place")
+    return read_terms(sentence, language, code=question.code, opens_with_name=names)
 
 
 def _sentences(text: str) -> list[str]:
     sentences = split_sentences(text)
     if len(sentences) > 1:
         sentences = [f"• {s[m.end() :]}" if (m := _BULLET.match(s)) else s for s in sentences]
-    opening = [after_caveat(sentence).strip() for sentence in sentences[:2]]
-    return [sentence for sentence in (*opening, *sentences[2:]) if sentence] or sentences
+    kept = [*(after_caveat(sentence).strip() for sentence in sentences[:2]), *sentences[2:]]
+    return [one for one in kept if one and not _PLEASANTRY.fullmatch(one)] or sentences
 
 
 def _text_of(part: list[Term], texts: list[str], sentences: list[list[Term]]) -> str:

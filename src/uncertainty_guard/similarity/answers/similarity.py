@@ -2,28 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
-from uncertainty_guard.similarity.answers.judging import judge
-from uncertainty_guard.similarity.answers.meaning import Meaning
-from uncertainty_guard.similarity.answers.question import read_question
-from uncertainty_guard.similarity.answers.reply import read_reply
+from uncertainty_guard.similarity.answers.judging import Judgement, judge
+from uncertainty_guard.similarity.answers.languages import languages
+from uncertainty_guard.similarity.answers.meaning import Case, Meaning
+from uncertainty_guard.similarity.answers.opposites import poles
+from uncertainty_guard.similarity.answers.parts import endings, field_pairs
+from uncertainty_guard.similarity.answers.question import Question, read_question
+from uncertainty_guard.similarity.answers.reply import Reply, read_reply
+from uncertainty_guard.similarity.answers.terms import read_terms
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
+
+_NO_QUESTION = Question()
 
 
 class AnswerSimilarity(Similarity):
+    """Compares what two replies answer to the question."""
+
     def __init__(self, name: str, meaning: Meaning) -> None:
         self.name = name
         self._meaning = meaning
 
     def load(self) -> None:
+        for language in languages().values():
+            poles(language)
+            # Reading this builds the language's tokenizer, stemmer, months and units.
+            read_terms("word 1 km", language)
         self._meaning.load()
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
         asked = read_question(question)
-        replies = {text: read_reply(text, asked) for text in {t for pair in pairs for t in pair}}
-        read = [(replies[min(pair)], replies[max(pair)]) for pair in pairs]
-        judged = [(a, b, judge(a, b, asked)) for a, b in read]
-        undecided = [pair for pair in judged if pair[2].open]
-        settled = iter(self._meaning.settle(undecided, asked) if undecided else ())
-        return Comparison([next(settled) if j.open else j.value for _, _, j in judged])
+        read = cache(read_reply)
+        parts = [_cases(min(pair), max(pair), asked, read) for pair in pairs]
+        self._meaning.settle([case for cases in parts for case in cases])
+        return Comparison(
+            [min(min(case.value, case.judgement.ceiling) for case in cases) for cases in parts]
+        )
+
+
+def _cases(
+    ours: str, theirs: str, question: Question, read: Callable[[str, Question], Reply]
+) -> list[Case]:
+    def case(pair: Pair, asked: Question) -> Case:
+        first, second = read(pair[0], asked), read(pair[1], asked)
+        same = first.texts == second.texts
+        return Case(first, second, asked, Judgement(1.0) if same else judge(first, second, asked))
+
+    first, second = read(ours, question), read(theirs, question)
+    if fields := field_pairs(first, second):
+        # A field that repeats the user's words still has to match.
+        return [case(values, _NO_QUESTION) for values in fields]
+    rest = endings(first, second)
+    return [case(pair, question) for pair in ((ours, theirs), rest) if pair]

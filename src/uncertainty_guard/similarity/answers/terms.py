@@ -28,6 +28,7 @@ _OPERAND = r"[(√]{0,3}(?:\d{1,9}(?:\.\d{1,9})?[a-zπ]?|[a-zπ]{1,2}(?=\^)|[a-z
 _FORMULA = re.compile(rf"(?<![\w'.]){_OPERAND}(?: ?[-+*/^×] ?{_OPERAND}){{1,40}}")
 _UNKNOWN = re.compile(r"[xyznabcπ√]")
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{0,500}'|"[^"\n]{0,500}")(?!\w)""")
+_TITLE = re.compile(r'["«「《]([^"«»「」《》\n]{1,80})["»」》]')
 _DATA_IN_ROUND_BRACKETS = re.compile(r"""\((?:\)|(?:['"\[(]|-?\d[\d.]{0,20}, ))""")
 # Names that hold digits or signs: hosts, addresses, paths, versions, identifiers.
 _CODE_WORD = (
@@ -35,12 +36,10 @@ _CODE_WORD = (
     r"[A-Za-z]{1,20}\d[A-Za-z\d]{0,60}|[A-Za-z](?:\+\+|#)|\d{3}0'?s\b"
 )
 _NOT_SMALL_ALONE = frozenset(
-    {"title", "distinct", "order", "mutual", "check", "minus", "no", "yes"}
+    {"title", "distinct", "order", "fronting", "mutual", "check", "minus", "no", "yes"}
 )
-_GRAMMAR_ONLY = frozenset({"fronting", "auxiliary"})
-_ROMAN = dict(
-    zip(["II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII", "XIII", "XIV", "XV", "XVI"], range(2, 17), strict=True)
-)
+_GRAMMAR_ONLY = frozenset({"auxiliary"})
+_ROMAN = ("II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII", "XIII", "XIV", "XV")
 _NO_ROLES: Roles = frozenset()
 
 
@@ -55,6 +54,8 @@ class Term:
     value: Value | None = None
     other_key: str = ""
     """The key of a common word if it were read as a name, which is not stemmed."""
+    quoted: int = 0
+    """The same for the terms inside one pair of quotation marks, and 0 outside any."""
     # Set once the whole sentence is known.
     clause: int = 0
     negated: bool = False
@@ -65,8 +66,15 @@ class Term:
     def is_content(self) -> bool:
         return self.kind not in ("small", "mark")
 
+    @property
+    def is_determiner(self) -> bool:
+        """These are more often grammar than numbers: "the first step", "one of them"."""
+        return self.kind == "value" and self.text.lower() in ("one", "first", "second")
 
-def read_terms(sentence: str, language: Language, *, code: bool = False) -> list[Term]:
+
+def read_terms(
+    sentence: str, language: Language, *, code: bool = False, opens_with_name: bool = False
+) -> list[Term]:
     """With `code`, quoted strings are literals, in which case and spaces count."""
     terms: list[Term] = []
     at = 0
@@ -74,7 +82,9 @@ def read_terms(sentence: str, language: Language, *, code: bool = False) -> list
         terms += _prose_terms(sentence[at:start], language, opens=not terms)
         terms.append(literal_term(sentence[start:end]))
         at = end
-    return terms + _prose_terms(sentence[at:], language, opens=not terms)
+    terms += _prose_terms(sentence[at:], language, opens=not terms)
+    _settle_opening_capitals(terms, opens_with_name)
+    return terms
 
 
 def literal_term(text: str) -> Term:
@@ -124,22 +134,43 @@ def _tokenizer(language: Language) -> re.Pattern[str]:
 def _prose_terms(text: str, language: Language, *, opens: bool) -> list[Term]:
     text = re.sub(r"(?<![\w)%])[-–](?=[$€£]?\.?\d)", "−", text)
     text = re.sub(r"(?<=\w)'s\b", "", text)
+    terms: list[Term] = []
+    for number, piece in enumerate(_TITLE.split(text)):
+        is_title = number % 2 == 1
+        found = _piece_terms(piece, language, opens and not terms and not is_title)
+        for term in found if is_title else ():
+            term.quoted = number
+            # The small words of a title are no grammar of the sentence around it.
+            if piece[0].isupper():
+                term.roles -= {"negator", "aside", "turn", "copula", "and", "or"}
+        terms += found
+    return terms
+
+
+def _piece_terms(text: str, language: Language, opens: bool) -> list[Term]:
     written = _tokenizer(language).findall(text)
     tokens = [token.lower() for token in written]
     terms: list[Term] = []
     at = 0
     while at < len(tokens):
-        first = opens and (not terms or terms[-1].text in (":", "-", "•"))
+        previous = terms[-1] if terms else None
+        first = previous.text in (":", "•") if previous else opens
         found = _value(written, tokens, at, language, first)
-        if found is None:
-            terms.append(_word(written[at], language, first, terms[-1] if terms else None))
+        if found is None or _is_version(written[at], previous):
+            terms.append(_word(written[at], language, first, previous))
             at += 1
             continue
         value, end = found
         _add_value(terms, value, " ".join(written[at:end]))
         at = end
-    _settle_opening_capital(terms)
     return terms
+
+
+def _is_version(text: str, previous: Term | None) -> bool:
+    """As numbers, 3.10 and 3.1 would be equal."""
+    if previous is None or not re.fullmatch(r"\d\.[1-9]0", text):
+        return False
+    return previous.key == "version" or (previous.is_content and previous.text.istitle())
 
 
 def _value(
@@ -170,10 +201,10 @@ def _between_letters(tokens: list[str], at: int, language: Language) -> bool:
 def _add_value(terms: list[Term], value: Value, text: str) -> None:
     back = 2 if len(terms) > 1 and "and" in terms[-1].roles else 1
     earlier = terms[-back].value if terms else None
-    if isinstance(value, Quantity) and isinstance(earlier, Quantity):
-        if whole := joined(earlier, value):
-            value, text = whole, f"{terms[-back].text} {text}"
-            del terms[-back:]
+    both = isinstance(value, Quantity) and isinstance(earlier, Quantity) and (earlier, value)
+    if both and (whole := joined(*both)):
+        value, text = whole, f"{terms[-back].text} {text}"
+        del terms[-back:]
     terms.append(Term("value", text, _value_key(value), value=value))
 
 
@@ -191,7 +222,7 @@ def _word(text: str, language: Language, first: bool, previous: Term | None) -> 
         is_symbol = ord(text[0]) >= 0x2190 and not 0x3000 <= ord(text[0]) <= 0x303F
         return Term("word" if is_symbol else "mark", text, text)
     if text in _ROMAN and previous and previous.kind == "name":
-        return Term("name", text, str(_ROMAN[text]))
+        return Term("name", text, str(_ROMAN.index(text) + 2))
     roles = language.roles.get(lower, _NO_ROLES)
     acronym = len(text) > 1 and text.isupper() and not roles & {"yes", "no", "negator"}
     capital = text[0].isupper() and not first and text != "I"
@@ -204,17 +235,19 @@ def _word(text: str, language: Language, first: bool, previous: Term | None) -> 
         return Term("name", text, lower.replace("'", ""))
     if capital or acronym:
         key = stem(lower, language) if language.script else plain(text.replace(".", ""))
-        return Term("name", text, key, roles & {"title", "distinct"})
+        other_key = plain(text) if language.script else ""
+        return Term("name", text, key, roles & {"title", "distinct"}, other_key=other_key)
     if is_unspaced(text):
         return Term("word", text, lower, roles)
     return Term("word", text, stem(lower, language), roles, other_key=plain(text))
 
 
-def _settle_opening_capital(terms: list[Term]) -> None:
-    """A capital that opens a sentence marks a name if another name follows: "Neil Armstrong"."""
-    if len(terms) > 1 and terms[0].kind == "word" and terms[0].text[0].isupper():
-        following = terms[2] if len(terms) > 2 and terms[1].text in "-." else terms[1]
-        if following.kind == "name":
-            terms[0].kind = "name"
-            if terms[0].text.isascii():
-                terms[0].key = plain(terms[0].text)
+def _settle_opening_capitals(terms: list[Term], wants_name: bool) -> None:
+    """A capital that opens a sentence marks a name if one is wanted, or if another follows."""
+    for index, term in enumerate(terms):
+        if term.kind != "word" or not term.text[0].isupper():
+            continue
+        following = [t for t in terms[index + 1 : index + 3] if t.text not in ("-", ".")][:1]
+        is_adverb = len(term.text) > 6 and term.text.endswith("ly")
+        if not is_adverb and (wants_name or any(t.kind == "name" for t in following)):
+            term.kind, term.key, term.other_key = "name", term.other_key, term.key

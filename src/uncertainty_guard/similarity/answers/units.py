@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
@@ -15,9 +15,11 @@ class Unit:
     dimension: str
     size: float = 1.0
     offset: float = 0.0
+    above: Unit | None = field(default=None, compare=False)
+    """The unit above the line, if this is a rate."""
 
     def per(self, other: Unit) -> Unit:
-        return Unit(f"{self.dimension}/{other.dimension}", self.size / other.size)
+        return Unit(f"{self.dimension}/{other.dimension}", self.size / other.size, above=self)
 
 
 _MEASURES = {

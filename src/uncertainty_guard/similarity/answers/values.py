@@ -47,7 +47,11 @@ def value_agreement(first: Value, second: Value) -> float:
 
 def _quantities(first: Quantity, second: Quantity) -> float:
     if first.unit and second.unit and first.unit != second.unit:
-        return _converted(first, second) if first.unit.dimension == second.unit.dimension else 0.0
+        if first.unit.dimension == second.unit.dimension:
+            return _converted(first, second)
+        # "6 hours" may be all that one reply says of "6 hours a week".
+        of_rate = first.unit.above == second.unit or second.unit.above == first.unit
+        return LESS_EXACT * (of_rate and first.amount == second.amount)
     if first.amount == second.amount:
         return 1.0
     is_share = any(q.unit and q.unit.dimension == "concentr" for q in (first, second))

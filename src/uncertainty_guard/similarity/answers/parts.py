@@ -1,0 +1,35 @@
+"""Splits a pair into the parts that must each agree."""
+
+from __future__ import annotations
+
+import os.path
+import re
+
+from uncertainty_guard.similarity.answers.reply import Reply
+from uncertainty_guard.similarity.base import Pair
+
+_LONG_PREAMBLE = 250
+"""Characters. Two replies that open alike for this long are told apart by how they go on."""
+_PREAMBLE_SENTENCES = 3
+_CONTEXT = 80
+
+
+def field_pairs(first: Reply, second: Reply) -> list[Pair] | None:
+    """The values of two objects by name, or None unless both are objects with a name in common."""
+    names = sorted(first.fields.keys() & second.fields.keys())
+    return [(first.fields[name], second.fields[name]) for name in names] or None
+
+
+def endings(first: Reply, second: Reply) -> Pair | None:
+    """What is left of each after a long opening that they share, from the sentence it ends in."""
+    ours, theirs = "\n".join(first.texts), "\n".join(second.texts)
+    shared = os.path.commonprefix([ours, theirs])
+    if len(shared) < _LONG_PREAMBLE and shared.count("\n") < _PREAMBLE_SENTENCES:
+        return None
+    if len(shared) == min(len(ours), len(theirs)):
+        return None
+    start = shared.rfind("\n") + 1
+    if len(shared) - start > _LONG_PREAMBLE:
+        space = re.search(r"\s", shared[-_CONTEXT:])
+        start = len(shared) - _CONTEXT + (space.end() if space else 0)
+    return ours[start:], theirs[start:]

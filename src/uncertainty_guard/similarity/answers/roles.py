@@ -1,0 +1,66 @@
+"""Finds swapped roles: two things on opposite sides of the same verb or preposition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from uncertainty_guard.similarity.answers.clauses import clauses
+from uncertainty_guard.similarity.answers.terms import Term
+
+ANY_VERB = "*"
+_REACH = 3
+"""How many terms on each side of a link may be its subject and its object."""
+_WINDOW = 8
+
+Relation = tuple[str, str, str]
+
+
+def swapped_links(first: list[Term], second: list[Term]) -> set[str]:
+    """The links around which things change sides. ANY_VERB stands for two different verbs."""
+    shared = {_key(term) for term in first} & {_key(term) for term in second}
+    ours, theirs = set(_relations(first, shared)), set(_relations(second, shared))
+    only_theirs = theirs - ours
+    return {link for left, link, right in ours - theirs if (right, link, left) in only_theirs}
+
+
+def _key(term: Term) -> str:
+    """Stemmed roughly, since one word may be read as a name here and a common word there."""
+    return term.key if term.value or not term.text.isascii() else term.text.lower().rstrip("s")
+
+
+def _relations(sentence: list[Term], shared: set[str]) -> Iterator[Relation]:
+    for clause in clauses(sentence):
+        doer = max((i for i, term in enumerate(clause) if "passive" in term.roles), default=0)
+        for index, link in enumerate(clause):
+            is_verb = link.kind == "word" and "mutual" not in link.roles
+            if not (is_verb or link.roles & {"direction", "passive"} or link.text in "<>"):
+                continue
+            before = clause[max(0, index - _WINDOW) : index][::-1]
+            after = clause[index + 1 : index + 1 + _WINDOW]
+            # "Was written by" is passive, and "rose by" is not.
+            passive = is_verb and index < doer and _follows_copula(before)
+            lefts = _side(before, {"and", "or"}, shared)
+            rights = _side(after, {"and", "or", "copula"}, shared)
+            for left in lefts:
+                for right in rights:
+                    if left.key == right.key or (left.value is None) != (right.value is None):
+                        continue
+                    subject, target = (right, left) if passive else (left, right)
+                    yield _key(subject), link.key, _key(target)
+                    if is_verb and left.text[0].isupper() and right.text[0].isupper():
+                        yield _key(subject), ANY_VERB, _key(target)
+
+
+def _follows_copula(before: list[Term]) -> bool:
+    nearest = next((t for t in before if "copula" in t.roles or t.is_content), None)
+    return nearest is not None and not nearest.is_content
+
+
+def _side(terms: list[Term], stops: set[str], shared: set[str]) -> list[Term]:
+    found = []
+    for term in terms:
+        if term.roles & stops:
+            break
+        if term.is_content:
+            found.append(term)
+    return [term for term in found[:_REACH] if _key(term) in shared]
