@@ -39,6 +39,12 @@ def test_the_order_of_the_log_does_not_matter(log, policy):
     assert calibrate(log(traffic(600)[::-1]), max_error=0.1).threshold == policy.threshold
 
 
+def test_a_target_that_needs_no_guard_is_warned_of(labelled_log):
+    result = calibrate(labelled_log, max_error=0.5)
+    assert result.coverage > 0.99
+    assert "with no guard" in result.warnings[0]
+
+
 def test_not_certified_says_what_can_be_and_what_is_needed(log):
     path = log(traffic(100))
     result = calibrate(path, max_error=0.02)
@@ -116,9 +122,9 @@ def test_a_biased_choice_of_labels_is_warned_of(log, tmp_path, chosen, sign):
     records = traffic(400)
     rows = [(f"v{n}", r["correct"]) for n, r in enumerate(records) if chosen(n, r["verdict"])]
     result = calibrate(log(records), write_labels(tmp_path / "l.csv", rows), max_error=0.4)
-    assert len(result.warnings) == bool(sign)
-    assert all("look biased" in warning and sign in warning for warning in result.warnings)
-    assert result.policy.certificate.warnings == result.warnings
+    biased = tuple(warning for warning in result.warnings if "look biased" in warning)
+    assert [sign in warning for warning in biased] == [True] * bool(sign)
+    assert result.policy.certificate.warnings == biased
 
 
 def test_feedback_is_warned_of(log, tmp_path):

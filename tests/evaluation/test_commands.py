@@ -77,5 +77,15 @@ def test_label_then_export(run, log, tmp_path):
     assert [row["correct"] for row in read_csv(tmp_path / "out.csv")] == ["True", "False"]
 
 
+def test_a_judge_is_called_through_litellm(run, log, server, tmp_path, monkeypatch):
+    judge = server.peer(lambda body: "correct" if "Oslo" in str(body["messages"]) else "incorrect")
+    monkeypatch.setenv("OPENAI_API_KEY", judge["api_key"])
+    path = log([record(1), record(2, draft="Riga")])
+    run("label", path, "--judge", judge["model"], "--api-base", judge["api_base"], "-o", "s.csv")
+    rows = {row["id"]: (row["correct"], row["labelled_by"]) for row in read_csv(tmp_path / "s.csv")}
+    source = f"judge: {judge['model']}"
+    assert rows == {"v1": ("yes", source), "v2": ("no", source)}
+
+
 def test_a_missing_file_is_one_line(run):
     assert run("evaluate", "none.jsonl") == (2, "", "error: There is no log file at none.jsonl.\n")

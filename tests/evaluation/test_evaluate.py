@@ -52,6 +52,7 @@ def test_an_unscored_draft_is_routed_and_a_skipped_one_is_set_apart(log):
     result = results(log(rows))
     assert (result["coverage"], result["error_accepted"], result["skipped"]) == (0.5, 0, 1)
     assert "no check" in result["summary"]
+    assert "delivered with no score: 1" in result["warnings"][0]
 
 
 def test_with_no_labels(log):

@@ -133,6 +133,12 @@ def calibrate(
             certifiable=_certifiable(*rows, spare_scores, prompts["score"], result),
             labels_needed=math.ceil(needed / scored) if needed and scored else None,
         )
+    if found.accepted == found.tested:
+        loose = (
+            "The model meets this target with no guard, so the threshold lets even disputed "
+            "drafts through. Lower the target to have some routed."
+        )
+        result = replace(result, warnings=(*result.warnings, loose))
     fitted = tested.head(MOST_FITTED)
     policy = Policy(
         threshold=found.threshold,

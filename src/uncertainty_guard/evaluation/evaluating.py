@@ -138,7 +138,7 @@ def _outcome(drafts: pd.DataFrame) -> dict[str, Any]:
 
 
 def _summary(outcome: dict[str, Any], model_labelled: bool, skipped: int) -> str:
-    unchecked = f" Another {skipped:,} were delivered with no check." if skipped else ""
+    unchecked = f" Another {skipped:,} were skipped, and had no check." if skipped else ""
     return _what_it_buys(outcome, model_labelled) + unchecked
 
 
@@ -172,6 +172,11 @@ def _warnings(
         warnings.append(
             f"Labelled drafts that repeat a prompt: {repeats:,}. They all count here, so many "
             "repeats make the intervals too narrow."
+        )
+    if unscored := (drafts["score"].isna() & (drafts["action"] == "accept")).sum():
+        warnings.append(
+            f"Drafts that were delivered with no score: {unscored:,}. They count as routed here, "
+            "so your users saw more than these figures cover."
         )
     if differences:
         warnings.append(f"The policy is for another set-up: {'; '.join(differences)}.")

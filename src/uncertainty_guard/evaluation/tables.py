@@ -16,7 +16,7 @@ Column = tuple[str, str, Callable[[Any], str]]
 """A key of the rows, its heading, and how a value is written."""
 
 _count, _share = "{:,.0f}".format, "{:.1%}".format
-_metric, _score = "{:.3f}".format, "{:.4g}".format
+_metric, _score = "{:z.3f}".format, "{:z.4g}".format
 
 
 def _amount(value: float) -> str:
@@ -180,7 +180,7 @@ def _cost_table(results: Row, by: str) -> Table:
         if cost["per_wrong_caught"]:
             rows.append({**cost["per_wrong_caught"], "model": f"Each wrong answer caught{by}"})
         if cost["unpriced_checks"]:
-            note = f"Money is unknown where a price is: in {cost['unpriced_checks']:,} checks."
+            note = f"Checks that used a model with no known price: {cost['unpriced_checks']:,}."
     return _table("Cost", note, _COSTS, [*rows, *results["cost_by_model"]])
 
 
@@ -197,5 +197,5 @@ def _cell(row: Row, key: str, write: Callable[[Any], str]) -> str:
     if row.get(key) is None:
         return "n/a"
     low, high = row.get(f"{key}_low"), row.get(f"{key}_high")
-    interval = "" if low is None or high is None else f" [{low:.2f},\xa0{high:.2f}]"
+    interval = "" if low is None or high is None else f" [{low:z.2f},\xa0{high:z.2f}]"
     return cut(write(row[key])) + interval
