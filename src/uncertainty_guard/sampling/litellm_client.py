@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import inspect
 import os
 import threading
-from collections.abc import Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 _starting = threading.Lock()
+_prepared: contextvars.ContextVar[list[Future[Any]]] = contextvars.ContextVar("prepared")
 
 
 @cache
@@ -41,12 +43,32 @@ async def _complete(params: Mapping[str, Any]) -> Any:
         from litellm._internal_context import is_internal_call
 
         is_internal_call.set(True)
-    return await litellm.acompletion(**params)
+    _prepared.set(prepared := [])
+    try:
+        return await litellm.acompletion(**params)
+    finally:
+        for future in prepared:
+            future.add_done_callback(_close_if_coroutine)
+
+
+class _Preparer(ThreadPoolExecutor):
+    """litellm builds each request's coroutine in a thread. Cancelled then, it would warn."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future = super().submit(function, *args, **kwargs)
+        _prepared.get([]).append(future)
+        return future
+
+
+def _close_if_coroutine(future: Future[Any]) -> None:
+    if not (future.cancelled() or future.exception()) and inspect.iscoroutine(future.result()):
+        future.result().close()
 
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(_Preparer(thread_name_prefix="uncertainty-guard-litellm"))
     threading.Thread(target=loop.run_forever, name="uncertainty-guard-litellm", daemon=True).start()
     return loop
 

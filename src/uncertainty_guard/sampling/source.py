@@ -27,6 +27,8 @@ from uncertainty_guard.sampling.conversation import UnsupportedInputError, has_i
 from uncertainty_guard.sampling.litellm_model import LiteLLMModel
 from uncertainty_guard.sampling.wrappers import chat_models, rebuild
 
+_LARGEST_POOL = 100
+
 # In the order in which they are given up: refusing the first still leaves the second.
 _MENTIONS = {
     "top_logprobs": re.compile(r"top.?log.?prob", re.I),
@@ -129,10 +131,14 @@ class _Negotiator(Runnable[Any, AIMessage]):
     async def _negotiate(self, io: Runtime, messages: Any, config: RunnableConfig) -> AIMessage:
         optional = self._source.accepted(self._model, self._call.optional)
         dropped: list[str] = []
+        dead_connections = 0
         while True:
             try:
                 reply = await self._send(io, messages, config, optional)
             except Exception as error:
+                if _is_dead_connection(error) and dead_connections < _LARGEST_POOL:
+                    dead_connections += 1
+                    continue
                 if not (named := _named_parameter(error, optional)):
                     raise
                 dropped.append(named)
@@ -171,6 +177,11 @@ class _Negotiator(Runnable[Any, AIMessage]):
                 call.on_chunk(chunk)
                 whole = chunk if whole is None else whole + chunk
         return cast(AIMessage, message_chunk_to_message(whole or AIMessage("")))
+
+
+def _is_dead_connection(error: BaseException) -> bool:
+    """ChatOpenAI pools connections across event loops, and a check leaves it several to trip on."""
+    return any(str(one) == "Event loop is closed" for one in (error, error.__cause__))
 
 
 def _named_parameter(error: Exception, sent: Mapping[str, Any]) -> str | None:
