@@ -86,8 +86,14 @@ def test_references_come_by_id_by_question_or_from_the_log(log, sheet, tmp_path)
         "v2": "no",
         "v3": "yes",
     }
-    assert "want of a reference answer: 1" in made.attrs["warnings"][0]
+    assert "no reference answer: 1" in made.attrs["warnings"][0]
     assert evaluate(path, sheet).to_dict()["model_labelled"]
+
+
+def test_no_judge_is_paid_if_its_references_match_nothing(log, sheet, tmp_path):
+    references = write_labels(tmp_path / "refs.csv", [("other", "Oslo")], ("id", "reference"))
+    with pytest.raises(InputError, match="No draft has a reference"):
+        label(log([record(1)]), sheet, judge=judge(lambda case: "correct"), references=references)
 
 
 def test_all_answers_measure_the_peers_and_the_routes(log, sheet):

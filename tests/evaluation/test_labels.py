@@ -58,6 +58,13 @@ def test_an_unclear_file_names_the_cause(three, tmp_path, content, cause):
         read_log(three, tmp_path / "labels")
 
 
+def test_a_comment_above_json_lines_is_named_and_passed_over(three, tmp_path):
+    (tmp_path / "labels.jsonl").write_text(f"# week 3\n{SAVED['json lines']}")
+    table = read_log(three, tmp_path / "labels.jsonl")
+    assert labels_of(table) == {"v1": True, "v2": False}
+    assert "line 1" in table.attrs["warnings"][0]
+
+
 def test_grades(three, tmp_path):
     (tmp_path / "labels").write_text("id;quality\nv1;0,5\nv2;25%\n")
     assert labels_of(read_log(three, tmp_path / "labels"), "quality") == {"v1": 0.5, "v2": 0.25}
@@ -105,9 +112,10 @@ def test_feedback_survives_threads_and_a_torn_line(log, tmp_path):
     path.write_text('{"id": "v0", "reply_cor')
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: record_feedback(path, f"v{n}", correct=True), range(1, 21)))
-    table = read_log(log(map(record, range(21))), path)
+    table = read_log(log(map(record, range(21))).parent, path)
     assert len(labels_of(table)) == 20
-    assert "line 1" in table.attrs["warnings"][0]
+    [warning] = table.attrs["warnings"]
+    assert "line 1" in warning
 
 
 def test_feedback_is_not_written_into_a_log_or_from_a_word(three, tmp_path):

@@ -13,6 +13,7 @@ import pandas as pd
 
 from uncertainty_guard.evaluation.files import FilePaths, as_paths, some_of
 from uncertainty_guard.evaluation.label_files import Label, read_labels
+from uncertainty_guard.evaluation.log_lines import find_logs
 from uncertainty_guard.evaluation.logs import DELIVERS_DRAFT, Log, load_log
 
 _BY_MODEL = re.compile(r"(match|judge|model)\b", re.IGNORECASE)
@@ -70,7 +71,9 @@ def load_labelled(logs: FilePaths, labels: FilePaths | None, *, texts: bool = Fa
     warnings: list[str] = []
     # First, so that a slip in a small file shows before a large log is read.
     given = [label for path in as_paths(labels) for label in read_labels(path, warnings)]
-    log = load_log(logs, texts=texts)
+    # A feedback file often lies in the folder of the logs.
+    files, label_files = find_logs(logs), {path.resolve() for path in as_paths(labels)}
+    log = load_log([one for one in files if one.resolve() not in label_files] or files, texts=texts)
     problems: dict[str, list[str]] = {}
     by_model = False
     if as_paths(labels):

@@ -91,6 +91,8 @@ def reference_key(column: str, value: str) -> str:
 
 
 def _rows(path: Path, wanted: _Wanted, warnings: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8'.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -99,7 +101,7 @@ def _rows(path: Path, wanted: _Wanted, warnings: list[str]) -> Iterator[tuple[st
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if not text.strip():
         raise InputError(f"{path} is empty.")
-    if re.match(r"\s*\[?\s*\{", text):
+    if path.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*\[?\s*\{", text):
         return _json_rows(path, text, wanted, warnings)
     return _csv_rows(path, text, wanted)
 
@@ -125,7 +127,7 @@ def _json_rows(
             usable = usable or _is_header(columns, wanted)
             yield f"{path}, {place}", {name: values[at] for name, at in columns.items()}
     if not usable:
-        raise InputError(f"{path} needs the keys {wanted[0][0]} and {wanted[1][0]}.")
+        raise InputError(f"{path} needs the keys {_named(wanted)}.")
 
 
 def _parsed(text: str) -> Any:
@@ -164,8 +166,12 @@ def _find_header(path: Path, text: str, wanted: _Wanted) -> tuple[str, int, list
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
             if _is_header(_columns(cells, str(path)), wanted):
                 return delimiter, number, cells
-    raise InputError(
-        f"{path} needs a header row with the columns {wanted[0][0]} and {wanted[1][0]}."
+    raise InputError(f"{path} needs a header row with the columns {_named(wanted)}.")
+
+
+def _named(wanted: _Wanted) -> str:
+    return " and ".join(
+        first + (f" (or {' or '.join(rest)})" if rest else "") for first, *rest in wanted
     )
 
 

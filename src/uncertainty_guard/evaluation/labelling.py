@@ -55,8 +55,10 @@ def label(
     known = read_references(Path(references), warnings) if references else {}
     rows = _candidates(data.drafts, bool(as_paths(labels)), warnings)
     rows = rows.assign(references=[_references(row, known) for row in rows.itertuples()])
+    if match or references:
+        _check_references(rows["references"].map(bool), warnings)
     if match:
-        rows = _with_references(rows, warnings)
+        rows = rows[rows["references"].map(bool)]
     size = size or (len(rows) if match else USUAL_SIZE)
     rows = rows.sample(min(size, len(rows)), random_state=seed)
     records = dict(data.log.records(rows.index))
@@ -94,16 +96,14 @@ def _references(row: Any, known: dict[str, list[str]]) -> list[str]:
     return known.get(by_id) or known.get(by_question) or list(filter(str.strip, row.gold or ()))
 
 
-def _with_references(rows: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
-    found = rows["references"].map(bool)
+def _check_references(found: pd.Series, warnings: list[str]) -> None:
     if not found.any():
         raise InputError(
-            "No draft has a reference answer. Give --references FILE, with the columns id (or "
-            "question) and reference."
+            "No draft has a reference answer. Give --references FILE, with the columns reference "
+            "and either id or question, as those stand in the log."
         )
     if not found.all():
-        warnings.append(f"Prompts left out for want of a reference answer: {(~found).sum():,}.")
-    return rows[found]
+        warnings.append(f"Prompts with no reference answer: {(~found).sum():,}.")
 
 
 def _lines(record: Record, references: list[str], all_answers: bool) -> Iterator[dict[str, Any]]:

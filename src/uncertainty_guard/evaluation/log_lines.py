@@ -153,14 +153,14 @@ def read_entries(path: Path) -> Iterator[tuple[int, Entry] | BadLine]:
         try:
             yield number, Entry.model_validate_json(text)
         except ValidationError as error:
-            yield BadLine(number, _cause(error, f"{path}, line {number}"))
+            yield BadLine(number, _cause(error, text, f"{path}, line {number}"))
 
 
-def _cause(error: ValidationError, place: str) -> str:
+def _cause(error: ValidationError, text: str, place: str) -> str:
     first = error.errors()[0]
     if first["type"] == "json_invalid":
-        torn = "EOF" in first["msg"]
-        return "it is torn: the record stops short" if torn else "it is not one JSON object"
+        torn = "EOF" in first["msg"] and text.startswith('{"')
+        return "it is torn: the record stops short" if torn else "it is not one whole JSON object"
     if first["loc"] == ("format",) and first["type"] != "missing":
         # Not a line to pass over: a result from the older records alone would mislead.
         raise InputError(
