@@ -2,7 +2,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const { cuts, accepted, totals, edges, bins, dots } = data;
 const labelled = totals.right + totals.wrong;
-const [LEFT, RIGHT, TOP, BOTTOM] = [58, 384, 10, 236];
+const [LEFT, RIGHT, TOP, BOTTOM] = [58, 378, 10, 236];
 
 const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 const shareTick = (share) => `${+(100 * share).toPrecision(3)}%`;
@@ -91,8 +91,8 @@ function drawScores() {
 function drawDots() {
   const { add, x, y } = chart(
     "dots",
-    ["AU: the model against itself", dots.map((dot) => dot[0]), short],
-    ["EU: what the peers add", dots.map((dot) => dot[1]), short],
+    ["AU: the model against itself", [0, 0.1, ...dots.map((dot) => dot[0])], short],
+    ["EU: what the peers add", [0, 0.1, ...dots.map((dot) => dot[1])], short],
   );
   for (const [au, eu, kind] of dots) add("circle", { class: kind, cx: x(au), cy: y(eu), r: 2.3 });
 }
