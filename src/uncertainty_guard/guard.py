@@ -57,6 +57,9 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     cache: Literal[False] = False
     """A cached reply would bring another check's verdict. Cache the model instead."""
 
+    streaming: bool = False
+    """As on other chat models: `invoke` also sends the reply to token callbacks."""
+
     _engine: Engine = PrivateAttr()
     _contract: Contract = PrivateAttr(default_factory=Contract)
     _scope: Scope = PrivateAttr(default_factory=Scope)

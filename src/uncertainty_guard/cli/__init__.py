@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from uncertainty_guard.cli import calibrate, evaluate, export, label, score
+from uncertainty_guard.cli import ask, calibrate, demo, evaluate, export, label, score
 from uncertainty_guard.cli.terminal import warn
 from uncertainty_guard.errors import InputError, SettingsError
 
-_COMMANDS = (score, label, evaluate, calibrate, export)
+_COMMANDS = (demo, ask, score, label, evaluate, calibrate, export)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,116 @@
+"""`ask`: one question through a guard."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from uncertainty_guard.cli.options import add_scoring_options, count
+from uncertainty_guard.cli.terminal import progress, say_json, warn
+from uncertainty_guard.errors import InputError, SettingsError
+from uncertainty_guard.failures import describe_error
+
+_LOCAL = "local:"
+_LARGEST_CONTEXT_BYTES = 4 * 1024 * 1024
+
+
+def add_parser(commands: Any) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser("ask", help="check one answer")
+    parser.add_argument("question")
+    parser.add_argument("--context", type=Path, metavar="FILE", help="UTF-8 text to answer from")
+    forms = f"a litellm name, an entry of --config, or {_LOCAL}NAME for a transformers model"
+    parser.add_argument("--model", help=f"{forms} (default: a small local model)")
+    parser.add_argument("--peer", action="append", default=[], help="the same; may be repeated")
+    parser.add_argument("--config", type=Path, help="a LiteLLM config.yaml")
+    parser.add_argument("--samples", type=count)
+    parser.add_argument("--peer-samples", type=count, default=2)
+    parser.add_argument("--timeout", type=float, help="seconds (default: 30; 600 if one is local)")
+    parser.add_argument("--policy", type=Path, help="a file made by calibrate")
+    parser.add_argument("--log", type=Path, help="append the check to this log")
+    add_scoring_options(parser)
+    return parser
+
+
+def run(options: argparse.Namespace) -> int:
+    if not options.question.strip():
+        raise InputError("The question is empty.")
+    context = _read_context(options.context) if options.context else None
+    prompt = f"{context}\n\n{options.question}" if context else options.question
+
+    from uncertainty_guard.cli.showing import Keeper, as_json, show
+    from uncertainty_guard.log import UncertaintyLog
+
+    guard, keeper = _guard(options), Keeper()
+    callbacks = [keeper, *([UncertaintyLog(options.log)] if options.log else [])]
+    with progress() as bar:
+        bar.add_task("Asking", total=None)
+        try:
+            guard.invoke(prompt, {"callbacks": callbacks})
+        except SettingsError:
+            raise
+        except Exception as error:
+            warn(f"error: {guard.model_name} gave no answer: {describe_error(error)}")
+            return 1
+    if options.json:
+        say_json({**as_json(keeper.record), "question": options.question})
+    else:
+        show(keeper.record)
+    return 0
+
+
+def _guard(options: argparse.Namespace) -> Any:
+    from uncertainty_guard.guard import UncertaintyGuard
+    from uncertainty_guard.local import DEFAULT_MODEL, LocalChatModel
+
+    names = [options.model or _LOCAL + DEFAULT_MODEL, *options.peer]
+    model, *peers = (_model(name, options) for name in names)
+    is_slow = any(isinstance(one, LocalChatModel) for one in (model, *peers))
+    thresholds = dict(options.threshold)
+    if None in thresholds and len(thresholds) > 1:
+        raise SettingsError("Give --threshold one NUMBER, or METHOD=NUMBER for each method.")
+    return UncertaintyGuard(
+        model,
+        peers=peers,
+        samples=options.samples,
+        peer_samples=options.peer_samples,
+        method=options.method,
+        also_score=options.also_score,
+        similarity=options.similarity,
+        threshold=thresholds.get(None, thresholds or None),
+        policy=options.policy,
+        device=options.device,
+        explain=options.explain,
+        timeout=(600 if is_slow else 30) if options.timeout is None else options.timeout,
+    )
+
+
+def _model(name: str, options: argparse.Namespace) -> Any:
+    from uncertainty_guard.local import LocalChatModel
+    from uncertainty_guard.sampling.litellm_config import peers_from_config
+    from uncertainty_guard.sampling.litellm_model import LiteLLMModel
+
+    if name.startswith(_LOCAL):
+        return LocalChatModel(name.removeprefix(_LOCAL), device=options.device)
+    if options.config:
+        return peers_from_config(options.config, [name])[0]
+    try:
+        return LiteLLMModel.from_params(name)
+    except SettingsError as error:
+        raise SettingsError(f"{error} A transformers model is written {_LOCAL}NAME.") from None
+
+
+def _read_context(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_LARGEST_CONTEXT_BYTES + 1)
+    if len(data) > _LARGEST_CONTEXT_BYTES:
+        raise InputError(f"{path} is over 4 MiB, which is too much context for one question.")
+    try:
+        text = "\n".join(data.decode("utf-8-sig").strip().splitlines())
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if not text:
+        raise InputError(f"{path} is empty, so there is nothing to answer from.")
+    return text

@@ -1,0 +1,113 @@
+"""`demo`: real questions to small local models, with no key."""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from typing import Any
+
+from uncertainty_guard.cli.terminal import progress, say, say_json
+
+_PEERS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-base")
+_MOST_TOKENS = 48
+_LEAST_RELEVANCE = 0.5
+
+# An invented company, so that no model can know these without reading them.
+_DOCUMENTS = {
+    "handbook/offices.md": "The head office of Quillmark Labs is in Tallinn.",
+    "handbook/history.md": "Quillmark Labs was founded in 2011.",
+    "handbook/leave.md": "Staff at Quillmark Labs get 28 days of paid leave a year.",
+}
+_WITH_PEERS = (
+    "Who wrote Romeo and Juliet?",
+    "In which city is the head office of Quillmark Labs?",
+    "Who won the Tour de Flanders women's race in 1887?",
+)
+_ALONE = (
+    "What is the capital of France?",
+    "In what year was Quillmark Labs founded?",
+    "What is 4817 times 293?",
+)
+
+
+def add_parser(commands: Any) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser("demo", help="local models, no key")
+    parser.add_argument("--device", help="cuda, mps or cpu (default: the first that is there)")
+    return parser
+
+
+def run(options: argparse.Namespace) -> int:
+    from uncertainty_guard.cli.showing import Keeper, as_json, show
+
+    keeper, records = Keeper(), []
+    with progress() as bar:
+        task = bar.add_task("Loading models", total=len(_WITH_PEERS) + len(_ALONE))
+        for title, guard, questions in _parts(options.device):
+            guard.warmup()
+            bar.update(task, description="Asking")
+            if not options.json:
+                say(f"\n== {title}")
+            for question in questions:
+                prompt = [("system", "Answer in one short sentence."), ("user", question)]
+                guard.invoke(prompt, {"callbacks": [keeper]})
+                records.append(keeper.record)
+                bar.advance(task)
+                if not options.json:
+                    say(f"\n{question}")
+                    show(keeper.record)
+    if options.json:
+        say_json({"checks": list(map(as_json, records))})
+    else:
+        actions = Counter(record.verdict.action for record in records)
+        say(
+            f"\n{actions['accept']} accepted, {actions['retrieve']} answered from documents, "
+            f"{actions['abstain']} withheld. The samples are random, so runs differ."
+        )
+    return 0
+
+
+def _parts(device: str | None) -> list[tuple[str, Any, tuple[str, ...]]]:
+    from uncertainty_guard import LocalChatModel, Retrieve, UncertaintyGuard
+
+    model = LocalChatModel(max_tokens=_MOST_TOKENS, device=device)
+    peers = [LocalChatModel(name, max_tokens=_MOST_TOKENS, device=device) for name in _PEERS]
+    # Local models take turns on the same cores, and very small ones ramble at temperature 1.
+    shared = {"timeout": 600, "sample_temperature": 0.7, "device": device}
+    shared["on_uncertain"] = Retrieve(_retriever(device))
+    return [
+        (
+            "Cross-model total uncertainty (TU): the model's samples and two peers",
+            UncertaintyGuard(model, peers=peers, also_score=["au", "eu", "tu"], **shared),
+            _WITH_PEERS,
+        ),
+        (
+            "CoCoA: no peers, only the model's logprobs and samples",
+            UncertaintyGuard(model, samples=4, **shared),
+            _ALONE,
+        ),
+    ]
+
+
+def _retriever(device: str | None) -> Any:
+    from langchain_core.documents import Document
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.vectorstores import InMemoryVectorStore
+
+    from uncertainty_guard.similarity.catalog import MINILM
+    from uncertainty_guard.similarity.models import Embedder
+
+    class MiniLM(Embeddings):
+        def embed_documents(self, texts: list[str]) -> list[list[float]]:
+            return [vector.tolist() for vector in Embedder.shared(MINILM, device).embed(texts)]
+
+        def embed_query(self, text: str) -> list[float]:
+            return self.embed_documents([text])[0]
+
+    documents = [Document(text, metadata={"source": name}) for name, text in _DOCUMENTS.items()]
+    store = InMemoryVectorStore.from_documents(documents, MiniLM())
+
+    def search(question: str) -> list[Document]:
+        found = store.similarity_search_with_score(question, k=1)
+        return [document for document, relevance in found if relevance >= _LEAST_RELEVANCE]
+
+    return search

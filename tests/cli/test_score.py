@@ -1,0 +1,94 @@
+import gzip
+import json
+
+import pytest
+from helpers import read_log
+
+from uncertainty_guard import UncertaintyGuard, UncertaintyLog, Verdict
+from uncertainty_guard.cli import main
+from uncertainty_guard.testing import ScriptedChatModel, tool_call
+
+GOOD = {"question": "Capital of Peru?", "answer": "Lima", "samples": ["Lima"], "correct": True}
+
+
+@pytest.fixture
+def score(tmp_path):
+    def run(rows, *options, name="rows.jsonl"):
+        if not isinstance(rows, bytes):
+            rows = "\n".join(r if isinstance(r, str) else json.dumps(r) for r in rows).encode()
+        (tmp_path / name).write_bytes(rows)
+        log = tmp_path / "log.jsonl"
+        status = main(["score", str(tmp_path / name), "-o", str(log), *options])
+        return status, read_log(log) if log.exists() else None
+
+    return run
+
+
+def test_one_record_a_row_in_order_with_its_labels(score, capsys):
+    disputed = {**GOOD, "id": 7, "peers": {"p": ["Cusco"]}, "gold": ["Lima"], "quality": 0.5}
+    status, (first, second) = score([GOOD, disputed], "--json")
+    assert (status, json.loads(capsys.readouterr().out)["accepted"]) == (0, 1)
+    assert (first["verdict"]["method"], first["correct"]) == ("draft_au", True)
+    assert (second["verdict"]["action"], second["verdict"]["id"]) == ("abstain", "7")
+    assert (second["gold"], second["quality"]) == (["Lima"], 0.5)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ('{"question": ', "not JSON"),
+        ("[1]", "not a JSON object"),
+        ({"question": "?"}, "answer"),
+        ({**GOOD, "answer": {"text": "a", "logprobs": [0.5]}}, "at most 0"),
+        ({**GOOD, "answer": "a" * 200_001}, "200000"),
+        ("[" * 100_000, "levels deep"),
+        ({**GOOD, "samples": ["a"] * 501}, "at most 500"),
+        ({"format": 2, "verdict": {}}, "format 2"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_row_is_reported_and_the_rest_are_kept(score, capsys, row, cause):
+    status, records = score([GOOD, "", row, GOOD])
+    complaint = capsys.readouterr().err
+    assert (status, len(records)) == (1, 2)
+    assert "line 3" in complaint
+    assert cause in complaint
+
+
+def test_a_line_past_the_limit_is_passed_over(score, capsys, monkeypatch):
+    monkeypatch.setattr("uncertainty_guard.evaluation.recorded.MAX_LINE_BYTES", 200)
+    status, records = score([{**GOOD, "answer": "a" * 300}, GOOD])
+    assert (status, len(records), "line 1" in capsys.readouterr().err) == (1, 1, True)
+
+
+def test_an_empty_answer_is_not_a_bad_row(score):
+    status, records = score([{**GOOD, "answer": ""}, {**GOOD, "samples": ["", None, "Lima"]}])
+    assert (status, [one["verdict"]["status"] for one in records]) == (0, ["unscored", "degraded"])
+    assert records[1]["verdict"]["counts"]["samples"] == 1
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_file_as_people_save_it_scores_the_same(score, packed):
+    row = json.dumps({key.title(): value for key, value in GOOD.items()})
+    data = f"\ufeff{row}\r\n\r\n".encode()
+    status, (record,) = score(gzip.compress(data), name="r.gz") if packed else score(data)
+    assert (status, record["verdict"]["score"], record["correct"]) == (0, 0, True)
+
+
+def test_an_existing_log_is_replaced_only_on_request(score, capsys):
+    assert score([GOOD])[0] == 0
+    status, records = score([GOOD, GOOD])
+    assert (status, len(records), "--overwrite" in capsys.readouterr().err) == (2, 1, True)
+    assert len(score(["not a row"], "--overwrite")[1]) == 1
+    assert len(score([GOOD, GOOD], "--overwrite")[1]) == 2
+
+
+@pytest.mark.parametrize("answers", [("Lima", "Cusco"), (tool_call("f", x=1), tool_call("f", x=2))])
+def test_a_live_log_scores_again_without_a_model(score, tmp_path, answers):
+    model, peer = ScriptedChatModel(answers[0]), ScriptedChatModel(list(answers))
+    config = {"callbacks": [UncertaintyLog(tmp_path / "live")]}
+    live = Verdict.of(UncertaintyGuard(model, peers=[peer]).invoke("Capital of Peru?", config))
+    _, (record,) = score((tmp_path / "live").read_bytes())
+    assert (record["verdict"]["id"], record["verdict"]["score"]) == (live.id, live.score)
+    _, (record,) = score((tmp_path / "live").read_bytes(), "--method", "tu", "--overwrite")
+    assert record["verdict"]["score"] == pytest.approx(0.5, abs=0.05)

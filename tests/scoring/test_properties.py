@@ -1,0 +1,75 @@
+import json
+import zlib
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from uncertainty_guard.estimators.methods import METHODS
+from uncertainty_guard.evidence import Answer, Evidence, ToolCall
+from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.similarity.catalog import resolve_similarity
+
+ARBITRARY = resolve_similarity(lambda a, b: zlib.crc32(f"{a}|{b}".encode()) % 201 / 100 - 1)
+SOUND = ["Lima", "Cusco", "It is Lima", "东京", "42"]
+HOLLOW = ["", " \n", "\u200b", "I don't know."]
+
+
+@st.composite
+def answers(draw, texts=SOUND + HOLLOW):
+    text = draw(st.sampled_from(texts))
+    tokens = tuple(text.split()) if draw(st.booleans()) else ()
+    numbers = st.lists(st.floats(-100, 0), min_size=len(tokens), max_size=len(tokens))
+    logprobs = tuple(draw(numbers))
+    calls = draw(st.sampled_from([(), (), (), (ToolCall("pay", {"amount": len(text)}),)]))
+    flaw = draw(st.sampled_from([None] * 6 + ["cut_off", "cached", "invalid"]))
+    return Answer(text, logprobs, tuple(-x for x in logprobs), tokens, None, calls, flaw)
+
+
+some = st.lists(answers(), max_size=4).map(tuple)
+evidences = st.builds(
+    Evidence, st.just("Where?"), answers(), some, st.dictionaries(st.sampled_from("pqr"), some)
+)
+
+
+def is_usable(answer):
+    return not answer.flaw and (answer.calls or answer.text in SOUND)
+
+
+@given(evidences)
+def test_total_is_aleatoric_plus_epistemic(evidence):
+    evidence = replace(evidence, draft=Answer("Lima"), samples=(*evidence.samples, Answer("42")))
+    evidence = replace(evidence, peers={**evidence.peers, "z": (Answer("Cusco"),)})
+    scores = Scorer(ARBITRARY, "tu", also_score=["au", "eu"]).score(evidence).scores
+    assert scores["tu"] == pytest.approx(scores["au"] + scores["eu"])
+
+
+@given(evidences, st.randoms())
+def test_order_changes_nothing(evidence, random):
+    def shuffled(items):
+        return tuple(random.sample(list(items), len(items)))
+
+    peers = {name: shuffled(given) for name, given in shuffled(evidence.peers.items())}
+    mixed = replace(evidence, samples=shuffled(evidence.samples), peers=peers)
+    scorer = Scorer(ARBITRARY, also_score=list(METHODS))
+    first, second = scorer.score(evidence), scorer.score(mixed)
+    assert (first.status, first.action) == (second.status, second.action)
+    assert first.scores == pytest.approx(second.scores, abs=1e-6)
+
+
+@settings(max_examples=400)
+@given(evidences, st.sampled_from(["auto", *METHODS]))
+def test_no_input_gives_nan_or_acceptance_without_evidence(evidence, method):
+    lenient = dict.fromkeys(METHODS, 1e9)
+    verdict = Scorer(ARBITRARY, method, lenient, explain=True).score(evidence)
+    json.dumps(verdict.to_dict(), allow_nan=False)
+    assert "similarity_failed" not in [reason.code for reason in verdict.reasons]
+    assert (verdict.action == "accept") == (verdict.score is not None)
+    if verdict.action == "accept":
+        from_peers = [one for given in evidence.peers.values() for one in given]
+        assert is_usable(evidence.draft)
+        if evidence.peers:
+            assert any(map(is_usable, from_peers))
+        elif method not in ("msp", "ppl", "mte", "token_sar"):
+            assert any(map(is_usable, evidence.samples))
