@@ -32,6 +32,7 @@ _DECLINES = _any_of(
     r"\bi(?: am|'m)(?: \w+ly)? (?:not (?:\w+ly |quite )?(?:sure|certain|aware|familiar)|"
     r"unsure|uncertain|unaware|unfamiliar)\b",
     r"\bi(?: have|'ve)(?: got)? no (?:\w+ )?(?:idea|clue|information|knowledge|way|access|data)\b",
+    r"\bi (?:do not|don'?t) have (?:any )?personal (?:opinion|belief|experience|preference)",
     r"\bi (?:must|have to) decline\b|\b(?:beyond|outside) (?:of )?my (?:knowledge|expertise)",
     rf"\b{_SOURCE}(?: \w+){{0,2}} (?:does not|doesn't|do not|don't)(?: \w+ly)? "
     r"(?:say|mention|contain|specify|provide|state|include|indicate|answer|cover|address)\b",
@@ -43,7 +44,8 @@ _DECLINES = _any_of(
     r"\bje ne (?:le |la )?(?:sais|connais) pas|\bje l'ignore|\bje n'en sais rien|"
     r"\bje ne (?:peux|suis) pas (?:vous |en mesure de )?(?:répondre|aider|fournir|sûr|certain)|"
     r"\bje (?:n'ai|ne dispose) pas (?:\S+ ){0,2}\S{0,2}(?:information|accès)|\baucune idée",
-    r"\bno (?:lo )?sé\b|\bno lo se\b|\bno estoy segur|\bno tengo (?:\w+ )?(?:informaci|acceso|idea)|"
+    r"\bno (?:lo )?sé\b|\bno lo se\b|\bno estoy segur|"
+    r"\bno tengo (?:\w+ )?(?:informaci|acceso|idea)|"
     r"\bno puedo (?:responder|ayudar|proporcionar|decir)",
     r"\b(?:ich wei(?:ß|ss)|wei(?:ß|ss) ich) (?:\w+ ){0,2}nicht|\bkeine ahnung|"
     r"\b(?:ich kann|kann ich) (?:\w+ ){0,4}nicht (?:beantworten|helfen|sagen|weiterhelfen)|"

@@ -5,9 +5,11 @@ from __future__ import annotations
 from itertools import groupby
 
 from uncertainty_guard.similarity.answers.languages import is_unspaced
-from uncertainty_guard.similarity.answers.question import ECHO, Question, letter_pairs
+from uncertainty_guard.similarity.answers.question import ECHO, ROOT, Question, letter_pairs
 from uncertainty_guard.similarity.answers.terms import Term
 
+_DERIVED = 0.3
+"""The novelty of a word that is only another form of one in the question."""
 _BREAKS = frozenset(",;:—–()、。!?")
 
 
@@ -34,6 +36,8 @@ def restates(terms: list[Term], question: Question) -> float:
 def _mark_echoes(terms: list[Term], question: Question) -> None:
     for term in terms:
         term.novelty = question.novelty.get(term.key, 1.0)
+        if term.novelty == 1 and len(term.key) > ROOT and term.key[:ROOT] in question.roots:
+            term.novelty = _DERIVED
     for index, pair in enumerate(letter_pairs(terms)):
         if is_unspaced(pair) and pair in question.novelty:
             for term in terms[index : index + 2]:

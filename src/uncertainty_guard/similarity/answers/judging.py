@@ -41,10 +41,7 @@ def judge(first: Reply, second: Reply, question: Question) -> Judgement:
     if first.stance and second.stance:
         return Judgement(_by_stance(first, second, question))
     if not (first.phrases and second.phrases):
-        ours, theirs = (
-            [t.key for t in r.sentences[0] if t.kind != "mark"] for r in (first, second)
-        )
-        return Judgement(float(bool(ours) and ours == theirs))
+        return Judgement(0.0)
     shared = overlap(first, second)
     in_words = _is_in_words(first, second, question)
     if shared.value < 0.3 and not in_words:

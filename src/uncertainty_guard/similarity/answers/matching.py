@@ -16,6 +16,8 @@ _MOST_TRIED = 12
 _RESPELLED = 0.85
 _SHORTENED = 0.95
 """A name with a part left out, such as a surname alone."""
+_MAYBE = 0.5
+"""Dave and David Gahan are one person, and Mark and Mary Shelley are two."""
 _SAME_FAMILY = 0.15
 
 
@@ -62,9 +64,10 @@ class Index:
 
     def _agreement(self, ours: Phrase, theirs: Phrase) -> float:
         if ours.kind in ("value", "literal") or theirs.kind in ("value", "literal"):
-            if len(ours.terms) > 1:
+            new = [term for term in ours.terms if term.novelty > ECHO] or ours.terms
+            if len(new) > 1:
                 return 0.0
-            return max(term_agreement(ours.terms[0], term) for term in theirs.terms)
+            return max(term_agreement(new[0], term) for term in theirs.terms[:20])
         if _is_contraction(ours, theirs) or _is_contraction(theirs, ours):
             return 1.0
         is_short = len(ours.terms) + len(theirs.terms) < 20
@@ -135,9 +138,17 @@ def _names(first: Phrase, second: Phrase) -> float:
         phrase.core and not any(best[: phrase.core]) and phrase.terms[0] in left
         for (phrase, best), left in zip(sides, alone, strict=True)
     )
+    if all(len(left) == 1 for left in alone) and _is_nickname(first, second):
+        return _MAYBE
     if all(alone) or lost_core or any("distinct" in t.roles for left in alone for t in left):
         return _SAME_FAMILY
     return min(found for _, found in shared) * _SHORTENED ** sum(map(len, alone))
+
+
+def _is_nickname(first: Phrase, second: Phrase) -> bool:
+    ours, theirs = first.terms, second.terms
+    alike = ours[0].key != theirs[0].key and ours[0].key[:3] == theirs[0].key[:3]
+    return alike and ours[-1].key == theirs[-1].key
 
 
 def _tells_apart(term: Term) -> bool:

@@ -169,7 +169,9 @@ def _with_fraction(quantity: Quantity, at: int, tokens: Sequence[str]) -> Found:
         exponent = _token(tokens, at + 3 + negative)
         if exponent.isdecimal() and len(exponent) < 3:
             power = Fraction(10) ** (-int(exponent) if negative else int(exponent))
-            return Quantity(amount * power, step=(quantity.step or 1) * power), at + 4 + negative
+            return Quantity(
+                amount * power, step=float((quantity.step or 1) * power)
+            ), at + 4 + negative
     return quantity, at
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os.path
 import re
 
 from uncertainty_guard.similarity.answers.reply import Reply
@@ -23,7 +22,8 @@ def field_pairs(first: Reply, second: Reply) -> list[Pair] | None:
 def endings(first: Reply, second: Reply) -> Pair | None:
     """What is left of each after a long opening that they share, from the sentence it ends in."""
     ours, theirs = "\n".join(first.texts), "\n".join(second.texts)
-    shared = os.path.commonprefix([ours, theirs])
+    differ = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
+    shared = ours[: next(differ, min(len(ours), len(theirs)))]
     if len(shared) < _LONG_PREAMBLE and shared.count("\n") < _PREAMBLE_SENTENCES:
         return None
     if len(shared) == min(len(ours), len(theirs)):

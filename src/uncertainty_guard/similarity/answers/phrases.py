@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from uncertainty_guard.similarity.answers.languages import is_unspaced
 from uncertainty_guard.similarity.answers.question import ECHO
 from uncertainty_guard.similarity.answers.terms import Kind, Term
-from uncertainty_guard.similarity.answers.values import Date, Quantity, is_year
+from uncertainty_guard.similarity.answers.values import is_date
 
 _INSIDE_NAMES = frozenset("- . of de da di du del van von der bin al".split())  # noqa: SIM905
 
@@ -42,9 +42,7 @@ class Phrase:
     @property
     def sort(self) -> str:
         """Phrases of one sort are rivals for one place in an answer."""
-        value = self.terms[0].value
-        is_date = isinstance(value, Date) or (isinstance(value, Quantity) and is_year(value))
-        return "date" if is_date else self.kind
+        return "date" if is_date(self.terms[0].value) else self.kind
 
 
 def split_phrases(terms: list[Term], sentence: int) -> Iterator[Phrase]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise, takewhile
 
 from uncertainty_guard.similarity.answers.languages import (
@@ -15,12 +16,14 @@ from uncertainty_guard.similarity.answers.languages import (
 )
 from uncertainty_guard.similarity.answers.notation import without_markup
 from uncertainty_guard.similarity.answers.terms import Term, read_terms
+from uncertainty_guard.similarity.answers.values import is_date
 from uncertainty_guard.similarity.sentences import split_sentences
 
 ECHO = 0.05
 """The novelty of a word of the question itself."""
 _NEARBY = 0.55
 """The novelty of a word that stands near the question. It may still be the answer."""
+ROOT = 5
 _SHORT_PARAGRAPH = 700
 _EDGE_CHARS = 2000
 
@@ -46,6 +49,15 @@ class Question:
     numbers: int = 0
     """How many numbers it gives."""
 
+    @cached_property
+    def roots(self) -> set[str]:
+        """How its own words begin, by which "Australian" is known as an echo of "Australia"."""
+        return {
+            key[:ROOT]
+            for key, novelty in self.novelty.items()
+            if novelty == ECHO and len(key) > ROOT and key.isalpha()
+        }
+
     def has_role(self, role: str) -> bool:
         return any(role in term.roles for term in self.terms)
 
@@ -69,7 +81,7 @@ def read_question(message: str) -> Question:
         for key in _keys(option, language):
             novelty.pop(key, None)
     yes_or_no = bool(terms) and "auxiliary" in terms[0].roles and not options and kind == "thing"
-    numbers = sum(term.kind == "value" for term in nearby or terms)
+    numbers = sum(term.kind == "value" and not is_date(term.value) for term in nearby or terms)
     return Question(
         sentence, kind, terms, novelty, options, bool(lettered), yes_or_no, code, numbers
     )

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from itertools import pairwise, takewhile
 
+from uncertainty_guard.similarity.answers.arithmetic import SIGNS, closing_sum
 from uncertainty_guard.similarity.answers.clauses import restates
 from uncertainty_guard.similarity.answers.question import Question
 from uncertainty_guard.similarity.answers.terms import Term
+from uncertainty_guard.similarity.answers.values import is_date
 
 Sentence = list[Term]
 
-_ARITHMETIC = frozenset("+*×÷/^-−x")
 _CLOSING_SENTENCES = 3
 _OPENING_TERMS = 3
 
@@ -49,7 +50,7 @@ def _is_calculation(sentences: list[Sentence], question: Question) -> bool:
     if any(map(_calculates, sentences)):
         return True
     # A question that gives numbers and asks for one wants arithmetic, even if it is done in words.
-    with_values = sum(bool(_results(sentence)) for sentence in sentences)
+    with_values = sum(any(not is_date(t.value) for t in _results(s)) for s in sentences)
     return question.kind == "number" and question.numbers > 1 and with_values > 1
 
 
@@ -72,8 +73,12 @@ def _last_result(sentences: list[Sentence]) -> Sentence | None:
     # A closing remark that only repeats a given number adds nothing.
     while earlier and not _opens_with(last, "conclude") and not _is_new(last):
         last = earlier.pop()
+    if worked_out := closing_sum(last):
+        return [worked_out]
     derived = {term.key: place for place, s in enumerate(earlier) for term in _after_equals(s)}
     derived |= {term.key: len(earlier) for term in _after_equals(last)[-1:]}
+    if stated_last := _closing_statement(last):
+        derived[stated_last.key] = len(earlier) + 1
     operands = _operands(last)
 
     def likelihood(term: Term) -> tuple[bool, bool, int, float]:
@@ -85,8 +90,18 @@ def _last_result(sentences: list[Sentence]) -> Sentence | None:
     return [result]
 
 
+def _closing_statement(sentence: Sentence) -> Term | None:
+    """The value in a closing "... is 40" or "... equals 40 years"."""
+    ending = [term for term in sentence if term.kind != "mark"][-3:]
+    return next((b for a, b in pairwise(ending) if "copula" in a.roles and b.value), None)
+
+
 def _is_new(sentence: Sentence) -> bool:
-    return _calculates(sentence) or any(term.novelty == 1 for term in _results(sentence))
+    return (
+        _calculates(sentence)
+        or bool(_closing_statement(sentence) or closing_sum(sentence))
+        or any(term.novelty == 1 for term in _results(sentence))
+    )
 
 
 def _after_equals(sentence: Sentence) -> list[Term]:
@@ -101,7 +116,7 @@ def _after_equals(sentence: Sentence) -> list[Term]:
 def _operands(sentence: Sentence) -> set[Term]:
     found = set()
     for before, sign, after in zip(sentence, sentence[1:], sentence[2:], strict=False):
-        if sign.text in _ARITHMETIC and after.kind == "value":
+        if (sign.text in SIGNS or sign.text == "^") and after.kind == "value":
             found |= {before, after}
         elif sign.text == "=":
             found.add(before)

@@ -16,11 +16,17 @@ from uncertainty_guard.similarity.answers.question import Question
 from uncertainty_guard.similarity.answers.reasoning import concluding_part
 from uncertainty_guard.similarity.answers.salience import weighed_phrases
 from uncertainty_guard.similarity.answers.stance import stance
-from uncertainty_guard.similarity.answers.terms import Term, literal_term, read_terms
+from uncertainty_guard.similarity.answers.terms import (
+    Term,
+    literal_term,
+    promote_small_words,
+    read_terms,
+)
 from uncertainty_guard.similarity.refusal import after_caveat
 from uncertainty_guard.similarity.sentences import split_sentences
 
 _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+(?=\S)")
+_CUTOFF = re.compile(r"(?i)\bas of my (?:last|latest|knowledge|training)[^,]{0,50},")
 _PLEASANTRY = re.compile(
     r"(?i)(?:that's a |what a )?(?:good|great|excellent) question\W*|(?:sure|of course|certainly)!|"
     r"(?:i )?hope th(?:is|at) helps.{0,60}|(?:please )?let me know if .{0,100}"
@@ -75,6 +81,7 @@ def read_reply(text: str, question: Question) -> Reply:
     if part := concluding_part(sentences, question):
         texts, sentences = [_text_of(part, texts, sentences)], [part]
         picked = stance(texts, sentences, question, language) or picked
+    promote_small_words([term for sentence in sentences for term in sentence])
     phrases = weighed_phrases(sentences, question)
     return Reply(language, texts, sentences, phrases, picked, conclusion.fields)
 
@@ -88,7 +95,10 @@ def _sentences(text: str) -> list[str]:
     sentences = split_sentences(text)
     if len(sentences) > 1:
         sentences = [f"• {s[m.end() :]}" if (m := _BULLET.match(s)) else s for s in sentences]
-    kept = [*(after_caveat(sentence).strip() for sentence in sentences[:2]), *sentences[2:]]
+    kept = [
+        *(_CUTOFF.sub("", after_caveat(sentence)).strip() for sentence in sentences[:2]),
+        *sentences[2:],
+    ]
     return [one for one in kept if one and not _PLEASANTRY.fullmatch(one)] or sentences
 
 

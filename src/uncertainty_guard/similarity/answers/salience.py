@@ -58,7 +58,11 @@ def _weigh(phrases: list[Phrase], listed: list[bool], question: Question, scale:
     halves = list(accumulate(_opens_statement(phrase) for phrase in phrases))
     answering = {half for half, p in zip(halves, phrases, strict=True) if p.novelty == ECHO}
     for index, phrase in enumerate(phrases):
-        phrase.weight = _weight(phrase, phrases[index + 1 : index + 2], question)
+        previous = phrases[index - 1] if index else None
+        phrase.weight = _weight(phrase, previous, phrases[index + 1 : index + 2], question)
+        # The number in "Apollo 11" counts as much as the name.
+        if previous and previous.kind == "name" and phrase.sort == "value" and not phrase.before:
+            phrase.weight = max(phrase.weight, previous.weight * phrase.novelty)
         if answering and halves[index] not in answering:
             phrase.weight *= _LESSER
     seen: Counter[str] = Counter()
@@ -98,17 +102,22 @@ def _prominence(
     ]
 
 
-def _weight(phrase: Phrase, following: list[Phrase], question: Question) -> float:
+def _weight(
+    phrase: Phrase, previous: Phrase | None, following: list[Phrase], question: Question
+) -> float:
     first = phrase.terms[0]
     weight = phrase.novelty * _FIT[question.kind][phrase.sort]
     if first.aside and not phrase.sort == question.kind == "date":
         weight *= _IN_PASSING
-    if phrase.negated or first.is_determiner:
+    if phrase.negated or (
+        first.is_determiner and (first.other_key, question.kind) != ("one", "number")
+    ):
         weight *= _IN_PASSING
-    if first.quoted and phrase.novelty > ECHO:
-        repeated = sum(term.novelty == ECHO for term in phrase.terms)
-        return weight * (_IN_PASSING if repeated > len(phrase.terms) / 2 else 1.0)
-    partly_echo = phrase.novelty > ECHO and any(term.novelty == ECHO for term in phrase.terms)
+    repeated = sum(term.novelty == ECHO for term in phrase.terms) if phrase.novelty > ECHO else 0
+    if repeated > len(phrase.terms) / 2:
+        return weight * _IN_PASSING
+    if first.quoted:
+        return weight
     # "American" in "the American band", where the word after it is new too.
     qualifies = (
         phrase.kind == "name"
@@ -116,19 +125,20 @@ def _weight(phrase: Phrase, following: list[Phrase], question: Question) -> floa
         and bool(phrase.before)
         and any(p.kind == "word" and not p.before and p.novelty > ECHO for p in following)
     )
+    adds_on = previous is not None and previous.novelty > ECHO and not previous.terms[0].aside
     oblique = question.kind in ("thing", "name") and any(
-        "fronting" in term.roles and term.key != "as" for term in phrase.before[-2:]
+        "fronting" in term.roles and term.key != "as" and (adds_on or term.key != "of")
+        for term in phrase.before[-2:]
     )
-    signs = partly_echo + 2 * qualifies + oblique + (not _is_stated(phrase, following))
+    stated = _equates(phrase) or (not adds_on and _is_subject(phrase, following))
+    signs = bool(repeated) + 2 * qualifies + oblique + (not stated)
     return weight * _LESSER**signs
 
 
-def _is_stated(phrase: Phrase, following: list[Phrase]) -> bool:
-    """Whether it is one side of "X is Y", or opens its sentence."""
-    if any(t.roles & {"copula", "passive"} or t.text in ":=" for t in phrase.before):
-        return True
+def _equates(phrase: Phrase) -> bool:
+    return any(t.roles & {"copula", "passive"} or t.text in ":=" for t in phrase.before)
+
+
+def _is_subject(phrase: Phrase, following: list[Phrase]) -> bool:
     opens = all(term.kind != "small" or "article" in term.roles for term in phrase.before)
-    return opens and (
-        phrase.kind == "name"
-        or all(any("copula" in term.roles for term in after.before) for after in following)
-    )
+    return opens and (phrase.kind == "name" or all(map(_equates, following)))

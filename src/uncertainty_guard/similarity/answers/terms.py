@@ -39,7 +39,23 @@ _NOT_SMALL_ALONE = frozenset(
     {"title", "distinct", "order", "fronting", "mutual", "check", "minus", "no", "yes"}
 )
 _GRAMMAR_ONLY = frozenset({"auxiliary"})
-_ROMAN = ("II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII", "XIII", "XIV", "XV")
+_ROMAN = (
+    "I",
+    "II",
+    "III",
+    "IV",
+    "V",
+    "VI",
+    "VII",
+    "VIII",
+    "IX",
+    "X",
+    "XI",
+    "XII",
+    "XIII",
+    "XIV",
+    "XV",
+)
 _NO_ROLES: Roles = frozenset()
 
 
@@ -85,6 +101,14 @@ def read_terms(
     terms += _prose_terms(sentence[at:], language, opens=not terms)
     _settle_opening_capitals(terms, opens_with_name)
     return terms
+
+
+def promote_small_words(terms: list[Term]) -> None:
+    """Where small words are all there is, they are the answer: "The Who", "in"."""
+    if not any(term.is_content for term in terms):
+        for term in terms:
+            if term.kind == "small" and ("article" not in term.roles or len(terms) == 1):
+                term.kind, term.roles = "word", term.roles - {"negator", "aside"}
 
 
 def literal_term(text: str) -> Term:
@@ -143,6 +167,8 @@ def _prose_terms(text: str, language: Language, *, opens: bool) -> list[Term]:
             # The small words of a title are no grammar of the sentence around it.
             if piece[0].isupper():
                 term.roles -= {"negator", "aside", "turn", "copula", "and", "or"}
+        if is_title:
+            promote_small_words(found)
         terms += found
     return terms
 
@@ -205,7 +231,8 @@ def _add_value(terms: list[Term], value: Value, text: str) -> None:
     if both and (whole := joined(*both)):
         value, text = whole, f"{terms[-back].text} {text}"
         del terms[-back:]
-    terms.append(Term("value", text, _value_key(value), value=value))
+    spelled = text.lower() if text.isalpha() else ""
+    terms.append(Term("value", text, _value_key(value), value=value, other_key=spelled))
 
 
 def _value_key(value: Value) -> str:
@@ -221,8 +248,8 @@ def _word(text: str, language: Language, first: bool, previous: Term | None) -> 
     if not (text[0].isalnum() or lower in language.roles):
         is_symbol = ord(text[0]) >= 0x2190 and not 0x3000 <= ord(text[0]) <= 0x303F
         return Term("word" if is_symbol else "mark", text, text)
-    if text in _ROMAN and previous and previous.kind == "name":
-        return Term("name", text, str(_ROMAN.index(text) + 2))
+    if text in _ROMAN and previous and previous.is_content and previous.text.istitle():
+        return Term("name", text, str(_ROMAN.index(text) + 1))
     roles = language.roles.get(lower, _NO_ROLES)
     acronym = len(text) > 1 and text.isupper() and not roles & {"yes", "no", "negator"}
     capital = text[0].isupper() and not first and text != "I"

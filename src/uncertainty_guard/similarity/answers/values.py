@@ -78,6 +78,10 @@ def _as_date(value: Value) -> Date:
     return Date(year=int(value.amount)) if is_year(value) else Date()
 
 
+def is_date(value: Value | None) -> bool:
+    return isinstance(value, Date) or (value is not None and is_year(value))
+
+
 def is_year(value: Quantity) -> bool:
     return value.unit is None and value.amount.denominator == 1 and 1000 <= value.amount <= 2200
 
