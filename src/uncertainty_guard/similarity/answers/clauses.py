@@ -35,7 +35,9 @@ def restates(terms: list[Term], question: Question) -> float:
 
 def _mark_echoes(terms: list[Term], question: Question) -> None:
     for term in terms:
-        term.novelty = question.novelty.get(term.key, 1.0)
+        term.novelty = question.novelty.get(
+            term.key, question.novelty.get(term.key.removesuffix("s"), 1.0)
+        )
         if term.novelty == 1 and len(term.key) > ROOT and term.key[:ROOT] in question.roots:
             term.novelty = _DERIVED
     for index, pair in enumerate(letter_pairs(terms)):
@@ -80,7 +82,10 @@ def _mark_negation(clause: list[Term]) -> None:
     """A negator denies what follows it, or its whole clause where it comes last."""
     negated = reached = False
     for term, following in zip(clause, [*clause[1:], None], strict=True):
-        if "negator" in term.roles and not (following and "only" in following.roles):
+        next_roles = following.roles if following else frozenset()
+        if ("negator" in term.roles and "only" not in next_roles) or (
+            "fails" in term.roles and "direction" in next_roles
+        ):
             negated, reached = True, False
         elif reached and term.roles & {"and", "copula"}:
             negated = False

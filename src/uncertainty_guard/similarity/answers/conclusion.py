@@ -48,7 +48,7 @@ def find_conclusion(text: str, *, code: bool = False) -> Conclusion:
             )
         facts = {name: value for name, value in fields.items() if not _COMMENTARY_FIELD.match(name)}
         if facts and not code and not _marked(text):
-            return Conclusion(" ".join(facts.values()), True, facts)
+            return Conclusion("; ".join(facts.values()), True, facts)
     marked = _marked(text)
     return Conclusion(marked, True) if marked else Conclusion(text)
 

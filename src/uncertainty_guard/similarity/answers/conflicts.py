@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from uncertainty_guard.similarity.answers.clauses import clauses
 from uncertainty_guard.similarity.answers.matching import spellings, term_agreement
 from uncertainty_guard.similarity.answers.opposites import are_opposed, places
+from uncertainty_guard.similarity.answers.overlap import Overlap
 from uncertainty_guard.similarity.answers.phrases import Phrase
 from uncertainty_guard.similarity.answers.question import ECHO
 from uncertainty_guard.similarity.answers.reply import Reply
@@ -19,7 +20,7 @@ _MOST_HOLDERS = 8
 """Only this many sentences are tried for one word, which keeps a pair linear."""
 
 Slot = tuple[str, str]
-Filler = tuple[Term, Phrase]
+Rivals = tuple[Phrase, Phrase]
 
 
 def parallel_sentences(first: Reply, second: Reply) -> list[tuple[int, int]]:
@@ -97,50 +98,67 @@ def reorders(first: Reply, second: Reply) -> bool:
     return [key for key in ours if key in shared] != [key for key in theirs if key in shared]
 
 
-def replacements(first: Reply, second: Reply) -> Iterator[tuple[Phrase, Phrase]]:
-    """Phrases that differ, and stand between the same neighbours in both replies."""
-    theirs = _slots(second)
+def lone_rivals(shared: Overlap, parallel: list[tuple[int, int]]) -> Iterator[Rivals]:
+    """Where parallel sentences each have just one number, or one date, that the other lacks."""
+    ours, theirs = _by_place(shared.ours), _by_place(shared.theirs)
+    for number, other in parallel:
+        for sort in ("value", "date"):
+            left, right = ours.get((number, sort), []), theirs.get((other, sort), [])
+            if len(left) == len(right) == 1:
+                yield left[0], right[0]
+
+
+def _by_place(phrases: list[Phrase]) -> dict[tuple[int, str], list[Phrase]]:
+    found: dict[tuple[int, str], list[Phrase]] = {}
+    for phrase in filter(_is_fact, phrases):
+        found.setdefault((phrase.sentence, phrase.sort), []).append(phrase)
+    return found
+
+
+def _is_fact(phrase: Phrase) -> bool:
+    return phrase.kind != "word" and phrase.novelty > ECHO and not phrase.terms[0].is_determiner
+
+
+def replaced_facts(first: Reply, second: Reply) -> Iterator[Rivals]:
+    """Names or values that differ, and stand between the same neighbours in both replies."""
+    slots = _slots(second)
     for slot, fillers in _slots(first).items():
-        others = theirs.get(slot, [])
-        left = [one for one in fillers if not any(_fills_as(one, other) for other in others)]
-        right = [other for other in others if not any(_fills_as(one, other) for one in fillers)]
-        for (term, phrase), (other, other_phrase) in zip(left, right, strict=False):
-            if (term.value is None) != (other.value is None) or term.negated != other.negated:
+        others = slots.get(slot, [])
+        left = [one for one in fillers if not any(_ends_alike(one, other) for other in others)]
+        right = [other for other in others if not any(_ends_alike(one, other) for one in fillers)]
+        for ours, theirs in zip(left, right, strict=False):
+            if ours.kind != theirs.kind or ours.negated != theirs.negated:
                 continue
-            if _differ(first, second, (term, phrase), (other, other_phrase)):
-                yield phrase, other_phrase
+            elsewhere = sum(
+                reply.index.find(phrase).agreement > 0.8
+                for reply, phrase in ((second, ours), (first, theirs))
+            )
+            # Two values may have traded owners. Names that stand elsewhere were only reordered.
+            if elsewhere == 0 or (
+                elsewhere == 2 and ours.kind == "value" and not _is_listed(first, ours)
+            ):
+                yield ours, theirs
 
 
-def _differ(first: Reply, second: Reply, ours: Filler, theirs: Filler) -> bool:
-    if ours[1].kind == "name":
-        return (
-            max(second.index.find(ours[1]).agreement, first.index.find(theirs[1]).agreement) < 0.8
-        )
-    elsewhere = second.index.holds(ours[0]) + first.index.holds(theirs[0])
-    # Two values may have traded owners. Words that stand elsewhere were only reordered.
-    return elsewhere == 0 or (elsewhere == 2 and ours[1].kind == "value")
+def _is_listed(reply: Reply, phrase: Phrase) -> bool:
+    return any(
+        other.series == phrase.series and other is not phrase
+        for other in reply.phrases[phrase.series : phrase.series + 2]
+    )
 
 
-def _fills_as(first: Filler, second: Filler) -> bool:
-    return term_agreement(first[0], second[0]) > 0
+def _ends_alike(first: Phrase, second: Phrase) -> bool:
+    return term_agreement(first.terms[-1], second.terms[-1]) > 0
 
 
-def _slots(reply: Reply) -> dict[Slot, list[Filler]]:
-    slots: dict[Slot, list[Filler]] = {}
-    phrases = reply.phrases
-    for index, phrase in enumerate(phrases):
-        units = phrase.terms if phrase.kind == "word" else phrase.terms[-1:]
-        keys = [
-            _neighbour(phrases, index, -1),
-            *(term.key for term in units),
-            _neighbour(phrases, index, 1),
-        ]
-        for before, term, after in zip(keys, units, keys[2:], strict=False):
-            if (before or after) and term.novelty > ECHO and not term.is_determiner:
-                fillers = slots.setdefault((before, after), [])
-                if len(fillers) == _MOST_FILLERS:
-                    del fillers[0]
-                fillers.append((term, phrase))
+def _slots(reply: Reply) -> dict[Slot, list[Phrase]]:
+    slots: dict[Slot, list[Phrase]] = {}
+    for index, phrase in enumerate(reply.phrases):
+        if not _is_fact(phrase):
+            continue
+        slot = _neighbour(reply.phrases, index, -1), _neighbour(reply.phrases, index, 1)
+        if any(slot):
+            slots[slot] = [*slots.get(slot, ()), phrase][-_MOST_FILLERS:]
     return slots
 
 

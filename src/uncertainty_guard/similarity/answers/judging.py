@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from uncertainty_guard.similarity.answers import conflicts
-from uncertainty_guard.similarity.answers.overlap import Overlap, overlap
-from uncertainty_guard.similarity.answers.phrases import Phrase
-from uncertainty_guard.similarity.answers.question import ECHO, Question
+from uncertainty_guard.similarity.answers.edits import Edit, small_edit
+from uncertainty_guard.similarity.answers.overlap import overlap
+from uncertainty_guard.similarity.answers.question import Question
 from uncertainty_guard.similarity.answers.reply import Reply
 from uncertainty_guard.similarity.answers.roles import ANY_VERB, swapped_links
+from uncertainty_guard.similarity.answers.terms import Term, wording
 from uncertainty_guard.similarity.base import Pair
 
 CONFLICT = 0.05
 _AGREED = 0.8
-_OTHER_DETAIL = 0.5
+_OTHER_DETAIL = 0.3
 """The most that two replies get for one answer with different facts beside it."""
 _CENTRAL = 0.45
-"""From this weight on, a name or a value is part of the answer."""
-_CENTRAL_WORD = 0.55
+"""From this weight on, a phrase is part of the answer."""
 
 Numbers = tuple[int, int]
 """A sentence of each reply."""
@@ -48,34 +48,61 @@ def judge(first: Reply, second: Reply, question: Question) -> Judgement:
         return Judgement(shared.value)
     parallel = conflicts.parallel_sentences(first, second)
     clashes = {numbers: _clash(first, second, numbers) for numbers in parallel}
-    replaced = [*conflicts.replacements(first, second), *_lone_rivals(shared, parallel)]
-    facts = [(a, b) for a, b in replaced if a.kind != "word" and b.kind != "word"]
+    edits = {
+        (ours, theirs): edit
+        for ours, theirs in parallel
+        if (edit := small_edit(first.sentences[ours], second.sentences[theirs]))
+    }
+    facts = [*conflicts.replaced_facts(first, second), *conflicts.lone_rivals(shared, parallel)]
     if (
         1 in clashes.values()
         or any(min(a.weight, b.weight) > _CENTRAL for a, b in facts)
+        or any(edit.trades_and_for_or for edit in edits.values())
         or (question.has_role("order") and conflicts.reorders(first, second))
     ):
         return Judgement(CONFLICT * (1 + shared.value))
+    leads = (first.lead, second.lead)
+    edited = {n: e for n, e in edits.items() if _matters(e, n == leads, first, second, question)}
     beside = any(
-        (a.sentence, b.sentence) == (first.lead, second.lead)
-        and not (a.terms[0].aside or b.terms[0].aside)
+        (a.sentence, b.sentence) == leads and not (a.terms[0].aside or b.terms[0].aside)
         for a, b in facts
     )
-    # With no question, any word may be the one that matters.
-    least = _CENTRAL_WORD if question.text else 0.1
-    reworded = [
-        (a, b)
-        for a, b in replaced
-        if min(a.weight, b.weight) > least and (a.sentence, b.sentence) in clashes
-    ]
-    doubts = {n for n in parallel if clashes[n]} | {(a.sentence, b.sentence) for a, b in reworded}
-    unread = any(clashes.values()) and not (first.is_english and second.is_english)
+    # Only English has a model that could clear a suspected clash.
+    uncleared = any(clashes.values()) and not (first.is_english and second.is_english)
+    same_words = len(first.texts) == len(second.texts) == 1 and edits.get(leads) == Edit([], [])
+    wanted = 1.0 if question.kind == "open" else _AGREED
     return Judgement(
         shared.value,
-        open=question.kind == "open" or (in_words and shared.value < _AGREED),
-        doubts=tuple(sorted(doubts)),
-        differences=tuple(dict.fromkeys((a.text, b.text) for a, b in reworded)),
-        ceiling=2 * CONFLICT if unread else _OTHER_DETAIL if beside else 1.0,
+        open=in_words and shared.value < wanted and not (same_words and shared.value > _AGREED),
+        doubts=tuple(n for n in parallel if clashes[n] or n in edited),
+        differences=tuple(
+            (wording(e.ours), wording(e.theirs)) for e in edited.values() if e.replaces
+        ),
+        ceiling=_OTHER_DETAIL if uncleared or beside else 1.0,
+    )
+
+
+def _matters(edit: Edit, leads: bool, first: Reply, second: Reply, question: Question) -> bool:
+    """Whether a small edit could change the answer, or only the words around a name or a value."""
+    if not (edit.ours or edit.theirs):
+        return False
+    if question.kind == "open" or not question.text:
+        return edit.replaces or leads
+    if not leads or first.head.kind == second.head.kind == "word":
+        return leads
+    return edit.replaces and _is_central(edit.ours, first) and _is_central(edit.theirs, second)
+
+
+def _is_central(terms: list[Term], reply: Reply) -> bool:
+    after_head = next((b for a, b in pairwise(reply.phrases) if a is reply.head), None)
+    # A word that follows a number may be a unit that no table holds.
+    unit = (
+        after_head if after_head and not after_head.before and reply.head.sort == "value" else None
+    )
+    return any(
+        (phrase.weight > _CENTRAL or phrase is unit) and any(term in phrase.terms for term in terms)
+        for phrase in reply.phrases
+        if phrase.sentence == reply.lead and phrase.kind == "word"
     )
 
 
@@ -85,7 +112,7 @@ def _by_stance(first: Reply, second: Reply, question: Question) -> float:
     # "Yes, within 30 days" and "Yes, within 60 days" are not the same answer.
     disputed = not question.options and any(
         a.kind == "value" and min(a.weight, b.weight) > _CENTRAL
-        for a, b in conflicts.replacements(first, second)
+        for a, b in conflicts.replaced_facts(first, second)
     )
     return CONFLICT if disputed else 1.0
 
@@ -98,7 +125,9 @@ def _is_in_words(first: Reply, second: Reply, question: Question) -> bool:
     if first.language is not second.language and not kinds & {"value", "literal"}:
         return True
     if question.kind == "thing":
-        return "word" in kinds and "literal" not in kinds
+        # A capital on a word that stands alone may be that of a name.
+        rival_names = all(r.head.terms[-1].text[0].isupper() for r in (first, second))
+        return "word" in kinds and "literal" not in kinds and not ("name" in kinds and rival_names)
     # In a script without capitals, names look like common words.
     return kinds == {"word"} and first.language.script is None
 
@@ -113,21 +142,3 @@ def _clash(first: Reply, second: Reply, numbers: Numbers) -> float:
         return max(denied, swapped)
     # Two reversals may cancel: "X is larger than Y" and "Y is smaller than X".
     return max(denied, 0.0 if swapped else 1.0)
-
-
-def _lone_rivals(shared: Overlap, parallel: list[Numbers]) -> Iterator[tuple[Phrase, Phrase]]:
-    """Where parallel sentences each have just one phrase of some sort that the other lacks."""
-    ours, theirs = _by_place(shared.ours), _by_place(shared.theirs)
-    for number, other in parallel:
-        for sort in ("name", "value", "date", "word"):
-            left, right = ours.get((number, sort), []), theirs.get((other, sort), [])
-            if len(left) == len(right) == 1:
-                yield left[0], right[0]
-
-
-def _by_place(phrases: list[Phrase]) -> dict[tuple[int, str], list[Phrase]]:
-    found: dict[tuple[int, str], list[Phrase]] = {}
-    for phrase in phrases:
-        if phrase.novelty > ECHO:
-            found.setdefault((phrase.sentence, phrase.sort), []).append(phrase)
-    return found

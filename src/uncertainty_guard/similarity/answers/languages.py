@@ -70,7 +70,7 @@ def _language(code: str, table: dict[str, Any]) -> Language:
 
 
 def detect(text: str, question: str = "") -> Language:
-    """By script, or else by small words. The question decides for an answer that has few."""
+    """By script, or else by small words. The answer's own count double the question's."""
     sample = text[:_SAMPLE_CHARS]
     letters = sum(map(len, _WORD.findall(sample)))
     written = sample if letters > 1 else sample + question[:_SAMPLE_CHARS]
@@ -81,6 +81,7 @@ def detect(text: str, question: str = "") -> Language:
             if found > (0 if language.code == "ja" else 0.15 * letters):
                 return language
     votes = _votes(sample)
+    votes.update(votes.copy())
     for code, count in _votes(question[:_SAMPLE_CHARS]).most_common(1):
         votes[code] += min(count, _MOST_VOTES_OF_QUESTION)
     best = max(votes, key=lambda code: (votes[code], code == "en"), default="en")

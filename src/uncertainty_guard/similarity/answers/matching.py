@@ -96,7 +96,11 @@ def term_agreement(first: Term, second: Term) -> float:
         return 1.0
     if first.kind == second.kind == "name":
         initials = [len(t.text) == 1 or t.text[1] == "." for t in (first, second)]
-        if sum(initials) == 1 and first.text[0] == second.text[0] and first.text[0].isalpha():
+        if (
+            sum(initials) == 1
+            and first.text[0] == second.text[0]
+            and (first.key + second.key).isalpha()
+        ):
             return _SHORTENED
     return _RESPELLED * _is_respelled(first, second)
 
@@ -140,7 +144,14 @@ def _names(first: Phrase, second: Phrase) -> float:
     )
     if all(len(left) == 1 for left in alone) and _is_nickname(first, second):
         return _MAYBE
-    if all(alone) or lost_core or any("distinct" in t.roles for left in alone for t in left):
+    # George W. Bush is not George H. W. Bush.
+    has_initials = all(any(len(t.text) == 1 for t in p.terms[1:]) for p in (first, second))
+    if (
+        all(alone)
+        or (any(alone) and has_initials)
+        or lost_core
+        or any("distinct" in t.roles for left in alone for t in left)
+    ):
         return _SAME_FAMILY
     return min(found for _, found in shared) * _SHORTENED ** sum(map(len, alone))
 

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from uncertainty_guard.similarity.answers.closeness import cosines
+from uncertainty_guard.similarity.answers.inference import infer
 from uncertainty_guard.similarity.answers.judging import CONFLICT, Judgement
 from uncertainty_guard.similarity.answers.question import ECHO, Question
 from uncertainty_guard.similarity.answers.reply import Reply
+from uncertainty_guard.similarity.answers.terms import wording
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.similarity.models import Embedder, PairScorer
-from uncertainty_guard.similarity.nli import label_column
 
-Vectors = NDArray[np.float32]
+Scale = tuple[tuple[float, ...], tuple[float, ...]]
 
-_LONGEST_INFERRED = 500
+_LONGEST_INFERRED = 600
 """Characters. Two such texts fit an NLI model; longer ones are left to the encoder."""
-_MOST_UNKNOWN_SHARE = 0.1
 _SHORT_BYTES = 30
-# Cosines, and the agreement that each stands for.
-_SHORT_SCALE = ((0.2, 0.6, 0.78, 0.88, 1.0), (0.0, 0.15, 0.35, 0.8, 0.95))
-_SYNONYM_SCALE = ((0.5, 0.89, 0.93, 1.0), (0.0, 0.25, 0.8, 0.95))
-_PASSAGE_SCALE = ((0.3, 0.6, 0.78, 1.0), (0.0, 0.25, 0.8, 1.0))
+_PIECES_OF_A_RARE_WORD = 3
+_UNPROVEN = 0.7
+"""What is left of an agreement when a doubt about it is neither cleared nor confirmed."""
+
+# Cosines, and the agreement that each stands for. Two different cities reach 0.89 in the
+# multilingual encoder, so words need far more than passages do.
+_WORDS = ((0.2, 0.6, 0.78, 0.88, 1.0), (0.0, 0.15, 0.35, 0.8, 0.95))
+_FOREIGN_WORDS = ((0.5, 0.89, 0.93, 1.0), (0.0, 0.25, 0.8, 0.95))
+_PASSAGES = ((0.3, 0.62, 0.72, 0.84, 1.0), (0.0, 0.2, 0.45, 0.8, 1.0))
+_FOREIGN_PASSAGES = ((0.3, 0.62, 0.76, 1.0), (0.0, 0.25, 0.8, 1.0))
+_ENTAILED = ((0.35, 0.5, 1.0), (0.7, 0.85, 0.98))
 
 
 @dataclass(eq=False)
@@ -35,14 +41,33 @@ class Case:
     question: Question
     judgement: Judgement
     value: float = 0.0
-    inferred: Pair | None = None
-    """The statements that decide, if one follows from the other."""
-    doubted: list[Pair] = field(default_factory=list)
-    """Statements that decide only if they contradict."""
 
     @property
     def is_english(self) -> bool:
         return self.first.is_english and self.second.is_english
+
+    @property
+    def reads_all(self) -> bool:
+        """Whether no one sentence holds the answer."""
+        several = min(len(self.first.texts), len(self.second.texts)) > 1
+        return self.question.kind == "open" or (several and not self.question.text)
+
+    @property
+    def statements(self) -> Pair:
+        ours, theirs = (
+            " ".join(reply.texts) if self.reads_all else reply.texts[reply.lead]
+            for reply in (self.first, self.second)
+        )
+        return ours, theirs
+
+    @property
+    def gists(self) -> Pair:
+        """What the encoder reads. The question's own words would make any two answers close."""
+        return self.statements if self.reads_all else (_gist(self.first), _gist(self.second))
+
+    @property
+    def doubted(self) -> list[Pair]:
+        return [(self.first.texts[i], self.second.texts[j]) for i, j in self.judgement.doubts]
 
 
 @dataclass(frozen=True)
@@ -50,9 +75,8 @@ class Meaning:
     english: Callable[[], Embedder]
     multilingual: Callable[[], Embedder]
     inference: Callable[[], PairScorer]
-    infer_from: float = 0.5
+    infer_from: float = 0.42
     """The cosine below which two statements are not worth the NLI model's time."""
-    most_doubts: int = 2
 
     def load(self) -> None:
         self.english()
@@ -63,128 +87,63 @@ class Meaning:
         """Sets the value of each case."""
         for case in cases:
             case.value = case.judgement.value
-            doubts = case.judgement.doubts[-self.most_doubts :]
-            case.doubted = [(case.first.texts[i], case.second.texts[j]) for i, j in doubts]
-        english = [case for case in cases if case.is_english]
-        others = [case for case in cases if not case.is_english]
-        self._encode([case for case in english if case.judgement.open], self.english)
-        self._encode([case for case in others if case.judgement.open], self.multilingual)
-        self._infer(english)
-        self._weigh_differences([case for case in others if case.judgement.differences])
+        self._settle_english([case for case in cases if case.is_english])
+        self._settle_others([case for case in cases if not case.is_english])
 
-    def _encode(self, cases: list[Case], embedder: Callable[[], Embedder]) -> None:
-        gists = {case: _gists(case) for case in cases}
-        vectors = _embed((text for both in gists.values() for g in both for text in g), embedder)
-        for case, both in gists.items():
-            ours, theirs = (np.vstack([vectors[text] for text in gist]) for gist in both)
-            closeness = _passage_cosine(ours, theirs)
-            is_short = min(len(" ".join(gist).encode()) for gist in both) < _SHORT_BYTES
-            scale = (
-                (_SHORT_SCALE if case.is_english else _SYNONYM_SCALE)
-                if is_short
-                else _PASSAGE_SCALE
-            )
-            case.value = max(float(np.interp(closeness, *scale)), 0.8 * case.value)
-            if closeness < self.infer_from and case.value < 0.3:
-                case.doubted = []
-            elif len(ours) == len(theirs) == 1:
-                case.doubted = []
-                case.inferred = (
-                    case.first.texts[case.first.lead],
-                    case.second.texts[case.second.lead],
-                )
-
-    def _weigh_differences(self, cases: list[Case]) -> None:
-        """The NLI model reads only English. Elsewhere the words that differ must be synonyms."""
-        pairs = [pair for case in cases for pair in case.judgement.differences]
-        vectors = _embed((text for pair in pairs for text in pair), self.multilingual)
-        for case in cases:
-            least = min(
-                _passage_cosine(vectors[a], vectors[b]) for a, b in case.judgement.differences
-            )
-            agreement = float(np.interp(least, *_SYNONYM_SCALE))
-            case.value = min(case.value, agreement) if case.judgement.open else agreement
-
-    def _infer(self, cases: list[Case]) -> None:
-        wanted = {
-            _longer_first(pair)
-            for case in cases
-            for pair in (case.inferred, *case.doubted)
-            if pair and max(map(len, pair)) <= _LONGEST_INFERRED
-        }
-        if not wanted:
-            return
-        scorer, pairs = self.inference(), sorted(wanted)
-        columns = [label_column(scorer, "entailment"), label_column(scorer, "contradiction")]
-        found = dict(zip(pairs, scorer.predict(pairs)[:, columns].tolist(), strict=True))
-        for case in cases:
-            if case.inferred:
-                follows, contradicts = found.get(_longer_first(case.inferred), (0.0, 0.0))
-                neutral = 1 - follows - contradicts
-                case.value = (
-                    follows * (0.8 + 0.2 * case.value)
-                    + neutral * case.value
-                    + contradicts * CONFLICT
-                )
+    def _settle_english(self, cases: list[Case]) -> None:
+        opened = [case for case in cases if case.judgement.open and not self._is_term_of_art(case)]
+        closeness = dict(zip(opened, cosines([c.gists for c in opened], self.english), strict=True))
+        for case, cosine in closeness.items():
+            case.value = _by_cosine(case, cosine, _WORDS, _PASSAGES)
+        asked = [
+            case
+            for case, cosine in closeness.items()
+            if (cosine >= self.infer_from or case.value > 0.3) and _fits(case.statements)
+        ]
+        settled = set(asked)
+        doubting = [case for case in cases if case.value > 0.3 and case not in settled]
+        wanted = [case.statements for case in asked]
+        wanted += [pair for case in doubting for pair in case.doubted if _fits(pair)]
+        found = infer(wanted, self.inference)
+        for case in asked:
+            entailed = float(np.interp(closeness[case], *_ENTAILED))
+            case.value = found[case.statements].mix(entailed, case.value, CONFLICT)
+        for case in doubting:
             for pair in case.doubted:
-                _, contradicts = found.get(_longer_first(pair), (0.0, 0.5))
-                case.value += contradicts * (min(CONFLICT, case.value) - case.value)
+                case.value *= found[pair].mix(1, _UNPROVEN, CONFLICT) if _fits(pair) else _UNPROVEN
+
+    def _is_term_of_art(self, case: Case) -> bool:
+        """Models know rare words only by their spelling, and take prednisone for prednisolone."""
+        words = [pair for pair in case.judgement.differences if " " not in "".join(pair)]
+        return any(
+            min(reading.tokens - 2 for reading in self.english().read(pair))
+            >= _PIECES_OF_A_RARE_WORD
+            for pair in words
+        )
+
+    def _settle_others(self, cases: list[Case]) -> None:
+        """The NLI model reads only English, so words that differ have to be synonyms."""
+        opened = [case for case in cases if case.judgement.open]
+        pairs = [case.gists for case in opened]
+        pairs += [pair for case in cases for pair in case.judgement.differences]
+        found = dict(zip(pairs, cosines(pairs, self.multilingual), strict=True))
+        for case in opened:
+            case.value = _by_cosine(case, found[case.gists], _FOREIGN_WORDS, _FOREIGN_PASSAGES)
+        for case in cases:
+            for pair in case.judgement.differences:
+                case.value = min(case.value, float(np.interp(found[pair], *_FOREIGN_WORDS)))
 
 
-def _longer_first(pair: Pair) -> Pair:
-    """One pass a pair: the fuller statement is the premise."""
-    shorter, longer = sorted(pair, key=lambda text: (len(text), text))
-    return longer, shorter
+def _by_cosine(case: Case, cosine: float, words: Scale, passages: Scale) -> float:
+    is_short = min(len(gist.encode()) for gist in case.gists) < _SHORT_BYTES
+    return max(float(np.interp(cosine, *(words if is_short else passages))), 0.8 * case.value)
 
 
-def _gists(case: Case) -> tuple[list[str], list[str]]:
-    """What the encoder reads of each reply: its new words, or all of it if no answer is short."""
-    replies, question = (case.first, case.second), case.question
-    several = min(len(reply.texts) for reply in replies) > 1
-    if question.kind == "open" or (several and not question.text):
-        return case.first.texts, case.second.texts
-    return [_new_words(case.first)], [_new_words(case.second)]
+def _fits(pair: Pair) -> bool:
+    return max(map(len, pair)) <= _LONGEST_INFERRED
 
 
-def _new_words(reply: Reply) -> str:
+def _gist(reply: Reply) -> str:
     text, terms = reply.texts[reply.lead], reply.sentences[reply.lead]
-    if all(term.novelty > ECHO for term in terms):
-        return text
-    new = [p.text for p in reply.phrases if p.sentence == reply.lead and p.novelty > ECHO]
-    return " ".join(new) or text
-
-
-def _embed(texts: Iterable[str], model: Callable[[], Embedder]) -> dict[str, Vectors]:
-    """A row for each piece of a text. A piece that the model cannot read is near nothing."""
-    wanted = set(texts)
-    if not wanted:
-        return {}
-    embedder = model()
-    pieces = {text: _pieces(text, embedder) for text in wanted}
-    distinct = sorted({piece for some in pieces.values() for piece in some})
-    vectors = dict(zip(distinct, embedder.embed(distinct), strict=True))
-    if odd := [piece for piece in distinct if not piece.isascii()]:
-        for piece, reading in zip(odd, embedder.read(odd), strict=True):
-            if reading.unknown > _MOST_UNKNOWN_SHARE * reading.tokens:
-                vectors[piece] = np.zeros_like(vectors[piece])
-    return {text: np.vstack([vectors[piece] for piece in some]) for text, some in pieces.items()}
-
-
-def _pieces(text: str, embedder: Embedder) -> list[str]:
-    """The text in parts that the model reads whole."""
-    if len(text) < embedder.max_tokens / 2:
-        return [text]
-    tokens = embedder.read([text])[0].tokens
-    if tokens <= embedder.max_tokens:
-        return [text]
-    width = max(1, int(0.7 * len(text) * embedder.max_tokens / tokens))
-    return [piece for part in textwrap.wrap(text, width) for piece in _pieces(part, embedder)]
-
-
-def _passage_cosine(ours: Vectors, theirs: Vectors) -> float:
-    """Half the passages as wholes, and half how well each sentence is matched in the other."""
-    table = ours @ theirs.T
-    matched = (table.max(axis=0).mean() + table.max(axis=1).mean()) / 2
-    sums = ours.sum(axis=0), theirs.sum(axis=0)
-    lengths = max(float(np.linalg.norm(sums[0]) * np.linalg.norm(sums[1])), 1e-9)
-    return float(matched + sums[0] @ sums[1] / lengths) / 2
+    new = [term for term in terms if term.is_content and term.novelty > ECHO]
+    return wording(new) if new and any(term.novelty == ECHO for term in terms) else text

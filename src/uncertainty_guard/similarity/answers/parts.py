@@ -14,9 +14,15 @@ _CONTEXT = 80
 
 
 def field_pairs(first: Reply, second: Reply) -> list[Pair] | None:
-    """The values of two objects by name, or None unless both are objects with a name in common."""
+    """The values of two objects by name. Those whose names differ are compared together."""
     names = sorted(first.fields.keys() & second.fields.keys())
-    return [(first.fields[name], second.fields[name]) for name in names] or None
+    if not names:
+        return None
+    ours, theirs = (
+        "; ".join(value for name, value in reply.fields.items() if name not in names)
+        for reply in (first, second)
+    )
+    return [(ours, theirs), *((first.fields[name], second.fields[name]) for name in names)]
 
 
 def endings(first: Reply, second: Reply) -> Pair | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from uncertainty_guard.similarity.answers.languages import is_unspaced
 from uncertainty_guard.similarity.answers.question import ECHO
 from uncertainty_guard.similarity.answers.terms import Kind, Term
 from uncertainty_guard.similarity.answers.values import is_date
@@ -26,10 +25,6 @@ class Phrase:
     """How likely it is to be the answer. The likeliest phrase of a reply weighs 1."""
     series: int = 0
     """The same for the members of one list."""
-
-    @property
-    def text(self) -> str:
-        return ("" if is_unspaced(self.terms[0].text) else " ").join(t.text for t in self.terms)
 
     @property
     def negated(self) -> bool:

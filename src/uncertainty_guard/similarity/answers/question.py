@@ -159,18 +159,29 @@ def _kind(sentence: str, language: Language) -> str:
 
 
 def _alternatives(terms: list[Term]) -> dict[str, list[Term]]:
-    """The two sides of a closing "X or Y?"."""
+    """The sides of a closing "X or Y?" or "X, Y or Z"."""
     places = [index for index, term in enumerate(terms) if "or" in term.roles]
     if not places:
         return {}
-    right = _content(terms[places[-1] + 1 :])
-    before = reversed(terms[: places[-1]])
-    run = list(takewhile(lambda term: term.is_content, (t for t in before if t.text != ",")))
-    if not (run and 0 < len(right) <= 4):
+    last = _content(list(takewhile(lambda t: t.text not in ":,", terms[places[-1] + 1 :])))
+    runs: list[list[Term]] = [[]]
+    for term in reversed(terms[: places[-1]]):
+        if term.is_content:
+            runs[-1].insert(0, term)
+        elif term.text == "," and runs[-1]:
+            runs.append([])
+        elif term.text != "," and "article" not in term.roles:
+            break
+    if not (runs[0] and last):
         return {}
-    if run[0].kind == "name":
-        left = list(takewhile(lambda term: term.kind == "name", run))
-        right = list(takewhile(lambda term: term.kind == "name", right)) or right
+    if runs[0][-1].kind == "name":
+        last = list(takewhile(lambda term: term.kind == "name", last)) or last
+        sides = [list(takewhile(lambda t: t.kind == "name", run[::-1]))[::-1] for run in runs]
     else:
-        left = run[: len(right)]
-    return {"first": left[::-1], "second": right}
+        # "A list or a set for fast lookups": the shorter side shows how long a side is.
+        length = min(len(last), len(runs[0]))
+        last, sides = last[:length], [run[-length:] for run in runs]
+    # In "Which is larger, X or Y?" the words before the comma are no side.
+    asks = len(runs) > 1 and any("aside" in term.roles or term.key == "what" for term in terms)
+    sides = sides[:-1] if asks else sides
+    return {f"side {n}": side for n, side in enumerate([*sides, last]) if side}

@@ -73,6 +73,8 @@ def _last_result(sentences: list[Sentence]) -> Sentence | None:
     # A closing remark that only repeats a given number adds nothing.
     while earlier and not _opens_with(last, "conclude") and not _is_new(last):
         last = earlier.pop()
+    if solutions := _solutions(last):
+        return solutions
     if worked_out := closing_sum(last):
         return [worked_out]
     derived = {term.key: place for place, s in enumerate(earlier) for term in _after_equals(s)}
@@ -88,6 +90,23 @@ def _last_result(sentences: list[Sentence]) -> Sentence | None:
     result = max(reversed(_results(last)), key=likelihood)
     result.novelty, result.aside = 1.0, False
     return [result]
+
+
+def _solutions(sentence: Sentence) -> Sentence | None:
+    """A closing "x = 2 or x = 3", as a list of its values."""
+    ending = [term for term in sentence if term.text != "."]
+    found: Sentence = []
+    while len(ending) > 2 and ending[-2].text == "=" and ending[-1].value:
+        found.insert(0, ending[-1])
+        if len(ending) < 4 or not ending[-4].roles & {"and", "or"}:
+            break
+        found.insert(0, Term("small", "and", "and", frozenset({"and"})))
+        del ending[-4:]
+    if len(found) < 3:
+        return None
+    for term in found:
+        term.novelty = 1.0
+    return found[found[0].kind == "small" :]
 
 
 def _closing_statement(sentence: Sentence) -> Term | None:

@@ -21,6 +21,7 @@ from uncertainty_guard.similarity.answers.terms import (
     literal_term,
     promote_small_words,
     read_terms,
+    wording,
 )
 from uncertainty_guard.similarity.refusal import after_caveat
 from uncertainty_guard.similarity.sentences import split_sentences
@@ -103,7 +104,7 @@ def _sentences(text: str) -> list[str]:
 
 
 def _text_of(part: list[Term], texts: list[str], sentences: list[list[Term]]) -> str:
-    if len(part) == 1:
-        return part[0].text
+    if all(term.value or term.kind == "literal" for term in part[::2]):
+        return wording(part)
     text = next(t for t, sentence in zip(texts, sentences, strict=True) if part[0] in sentence)
     return text[max(0, text.find(part[0].text)) :].lstrip(", ")

@@ -63,4 +63,6 @@ def _side(terms: list[Term], stops: set[str], shared: set[str]) -> list[Term]:
             break
         if term.is_content:
             found.append(term)
-    return [term for term in found[:_REACH] if _key(term) in shared]
+    values = [term for term in found if term.value]
+    others = [term for term in found if not term.value]
+    return [term for term in values[:1] + others[:_REACH] if _key(term) in shared]

@@ -45,6 +45,9 @@ def _yes_or_no(terms: list[Term], question: Question, tried: int = 1) -> str | N
     """A clause of nothing but yes or no: "No, ..." answers, and "No fee is due" does not."""
     if terms and terms[0].key == "yes" and terms[0].kind != "name":
         return "yes"
+    # The sentence splitter takes "No." before a number for an abbreviation.
+    if question.yes_or_no and [term.key for term in terms[:2]] == ["no", "."]:
+        return "no"
     for clause in clauses(terms)[:tried]:
         words = [term for term in clause if term.kind != "mark"]
         said = {role for term in words for role in term.roles & {"yes", "no"}}
@@ -62,9 +65,13 @@ def _restated(terms: list[Term], question: Question) -> str | None:
         content = [term for term in clause if term.is_content]
         while content and content[-1].novelty > ECHO and content[0].novelty == ECHO:
             content.pop()
-        keys = [term.key for term in content]
+        keys = [term.key if term.key in asked else term.key.removesuffix("s") for term in content]
         # New words inside it, or the same words in another order, may say anything.
-        repeats = bool(keys) and keys[-1:] == asked[-1:] and keys == [k for k in asked if k in keys]
+        repeats = (
+            bool(keys)
+            and keys[-1] in asked[max(1, len(asked) - 2) :]
+            and keys == [k for k in asked if k in keys]
+        )
         is_tag = not any(t.is_content for t in clause) and any(
             "auxiliary" in t.roles for t in clause
         )

@@ -28,6 +28,8 @@ _OPERAND = r"[(√]{0,3}(?:\d{1,9}(?:\.\d{1,9})?[a-zπ]?|[a-zπ]{1,2}(?=\^)|[a-z
 _FORMULA = re.compile(rf"(?<![\w'.]){_OPERAND}(?: ?[-+*/^×] ?{_OPERAND}){{1,40}}")
 _UNKNOWN = re.compile(r"[xyznabcπ√]")
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{0,500}'|"[^"\n]{0,500}")(?!\w)""")
+_SHORT_SCALE = re.compile(r"([$€£][\d.]{1,10}) ?([MmBb])\b")
+_SCALE_NAMES = {"M": "million", "B": "billion"}
 _TITLE = re.compile(r'["«「《]([^"«»「」《》\n]{1,80})["»」》]')
 _DATA_IN_ROUND_BRACKETS = re.compile(r"""\((?:\)|(?:['"\[(]|-?\d[\d.]{0,20}, ))""")
 # Names that hold digits or signs: hosts, addresses, paths, versions, identifiers.
@@ -36,7 +38,19 @@ _CODE_WORD = (
     r"[A-Za-z]{1,20}\d[A-Za-z\d]{0,60}|[A-Za-z](?:\+\+|#)|\d{3}0'?s\b"
 )
 _NOT_SMALL_ALONE = frozenset(
-    {"title", "distinct", "order", "fronting", "mutual", "check", "minus", "no", "yes"}
+    {
+        "title",
+        "distinct",
+        "order",
+        "fronting",
+        "mutual",
+        "fails",
+        "weekday",
+        "check",
+        "minus",
+        "no",
+        "yes",
+    }
 )
 _GRAMMAR_ONLY = frozenset({"auxiliary"})
 _ROMAN = (
@@ -103,6 +117,10 @@ def read_terms(
     return terms
 
 
+def wording(terms: list[Term]) -> str:
+    return ("" if is_unspaced(terms[0].text) else " ").join(term.text for term in terms)
+
+
 def promote_small_words(terms: list[Term]) -> None:
     """Where small words are all there is, they are the answer: "The Who", "in"."""
     if not any(term.is_content for term in terms):
@@ -158,6 +176,7 @@ def _tokenizer(language: Language) -> re.Pattern[str]:
 def _prose_terms(text: str, language: Language, *, opens: bool) -> list[Term]:
     text = re.sub(r"(?<![\w)%])[-–](?=[$€£]?\.?\d)", "−", text)
     text = re.sub(r"(?<=\w)'s\b", "", text)
+    text = _SHORT_SCALE.sub(lambda match: f"{match[1]} {_SCALE_NAMES[match[2].upper()]}", text)
     terms: list[Term] = []
     for number, piece in enumerate(_TITLE.split(text)):
         is_title = number % 2 == 1
@@ -254,13 +273,17 @@ def _word(text: str, language: Language, first: bool, previous: Term | None) -> 
     acronym = len(text) > 1 and text.isupper() and not roles & {"yes", "no", "negator"}
     capital = text[0].isupper() and not first and text != "I"
     is_small = bool(roles - _NOT_SMALL_ALONE - _GRAMMAR_ONLY)
-    if is_small and not acronym and not (capital and ("negator" in roles or len(text) == 1)):
+    if (
+        is_small
+        and not acronym
+        and not (capital and (roles & {"negator", "aside"} or len(text) == 1))
+    ):
         return Term("small", text, lower, roles)
     if language.code == "ja" and "\u3041" <= text[0] <= "\u309f":
         return Term("small", text, lower, roles)
     if not text.replace(".", "").isalpha() and text.isascii():
         return Term("name", text, lower.replace("'", ""))
-    if capital or acronym:
+    if capital or acronym or "weekday" in roles:
         key = stem(lower, language) if language.script else plain(text.replace(".", ""))
         other_key = plain(text) if language.script else ""
         return Term("name", text, key, roles & {"title", "distinct"}, other_key=other_key)

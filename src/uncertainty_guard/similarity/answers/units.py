@@ -35,6 +35,7 @@ _MEASURES = {
     "power": "watt kilowatt megawatt",
     "frequency": "hertz kilohertz megahertz gigahertz",
     "electric": "volt ampere milliampere ohm",
+    "pressure": "bar kilopascal atmosphere pound-force-per-square-inch",
     "concentr": "percent",
 }
 _OTHER_SPELLINGS = {
@@ -83,8 +84,8 @@ def unit_names(code: str) -> dict[str, Unit]:
     names |= dict.fromkeys(("ad", "ce"), Unit("era"))
     for currency, words in _CURRENCIES.items():
         names |= dict.fromkeys(words.split(), Unit(currency))
-    # After a number this is nearly always the preposition.
-    del names["in"]
+    # After a number these are nearly always words.
+    del names["in"], names["a"]
     return names
 
 
@@ -109,7 +110,7 @@ def _sizes() -> dict[str, Unit]:
     sizes = {}
     for measure, names in _MEASURES.items():
         for name in names.split():
-            known_as = name.replace("square-", "square ").replace("-", "_")
+            known_as = name.replace("-per-", "/").replace("square-", "square ").replace("-", "_")
             zero, one = (registry.Quantity(x, known_as).to_base_units() for x in (0.0, 1.0))
             dimension = name[-3:] if measure == "electric" else measure
             size = one.magnitude - zero.magnitude

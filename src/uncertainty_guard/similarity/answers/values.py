@@ -51,7 +51,8 @@ def _quantities(first: Quantity, second: Quantity) -> float:
             return _converted(first, second)
         # "6 hours" may be all that one reply says of "6 hours a week".
         of_rate = first.unit.above == second.unit or second.unit.above == first.unit
-        return LESS_EXACT * (of_rate and first.amount == second.amount)
+        in_time = any(q.dimension.endswith("/duration") for q in (first.unit, second.unit))
+        return LESS_EXACT * (of_rate and in_time and first.amount == second.amount)
     if first.amount == second.amount:
         return 1.0
     is_share = any(q.unit and q.unit.dimension == "concentr" for q in (first, second))

@@ -1,0 +1,58 @@
+"""Finds the few words by which two sentences differ, where they are otherwise the same."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from uncertainty_guard.similarity.answers.languages import is_unspaced
+from uncertainty_guard.similarity.answers.matching import spellings, term_agreement
+from uncertainty_guard.similarity.answers.terms import Term
+
+_MOST_WORDS = 2
+_MOST_TRIED = 12
+
+
+@dataclass(frozen=True)
+class Edit:
+    ours: list[Term]
+    theirs: list[Term]
+
+    @property
+    def replaces(self) -> bool:
+        """Whether each side has words of its own. Otherwise one only says more."""
+        return bool(self.ours and self.theirs)
+
+    @property
+    def trades_and_for_or(self) -> bool:
+        sides = [
+            side[0].roles & {"and", "or"} for side in (self.ours, self.theirs) if len(side) == 1
+        ]
+        return len(sides) == 2 and all(sides) and sides[0] != sides[1]
+
+
+def small_edit(first: list[Term], second: list[Term]) -> Edit | None:
+    """None if the sentences differ in many words. Both sides are empty if they differ in none."""
+    ours, theirs = _lacking(first, second), _lacking(second, first)
+    if max(len(ours), len(theirs)) > _MOST_TRIED:
+        return None
+    edit = Edit(
+        [term for term in ours if not any(term_agreement(term, other) for other in theirs)],
+        [other for other in theirs if not any(term_agreement(term, other) for term in ours)],
+    )
+    if not any(term.is_content for term in edit.ours + edit.theirs) and not edit.replaces:
+        return Edit([], [])
+    return edit if max(_words(edit.ours), _words(edit.theirs)) <= _MOST_WORDS else None
+
+
+def _lacking(terms: list[Term], others: list[Term]) -> list[Term]:
+    held = {key for other in others for key in spellings(other)}
+    return [
+        term
+        for term in terms
+        if (term.is_content or term.roles & {"modal", "and", "or"})
+        and held.isdisjoint(spellings(term))
+    ]
+
+
+def _words(terms: list[Term]) -> float:
+    return sum(0.4 if is_unspaced(term.text) else term.is_content for term in terms)
