@@ -60,7 +60,7 @@ class Server:
 
     def reset(self):
         self.scripts, self.requests, self.abandoned = {}, [], []
-        self._open = set()
+        self._open, self.honouring_n = set(), set()
         self.most_open = 0
 
     def close(self):
@@ -123,8 +123,10 @@ class Server:
             lines = [*map(json.dumps, _chunks(reply, body)), "[DONE]"]
             text = "".join(f"data: {line}\n\n" for line in lines)
             return web.Response(text=text, content_type="text/event-stream")
-        choice = {"message": _message(reply), **_ending(reply, body)}
-        return web.json_response(_envelope(reply, body, "chat.completion", [choice], USAGE))
+        more = body.get("n", 1) - 1 if body["model"] in self.honouring_n else 0
+        replies = [reply, *(self.scripts[body["model"]](body) for _ in range(more))]
+        choices = [{"message": _message(one), **_ending(one, body)} for one in replies]
+        return web.json_response(_envelope(reply, body, "chat.completion", choices, USAGE))
 
 
 def _envelope(reply, body, kind, choices, usage=None):

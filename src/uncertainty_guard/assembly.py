@@ -17,9 +17,11 @@ from uncertainty_guard.policy import Policy
 from uncertainty_guard.record import Settings
 from uncertainty_guard.routes.ladder import as_ladder
 from uncertainty_guard.sampling.gathering import Gatherer
+from uncertainty_guard.sampling.health import Health
 from uncertainty_guard.sampling.limits import Limiter
 from uncertainty_guard.sampling.source import Source
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.stopping import require_stoppable
 from uncertainty_guard.settings import GuardSettings
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
@@ -46,6 +48,7 @@ def build_engine(given: GuardSettings) -> Engine:
         min_peers=given.min_peers,
         sample_temperature=given.sample_temperature,
         answer=given.answer,
+        adaptive=given.adaptive,
     )
     if policy := load_policy(given):
         policy.require(settings)
@@ -53,7 +56,11 @@ def build_engine(given: GuardSettings) -> Engine:
     deciding = scorer.candidates(bool(peers))
     for method in (*deciding, *scorer.also_score):
         _require_evidence(method, bool(peers), samples - (given.answer != "draft"))
+    if given.adaptive and given.answer != "draft":
+        raise SettingsError("answer= chooses among all the samples. Leave adaptive= out.")
     for method in deciding:
+        if given.adaptive:
+            require_stoppable(method)
         if scorer.threshold(method) is None:
             raise SettingsError(
                 f"{method} has no default threshold. Give threshold=, or calibrate a policy."
@@ -70,6 +77,9 @@ def build_engine(given: GuardSettings) -> Engine:
             given.sample_temperature,
             given.timeout,
             *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
+            health={name: Health(given.peer_rest) for name in peers},
+            adaptive=given.adaptive,
+            use_n=given.use_n,
         ),
         scorer,
         settings,
@@ -77,6 +87,7 @@ def build_engine(given: GuardSettings) -> Engine:
         on_uncertain if unscored is None else as_ladder(unscored, "on_unscored"),
         Limiter(given.max_concurrency),
         policy,
+        given.check_rate,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,9 @@ from uncertainty_guard.scoring.choosing import Choice
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.verdict import METADATA_KEY, Reason
 
+# Its own generator, so that an application's seed neither moves it nor is moved by it.
+_dice = random.SystemRandom()
+_NOT_SAMPLED = Reason("not_sampled", "check_rate left this call out.")
 _OVER_BUDGET = Reason("budget_spent", "The run's budget of extra calls is spent.")
 
 
@@ -56,6 +60,7 @@ class Engine:
     on_unscored: Ladder
     limiter: Limiter
     policy: Policy | None = None
+    check_rate: float = 1.0
     _loaded: threading.Event = field(default_factory=threading.Event)
     _call_limiters: dict[int, Limiter] = field(default_factory=dict)
 
@@ -66,6 +71,8 @@ class Engine:
         for route in (*self.on_uncertain, *self.on_unscored):
             route.load()
         price_list()
+        if self.gatherer.adaptive:
+            import scipy.special  # noqa: F401
         self._loaded.set()
 
     async def check(
@@ -117,8 +124,11 @@ class Engine:
         on_chunk: OnChunk | None,
     ) -> Progress:
         affordable = judge.asker.meter.allows(judge.gatherer.extra_calls)
-        if scope.exempts or scope.obstacle or not affordable:
+        is_left_out = _dice.random() >= self.check_rate
+        if is_left_out or scope.exempts or scope.obstacle or not affordable:
             draft = draft or await judge.gatherer.draft(judge.asker, request, on_chunk)
+            if is_left_out:
+                return _unchecked(judge, request, draft, _NOT_SAMPLED, deliver=True)
             if exemption := scope.exempts and scope.exempts(draft):
                 return _unchecked(judge, request, draft, exemption, deliver=True)
             if scope.obstacle:

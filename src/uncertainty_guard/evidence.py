@@ -57,6 +57,8 @@ class Evidence:
     schemas: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The JSON Schema of each tool's arguments, by tool name."""
     ignored_fields: tuple[str, ...] = ()
+    unasked: dict[str, int] = field(default_factory=dict)
+    """By source, the answers that adaptive sampling found it could do without."""
     displaced: Answer | None = None
     """The first draft, when the most probable sample was put in its place."""
 

@@ -24,6 +24,7 @@ from uncertainty_guard.runtime import ASYNC, BLOCKING, Runtime, block_on, iterat
 from uncertainty_guard.sampling.contract import Contract, Structured
 from uncertainty_guard.sampling.conversation import last_user_text
 from uncertainty_guard.sampling.gathering import OnChunk
+from uncertainty_guard.sampling.litellm_client import close_litellm
 from uncertainty_guard.sampling.request import Request
 from uncertainty_guard.sampling.wrappers import chat_models
 from uncertainty_guard.settings import GuardSettings, settings_error
@@ -57,6 +58,9 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     cache: Literal[False] = False
     """A cached reply would bring another check's verdict. Cache the model instead."""
 
+    stop: list[str] | None = None
+    max_tokens: int | None = None
+    """These two go with each call to the model, as if bound to the guard."""
     streaming: bool = False
     """As on other chat models: `invoke` also sends the reply to token callbacks."""
 
@@ -94,6 +98,20 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     def warmup(self) -> None:
         """Do imports and load the local models now, so that the first caller does not wait."""
         self._engine.load()
+
+    def close(self) -> None:
+        """Let requests through litellm finish, then free its thread and connections.
+
+        They are shared by all guards, and open again when one next needs them.
+        """
+        close_litellm()
+
+    def __enter__(self) -> Self:
+        self.warmup()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def wrap(
         self,
@@ -212,7 +230,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
             messages,
             (self.question or last_user_text)(messages),
             self._contract,
-            kwargs if stop is None else {**kwargs, "stop": stop},
+            self._arguments(stop, kwargs),
             chat_models(self._engine.gatherer.model.model, call.config)[0][1],
             tuple(self.ignore_fields),
         )
@@ -220,6 +238,10 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         on_chunk = None if request.portable.forbids_prose else on_chunk
         call.reply = await self._engine.check(io, run, request, self._scope, on_chunk=on_chunk)
         return call.reply
+
+    def _arguments(self, stop: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        own = {"stop": stop or self.stop, "max_tokens": self.max_tokens}
+        return {name: value for name, value in own.items() if value} | dict(kwargs)
 
     def _for_call(self, config: RunnableConfig | None) -> tuple[Self, _Call]:
         config = ensure_config(config)
@@ -255,7 +277,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         return {name: getattr(settings, name) for name in names}
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
-        return self._primary._get_ls_params(stop=stop, **kwargs)
+        return self._primary._get_ls_params(**self._arguments(stop, kwargs))
 
 
 def _result(reply: AIMessage) -> ChatResult:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from langchain_core.messages import AIMessage
 
 from uncertainty_guard.evidence import Evidence
 from uncertainty_guard.runtime import Runtime
 from uncertainty_guard.sampling.asking import Asker
+from uncertainty_guard.sampling.assembling import draft_alone
 from uncertainty_guard.sampling.gathering import Gatherer, OnChunk
 from uncertainty_guard.sampling.request import Request
 from uncertainty_guard.scoring.choosing import Choice, choose_answer
+from uncertainty_guard.scoring.comparing import Comparer
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.stopping import next_wave
 from uncertainty_guard.verdict import Verdict
 
 
@@ -37,10 +42,23 @@ class Judge:
     async def afresh(
         self, request: Request, draft: AIMessage | None = None, on_chunk: OnChunk | None = None
     ) -> Judged:
-        gathered = await self.gatherer.gather(self.asker, request, draft, on_chunk)
+        # One comparer, so that pairs compared while a slow answer is awaited are kept.
+        comparer = Comparer(self.scorer.similarity, draft_alone(request, AIMessage("")))
+        review = partial(self.io.offload, self._still_needed, comparer)
+        gathered = await self.gatherer.gather(self.asker, request, review, draft, on_chunk)
         evidence, chosen = choose_answer(gathered.evidence, self.answer)
         message = gathered.draft if chosen is None else gathered.samples[chosen]
-        return await self.against(message, evidence)
+        return await self.against(message, evidence, comparer)
 
-    async def against(self, message: AIMessage, evidence: Evidence) -> Judged:
-        return Judged(message, evidence, await self.io.offload(self.scorer.score, evidence))
+    async def against(
+        self, message: AIMessage, evidence: Evidence, comparer: Comparer | None = None
+    ) -> Judged:
+        verdict = await self.io.offload(self.scorer.score, evidence, None, comparer)
+        return Judged(message, evidence, verdict)
+
+    def _still_needed(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
+        scorer = replace(self.scorer, explain=False)
+        if self.gatherer.adaptive:
+            return next_wave(scorer, evidence, comparer, awaited)
+        scorer.score(evidence, comparer=comparer)
+        return len(awaited)

@@ -29,6 +29,7 @@ class Settings:
     min_peers: int = 1
     sample_temperature: float | None = None
     answer: str = "draft"
+    adaptive: str | None = None
 
 
 @dataclass(frozen=True)

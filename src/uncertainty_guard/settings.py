@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.scoring.choosing import Choice
+from uncertainty_guard.scoring.stopping import Adaptive
 
 
 def _as_list(value: Any) -> Any:
@@ -58,6 +59,14 @@ class GuardSettings(BaseModel):
     """Seconds for the extra answers, with their queueing and retries."""
     max_concurrency: PositiveCount | None = None
     """The most requests that this guard keeps open, across all of its callers."""
+    adaptive: Adaptive | None = None
+    """Stop once the decision is settled: "waves" saves calls, and "early" saves time."""
+    use_n: bool = False
+    """Ask for a model's answers in one request, where its provider honours `n`."""
+    check_rate: Annotated[Number, Field(ge=0, le=1)] = 1.0
+    """The share of calls to check. The rest are delivered as `skipped`."""
+    peer_rest: Annotated[Number, Field(ge=0)] = 15.0
+    """Seconds for which a peer is left out once it has failed three checks in a row."""
     explain: bool = False
     """Put the groups of answers, withheld ones too, and sentence scores in the verdict."""
     stream_draft: bool = False

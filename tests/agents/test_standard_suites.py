@@ -50,7 +50,7 @@ class Guarded:
 
     @property
     def standard_chat_model_params(self):
-        """Temperature, token limit and retries belong on the guarded model."""
+        """Temperature, key and retries belong on the guarded model."""
         return {}
 
 
@@ -61,10 +61,6 @@ class TestUnit(Guarded, ChatModelUnitTests):
 class TestIntegration(Guarded, ChatModelIntegrationTests):
     model_override_value = "other"
     supports_json_mode = True
-
-    @pytest.mark.xfail(strict=True, reason="`stop` is a setting of the model, not of the guard.")
-    def test_stop_sequence(self, model):
-        super().test_stop_sequence(model)
 
     @pytest.mark.xfail(strict=True, reason=ONE_RUN_ONLY)
     @pytest.mark.parametrize("schema_type", ["pydantic", "typeddict", "json_schema"])

@@ -176,7 +176,7 @@ def test_a_config_gives_one_peer_for_each_chat_model_name(server, config):
 
 def test_a_config_needs_keys_only_for_the_named_entries(config, monkeypatch):
     assert [peer.model_name for peer in peers_from_config(config, ["other"])] == ["other"]
-    with pytest.raises(SettingsError, match="no model_name 'others'. It has: pair"):
+    with pytest.raises(SettingsError, match=r"no model_name 'others'\. It has: pair"):
         peers_from_config(config, ["others"])
     monkeypatch.delenv("PEER_KEY")
     with pytest.raises(SettingsError, match="environment variable PEER_KEY"):

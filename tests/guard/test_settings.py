@@ -12,7 +12,7 @@ PEERS = [ScriptedChatModel("Lima")]
     [
         ({"method": "cocoa"}, "Choose from auto, draft_tu"),
         ({"treshold": 0.2}, "Did you mean threshold"),
-        ({"max_tokens": 5}, "go on the model"),
+        ({"top_p": 0.5}, "go on the model"),
         ({"method": "tu"}, "Add peers"),
         ({"also_score": ["eu"]}, "Add peers"),
         ({"samples": -1}, "samples should be greater than or equal to 0"),

@@ -35,6 +35,13 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         default="draft",
         help="judge the most probable sample in place of the draft",
     )
+    parser.add_argument(
+        "--adaptive",
+        nargs="?",
+        const="waves",
+        choices=["waves"],
+        help="replay adaptive sampling, and score only the answers that it would ask for",
+    )
     return parser
 
 
@@ -68,9 +75,15 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _scorer(options: argparse.Namespace) -> Scorer:
+    from uncertainty_guard.estimators.methods import METHODS
     from uncertainty_guard.scoring.scorer import Scorer
+    from uncertainty_guard.scoring.stopping import require_stoppable
     from uncertainty_guard.similarity.catalog import resolve_similarity
 
+    if options.adaptive and options.answer != "draft":
+        raise SettingsError("--answer chooses among all the samples. Leave --adaptive out.")
+    if options.adaptive and options.method in METHODS:
+        require_stoppable(options.method)
     thresholds = {method or options.method: value for method, value in options.threshold}
     if "auto" in thresholds:
         raise SettingsError(
@@ -121,7 +134,7 @@ def _records(
                         line = item.line
                         raise InputError(item.cause)
                     line, row = item
-                    yield score_row(row, scorer, options.answer)
+                    yield score_row(row, scorer, options.answer, bool(options.adaptive))
                 except InputError as error:
                     report(line, str(error))
         except (EOFError, zlib.error, gzip.BadGzipFile):

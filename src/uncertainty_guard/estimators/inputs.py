@@ -36,6 +36,8 @@ class Inputs:
     across: tuple[Array, ...]
     """For each peer, those responses (rows) against its answers (columns)."""
     same_above: float
+    unasked: int = 0
+    """Samples that adaptive sampling did without."""
     logprobs: tuple[float, ...] = ()
     entropies: tuple[float, ...] = ()
     sample_logprobs: tuple[tuple[float, ...], ...] = ()
@@ -47,6 +49,11 @@ class Inputs:
     @property
     def to_samples(self) -> Array:
         return self.own[0, 1:]
+
+    @property
+    def to_planned_samples(self) -> Array:
+        """Those not asked for are taken to be like the rest, so that a count moves no score."""
+        return np.append(self.to_samples, [self.to_samples.mean()] * self.unasked)
 
     @property
     def to_each_model(self) -> list[Array]:

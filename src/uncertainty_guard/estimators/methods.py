@@ -54,7 +54,10 @@ METHODS: dict[str, Method] = {
         (Need.DRAFT_TO_PEERS,),
         (Need.DRAFT_TO_SAMPLES,),
     ),
-    "cocoa_smoothed": _with_distance(cocoa.smoothed, _TOKEN_TERMS["ppl"]),
+    "cocoa_smoothed": Method(
+        lambda x: cocoa.smoothed(likelihood.ppl(x.logprobs), x.to_planned_samples),
+        (Need.LOGPROBS, Need.DRAFT_TO_SAMPLES),
+    ),
     "draft_au": _DRAFT_AU,
     "au": Method(lambda x: cross_model.aleatoric(x.own), _OWN),
     "eu": Method(lambda x: cross_model.epistemic(x.own, x.across), _ACROSS, _OWN),

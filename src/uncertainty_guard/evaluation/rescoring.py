@@ -2,23 +2,44 @@
 
 from __future__ import annotations
 
+import uuid
 from dataclasses import replace
 
 from uncertainty_guard.errors import InputError
 from uncertainty_guard.evaluation.recorded import Row
 from uncertainty_guard.record import Record, Settings, prompt_hash
 from uncertainty_guard.scoring.choosing import Choice, choose_answer
+from uncertainty_guard.scoring.comparing import Comparer
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.verdict import Reason
+from uncertainty_guard.scoring.stopping import replay
+from uncertainty_guard.verdict import Reason, Verdict
 
 _REDACTED = Reason("redacted", "The texts were redacted, so their differences may be hidden.")
 
 
-def score_row(row: Row | Record, scorer: Scorer, answer: Choice = "draft") -> Record:
-    return _rescore(row, scorer, answer) if isinstance(row, Record) else _score(row, scorer, answer)
+def score_row(
+    row: Row | Record, scorer: Scorer, answer: Choice = "draft", waves: bool = False
+) -> Record:
+    """With `waves`, only the answers that adaptive sampling would have asked for are scored."""
+    if isinstance(row, Record) and row.verdict.status == "skipped":
+        return row
+    record = (
+        _rescored(row, scorer, answer) if isinstance(row, Record) else _new(row, scorer, answer)
+    )
+    evidence, settings = record.evidence, record.settings
+    comparer = Comparer(scorer.similarity, evidence)
+    if waves and settings.adaptive:
+        raise InputError("it was sampled adaptively already, so it lacks the answers to replay")
+    if waves:
+        evidence, settings = (
+            replay(scorer, evidence, comparer)[0],
+            replace(settings, adaptive="waves"),
+        )
+    verdict = scorer.score(evidence, record.verdict.id, comparer)
+    return replace(record, settings=settings, evidence=evidence, verdict=verdict)
 
 
-def _score(row: Row, scorer: Scorer, answer: Choice) -> Record:
+def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:
     evidence, chosen = choose_answer(row.evidence(), answer)
     return Record(
         settings=Settings(
@@ -33,7 +54,7 @@ def _score(row: Row, scorer: Scorer, answer: Choice) -> Record:
         ),
         prompt_hash=prompt_hash(evidence),
         evidence=evidence,
-        verdict=scorer.score(evidence, None if row.id is None else str(row.id)),
+        verdict=_to_be_scored(str(uuid.uuid4() if row.id is None else row.id)),
         id=row.id,
         # The row's labels are about its draft, and say nothing of a sample put in its place.
         correct=evidence.draft.correct,
@@ -43,7 +64,7 @@ def _score(row: Row, scorer: Scorer, answer: Choice) -> Record:
     )
 
 
-def _rescore(record: Record, scorer: Scorer, answer: Choice) -> Record:
+def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
     if record.texts == "dropped":
         raise InputError("its texts were dropped when it was logged, so it cannot be scored again")
     evidence, chosen = choose_answer(record.evidence, answer)
@@ -60,7 +81,11 @@ def _rescore(record: Record, scorer: Scorer, answer: Choice) -> Record:
         # Another answer is judged now, so neither its labels nor the id they join by carry over.
         record = replace(record, correct=evidence.draft.correct, quality=None)
         settings, verdict_id = replace(settings, answer=answer), f"{verdict_id}:{answer}"
-    verdict = scorer.score(evidence, verdict_id)
+    verdict = _to_be_scored(verdict_id)
     return replace(
         record, settings=settings, evidence=evidence, verdict=verdict, attempts=(), reply=None
     )
+
+
+def _to_be_scored(verdict_id: str) -> Verdict:
+    return Verdict(verdict_id, "unscored", None, "", None, "", "abstain")

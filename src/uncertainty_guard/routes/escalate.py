@@ -35,6 +35,9 @@ class Escalate(Route):
 
     async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
         request, in_hand = replace(request, messages=progress.prompt), progress.evidence_in_hand
+        if in_hand and in_hand.unasked:
+            # What was enough to doubt one answer may be too little to accept another.
+            in_hand = None
         must_gather = self.check and in_hand is None
         judge.asker.meter.require(1 + must_gather * judge.gatherer.extra_calls)
         call = request.for_another_model(judge.gatherer.draft_options if self.check else {})
@@ -44,7 +47,10 @@ class Escalate(Route):
         if not self.check:
             return Offer(reply)
         if in_hand is None:
-            in_hand = (await judge.gatherer.gather(judge.asker, request, reply)).evidence
+            in_full = replace(
+                judge, gatherer=replace(judge.gatherer, adaptive=None), answer="draft"
+            )
+            in_hand = (await in_full.afresh(request, reply)).evidence
         alone = draft_alone(request, reply)
         evidence = replace(in_hand, draft=alone.draft, notes=alone.notes, displaced=None)
         return Offer(await judge.against(reply, _without_the_doubted(evidence, judge)))

@@ -20,6 +20,7 @@ from uncertainty_guard.verdict import Reason
 class Failure:
     code: str
     cause: str
+    is_outage: bool = False
 
 
 Outcome = tuple[str, AIMessage | Failure]
@@ -52,7 +53,7 @@ def draft_alone(request: Request, draft: AIMessage, wants_logprobs: bool = False
 def assemble(
     request: Request, alone: Gathered, outcomes: Sequence[Outcome], sources: Mapping[str, Source]
 ) -> Gathered:
-    answers: dict[str, list[Answer]] = {name: [] for name in (MODEL, *(n for n, _ in outcomes))}
+    answers: dict[str, list[Answer]] = {name: [] for name in sources}
     failures = Counter((name, one) for name, one in outcomes if isinstance(one, Failure))
     replies = [(name, one) for name, one in outcomes if isinstance(one, AIMessage)]
     seen = {_identity(MODEL, alone.draft)}

@@ -1,27 +1,33 @@
-"""Asks for the draft, the samples and the peers' answers all at once."""
+"""Asks for the draft, the samples and the peers' answers: all at once, or in waves."""
 
 from __future__ import annotations
 
-import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 
-from uncertainty_guard.evidence import MODEL
-from uncertainty_guard.failures import describe_error, scrub
+from uncertainty_guard.evidence import MODEL, Evidence
 from uncertainty_guard.runtime import Job, Runtime
 from uncertainty_guard.sampling.asking import Asker
-from uncertainty_guard.sampling.assembling import Failure, Gathered, assemble, draft_alone
+from uncertainty_guard.sampling.assembling import Gathered, assemble, draft_alone
+from uncertainty_guard.sampling.health import Health
 from uncertainty_guard.sampling.request import Request
-from uncertainty_guard.sampling.retrying import retrying
-from uncertainty_guard.sampling.source import Source
+from uncertainty_guard.sampling.round import Round
+from uncertainty_guard.sampling.source import Call, Source
+from uncertainty_guard.scoring.stopping import FIRST_WAVE, Adaptive, in_order
 
-_logger = logging.getLogger("uncertainty_guard")
+# Answers that come this close together are scored together.
+_LEAST_LULL_SECONDS = 0.02
+_LULL_SHARE = 0.15
 
 OnChunk = Callable[[AIMessageChunk], None]
+Review = Callable[[Evidence, Sequence[str]], Awaitable[int]]
+"""Scores the answers so far, and says how many of the awaited ones are still needed."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,9 @@ class Gatherer:
     timeout: float
     draft_options: Mapping[str, Any] = field(default_factory=dict)
     sample_options: Mapping[str, Any] = field(default_factory=dict)
+    health: Mapping[str, Health] = field(default_factory=dict)
+    adaptive: Adaptive | None = None
+    use_n: bool = False
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -53,51 +62,80 @@ class Gatherer:
         self,
         asker: Asker,
         request: Request,
+        review: Review,
         draft: AIMessage | None = None,
         on_chunk: OnChunk | None = None,
     ) -> Gathered:
         """With a draft in hand, only the extra answers are asked for."""
         io = asker.io
-        drafting = [] if draft else [io.spawn(self.draft(asker, request, on_chunk))]
-        deadline = time.monotonic() + self.timeout
-        names = [MODEL] * self.samples + [n for n in self.peers for _ in range(self.peer_samples)]
-        extras = [io.spawn(self._extra(asker, name, request, deadline)) for name in names]
-        late = Failure("timeout", f"no reply within {self.timeout:g} s.")
+        drafting = io.spawn(_given(draft) if draft else self.draft(asker, request, on_chunk))
+        order = in_order({MODEL: self.samples, **dict.fromkeys(self.peers, self.peer_samples)})
+        call_for = partial(self._call, request)
+        extras = Round(asker, self.sources, self.health, call_for, order, self.timeout, self.use_n)
+
+        async def so_far() -> Gathered:
+            return self._assemble(request, await io.result(drafting), extras)
+
         try:
-            await _wait(io, extras, drafting, deadline)
-            outcomes = [job.result() if job.done() else late for job in extras]
-            await io.cancel(extras)
-            draft = draft or await io.result(drafting[0])
+            settled = await self._follow(io, extras, drafting, so_far, review)
+            await extras.end(late=not settled)
+            return await so_far()
         finally:
-            await io.cancel([*drafting, *extras])
-        alone = Gathered(draft, draft_alone(request, draft, bool(self.draft_options)))
-        return assemble(request, alone, list(zip(names, outcomes, strict=True)), self.sources)
+            await io.cancel([drafting, *extras.jobs])
 
-    async def _extra(
-        self, asker: Asker, name: str, request: Request, deadline: float
-    ) -> AIMessage | Failure:
-        source, options = self.sources[name], {"temperature": self.temperature}
-        try:
-            if name == MODEL:
-                call, role = request.for_own_model({**options, **self.sample_options}), "sample"
-            else:
-                call, role = request.for_another_model(options), "peer"
-            reply: AIMessage = await retrying(asker.io, deadline)(
-                asker.ask, source, replace(call, deadline=deadline), role
-            )
-        except Exception as error:
-            if _logger.isEnabledFor(logging.INFO):
-                _logger.info("%s gave no answer: %s", name, scrub(str(error), source.secrets))
-            return Failure("failed", describe_error(error, source.secrets))
-        return reply
+    async def _follow(
+        self,
+        io: Runtime,
+        extras: Round,
+        drafting: Job[AIMessage],
+        so_far: Callable[[], Awaitable[Gathered]],
+        review: Review,
+    ) -> bool:
+        """Whether it ended because the rest was not needed, and not for lack of time."""
+        started, is_reviewed = time.monotonic(), True
+        extras.send(FIRST_WAVE if self.adaptive == "waves" else len(extras.unsent))
+        while extras.awaited and (left := extras.deadline - time.monotonic()) > 0:
+            if drafting.done():
+                # A failed draft ends the check now.
+                drafting.result()
+            if not extras.jobs:
+                paused = time.monotonic()
+                more = await review((await so_far()).evidence, extras.unsent)
+                if not more:
+                    return True
+                # The timeout does not cover the draft, which the next wave has had to wait for.
+                extras.deadline += time.monotonic() - paused
+                extras.send(more)
+                continue
+            if extras.unsent and (left := left - self.timeout / 2) <= 0:
+                # A stalled peer must not use up the others' time.
+                extras.send(len(extras.unsent))
+                continue
+            may_review = drafting.done() and not is_reviewed
+            lull = max(_LEAST_LULL_SECONDS, _LULL_SHARE * (time.monotonic() - started))
+            waiting = [*extras.jobs, *([] if drafting.done() else [drafting])]
+            await io.wait_for_any(waiting, min(left, lull) if may_review else left)
+            if extras.collect():
+                is_reviewed = False
+            elif may_review:
+                is_reviewed = True
+                more = await review((await so_far()).evidence, extras.awaited)
+                if self.adaptive == "early" and not more:
+                    return True
+        extras.collect()
+        return False
+
+    def _call(self, request: Request, name: str) -> Call:
+        options = {"temperature": self.temperature}
+        if name == MODEL:
+            return request.for_own_model({**options, **self.sample_options})
+        return request.for_another_model(options)
+
+    def _assemble(self, request: Request, draft: AIMessage, extras: Round) -> Gathered:
+        alone = draft_alone(request, draft, bool(self.draft_options))
+        alone = replace(alone, unasked=dict(Counter(extras.awaited)))
+        return assemble(request, Gathered(draft, alone), extras.outcomes, self.sources)
 
 
-async def _wait(
-    io: Runtime, extras: Sequence[Job[Any]], drafting: Sequence[Job[Any]], deadline: float
-) -> None:
-    """Until the extra answers are in or late, or the draft has failed and they are not needed."""
-    while not all(job.done() for job in extras) and (left := deadline - time.monotonic()) > 0:
-        if any(job.done() and job.exception() for job in drafting):
-            return
-        if running := [job for job in (*extras, *drafting) if not job.done()]:
-            await io.wait_for_any(running, left)
+async def _given(draft: AIMessage) -> AIMessage:
+    return draft

@@ -43,6 +43,8 @@ class ProviderError(Exception):
 class LiteLLMModel(BaseChatModel):
     model_name: str
     temperature: float | None = None
+    n: int | None = None
+    """Never set: it shows that a request may ask for several choices."""
     max_retries: int | None = None
     """0 marks a sampling copy, which the guard retries itself."""
 
@@ -116,7 +118,9 @@ class LiteLLMModel(BaseChatModel):
             secrets = [secret for one in self._deployments for secret in secrets_in(one)]
             failure = ProviderError(error, secrets)
         else:
-            return ChatResult(generations=[ChatGeneration(message=self._message(response))])
+            data = response.model_dump(warnings=False)
+            replies = (self._message(data, one, response._hidden_params) for one in data["choices"])
+            return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
         # Outside the handler, so that the original is not kept as its context.
         raise failure
 
@@ -129,10 +133,8 @@ class LiteLLMModel(BaseChatModel):
             params["extra_body"] = {**params.get("extra_body", {}), "cache": _NO_CACHE}
         return {**params, **_ONE_FRESH_ATTEMPT, "cache": dict(_NO_CACHE)}
 
-    def _message(self, response: Any) -> AIMessage:
-        data = response.model_dump(warnings=False)
-        choice, usage = data["choices"][0], data.get("usage") or {}
-        said = choice["message"]
+    def _message(self, data: Any, choice: Any, hidden: Any) -> AIMessage:
+        said, usage = choice["message"], data.get("usage") or {}
         calls, invalid_calls = default_tool_parser(said.get("tool_calls") or [])
         refusal = said.get("refusal") or (said.get("provider_specific_fields") or {}).get("refusal")
         read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
@@ -152,8 +154,8 @@ class LiteLLMModel(BaseChatModel):
                 "finish_reason": choice.get("finish_reason"),
                 "logprobs": choice.get("logprobs"),
                 # litellm gives 0 for a model that it has no price for.
-                PRICE_KEY: response._hidden_params.get("response_cost") or None,
-                "cache_hit": bool(response._hidden_params.get("cache_hit")),
+                PRICE_KEY: hidden.get("response_cost") or None,
+                "cache_hit": bool(hidden.get("cache_hit")),
             },
         )
 

@@ -24,6 +24,7 @@ from uncertainty_guard.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.sampling import copies
 from uncertainty_guard.sampling.contract import Contract
 from uncertainty_guard.sampling.conversation import UnsupportedInputError, has_images
+from uncertainty_guard.sampling.health import is_an_outage
 from uncertainty_guard.sampling.litellm_model import LiteLLMModel
 from uncertainty_guard.sampling.wrappers import chat_models, rebuild
 
@@ -58,6 +59,8 @@ class Source:
         self.model = model
         self.chat_models = [inner for inner, _ in chat_models(model, {})]
         self.name = model_name(self.chat_models[0])
+        self.takes_n = all("n" in type(inner).model_fields for inner in self.chat_models)
+        """Until it refuses `n`, or sends back one choice."""
         self._refused: dict[str, frozenset[str]] = {}
         self._copies: dict[tuple[int, float | None], BaseChatModel] = {}
 
@@ -140,7 +143,11 @@ class _Negotiator(Runnable[Any, AIMessage]):
                     dead_connections += 1
                     continue
                 if not (named := _named_parameter(error, optional)):
-                    raise
+                    if "n" not in optional or is_an_outage(error):
+                        raise
+                    # Servers word this refusal in too many ways to match.
+                    del optional["n"]
+                    continue
                 dropped.append(named)
                 gone = (named, "top_logprobs") if named == "logprobs" else (named,)
                 optional = {name: value for name, value in optional.items() if name not in gone}

@@ -115,6 +115,7 @@ def measure(screened: Screened, needs: Set[Need], comparer: Comparer, same_above
         own=matrix[:own, :own],
         across=tuple(np.split(matrix[:own], edges, axis=1)[1:-1]),
         same_above=same_above,
+        unasked=screened.unasked_samples,
         logprobs=screened.draft.logprobs or (),
         entropies=screened.draft.entropies or (),
         sample_logprobs=tuple(sample.logprobs or () for sample in screened.samples),

@@ -49,7 +49,9 @@ class Scorer:
             return None
         return min([usual, *(self.tool_thresholds.get(call.name, usual) for call in calls)])
 
-    def score(self, evidence: Evidence, verdict_id: str | None = None) -> Verdict:
+    def score(
+        self, evidence: Evidence, verdict_id: str | None = None, comparer: Comparer | None = None
+    ) -> Verdict:
         """The action is `accept` or `abstain`; routes may change it afterwards."""
         screened = screen(evidence)
         provided = screened.provides()
@@ -63,14 +65,14 @@ class Scorer:
             threshold=self.threshold(method, evidence.draft.calls),
             similarity=self.similarity.name,
             action="abstain",
-            reasons=(*obstacles, *screened.losses, *evidence.notes),
+            reasons=(*obstacles, *screened.losses, *evidence.notes, *_stopped_early(evidence)),
             counts={
                 "samples": screened.sample_count,
                 "peers": {n: count_usable(screened.peers.get(n, ())) for n in evidence.peers},
             },
         )
         try:
-            comparer = Comparer(self.similarity, evidence)
+            comparer = comparer or Comparer(self.similarity, evidence)
             if not obstacles:
                 verdict = self._scored(verdict, screened, provided, comparer)
             if self.explain:
@@ -168,6 +170,11 @@ class Scorer:
             )
             notes.append(Reason("borrowed_threshold", message))
         return notes
+
+
+def _stopped_early(evidence: Evidence) -> list[Reason]:
+    message = f"{sum(evidence.unasked.values())} more answers were unlikely to change the decision."
+    return [Reason("stopped_early", message)] if evidence.unasked else []
 
 
 def _missing(method: str, provided: Set[Need]) -> list[Reason]:

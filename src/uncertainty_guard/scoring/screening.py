@@ -37,6 +37,7 @@ class Screened:
     samples: tuple[Answer, ...]
     peers: dict[str, tuple[Answer, ...]]
     losses: tuple[Reason, ...]
+    unasked_samples: int = 0
 
     @property
     def answers(self) -> list[Answer]:
@@ -76,7 +77,8 @@ def screen(evidence: Evidence) -> Screened:
         for flaw, count in sorted(Counter(one.flaw for one in judged if one.flaw).items()):
             message = f"{count} of {len(judged)} answers from {source}: {_FLAWS[flaw]}."
             losses.append(Reason(flaw, message, source))
-        if source != MODEL and not answers and all(lost.source != source for lost in losses):
+        is_explained = source in (MODEL, *evidence.unasked, *(lost.source for lost in losses))
+        if not answers and not is_explained:
             losses.append(Reason("no_answer", f"{source} gave no answer.", source))
         # Sorted, because grouping by meaning depends on the order and a score must not.
         kept = (one for one in judged if one.flaw in (None, "refusal"))
@@ -89,6 +91,7 @@ def screen(evidence: Evidence) -> Screened:
         samples,
         {name: answers for name, answers in peers.items() if answers},
         tuple(losses),
+        evidence.unasked.get(MODEL, 0),
     )
 
 

@@ -35,11 +35,13 @@ def loading_quietly() -> Iterator[None]:
     with _loading:
         from transformers.utils import logging
 
-        bars_were_on = logging.is_progress_bar_enabled()
+        bars_were_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
         logging.disable_progress_bar()
+        logging.set_verbosity_error()
         try:
             yield
         finally:
+            logging.set_verbosity(verbosity)
             if bars_were_on:
                 logging.enable_progress_bar()
 

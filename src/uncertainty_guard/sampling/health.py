@@ -1,0 +1,41 @@
+"""Rests a peer that keeps failing, so that checks stop waiting for it."""
+
+from __future__ import annotations
+
+import threading
+import time
+
+from uncertainty_guard.failures import status_code
+from uncertainty_guard.sampling.retrying import is_passing
+
+STRIKES = 3
+
+
+class Health:
+    """Counts the checks in a row to which a peer gave nothing."""
+
+    def __init__(self, rest_seconds: float) -> None:
+        self._rest_seconds = rest_seconds
+        self._lock = threading.Lock()
+        self._strikes = 0
+        self._rests_until = 0.0
+
+    def may_ask(self) -> bool:
+        with self._lock:
+            if self._strikes < STRIKES:
+                return True
+            if time.monotonic() < self._rests_until:
+                return False
+            # One check tries it again, and the others go on without it meanwhile.
+            self._rests_until = time.monotonic() + self._rest_seconds
+            return True
+
+    def note(self, answered: bool) -> None:
+        with self._lock:
+            self._strikes = 0 if answered else self._strikes + 1
+            self._rests_until = time.monotonic() + self._rest_seconds
+
+
+def is_an_outage(error: BaseException) -> bool:
+    """A prompt that a peer refuses is no reason to keep other callers from it."""
+    return is_passing(error) or status_code(error) in (401, 403, 404, 429)
