@@ -66,3 +66,9 @@ def test_the_labels_said_to_be_needed_are_about_enough():
     needed = risk_control.labels_needed(scores, wrong, 0.1, 0.9)
     assert 100 < needed < 2_000
     assert simulate(KINDS, np.full(len(KINDS), 0.06), needed, 200)[1] > 0.25
+
+
+def test_a_threshold_may_lie_above_the_scores_that_placed_the_grid():
+    scores, risks = np.select([KINDS < 0.7, KINDS < 0.85], [0, 0.3], 1), (KINDS >= 0.85) * 1.0
+    found = risk_control.certify(scores[::5], risks[::5] > 0, np.zeros(20), 0.1, 0.9)
+    assert 0.3 <= found.threshold < 1

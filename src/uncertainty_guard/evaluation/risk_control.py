@@ -127,7 +127,9 @@ def _plan(labels: int, spare: int, max_error: float, confidence: float) -> _Plan
 def _grid(other_scores: Floats, coverages: Floats) -> Floats:
     if len(coverages) == 1:
         return np.array([math.inf])
-    quantiles = np.quantile(other_scores, coverages[:-1], method="weibull")
+    # The grid goes on past the highest of these scores, which few rows would put too low.
+    known = np.append(np.sort(other_scores), other_scores.max() + (np.ptp(other_scores) or 1))
+    quantiles = np.interp(coverages[:-1], np.arange(1, len(known) + 1) / len(known), known)
     return np.array([*map(_rounded_up, quantiles), math.inf])
 
 
