@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from uncertainty_guard.adapters.middleware import UncertaintyMiddleware as UncertaintyMiddleware
+    from uncertainty_guard.adapters.remote_embeddings import RemoteEmbeddings as RemoteEmbeddings
     from uncertainty_guard.callbacks import collect_verdicts as collect_verdicts
     from uncertainty_guard.errors import AbstentionError as AbstentionError
     from uncertainty_guard.errors import InputError as InputError
@@ -39,6 +40,7 @@ _HOMES = {
     "InputError": "errors",
     "LocalChatModel": "local",
     "Policy": "policy",
+    "RemoteEmbeddings": "adapters.remote_embeddings",
     "Retrieve": "routes.retrieve",
     "SettingsError": "errors",
     "UncertaintyGuard": "guard",

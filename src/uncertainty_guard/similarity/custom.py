@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.failures import describe_error, status_code
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.similarity.models import Embedder, PairScorer, loading_quietly
+from uncertainty_guard.similarity.vectors import EncoderError, VectorCosine, Vectors, unit_vectors
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
+
+_MODEL_ATTRIBUTES = ("model", "model_name", "model_id", "repo_id")
 
 
 class NamedModel(Similarity):
@@ -58,22 +60,22 @@ class PairFunction(Similarity):
         return Comparison([(self._function(a, b) + self._function(b, a)) / 2 for a, b in pairs])
 
 
-class EmbeddedDocuments(Similarity):
+class EmbeddedDocuments(VectorCosine):
     """Cosine over anything with LangChain's `embed_documents`."""
 
-    cheap = True
-
     def __init__(self, embeddings: Any) -> None:
-        model = getattr(embeddings, "model", None) or getattr(embeddings, "model_name", None)
-        self.name = _label(embeddings) + (f":{model}" if isinstance(model, str) else "")
+        self.name = _encoder_name(embeddings)
         self._embeddings = embeddings
 
-    def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
-        texts = sorted({text for pair in pairs for text in pair})
-        rows = np.asarray(self._embeddings.embed_documents(texts), dtype=float)
-        lengths = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(float).tiny)
-        vectors = dict(zip(texts, rows / lengths, strict=True))
-        return Comparison([float(vectors[a] @ vectors[b]) for a, b in pairs])
+    def vectors(self, texts: list[str]) -> Vectors:
+        try:
+            rows = self._embeddings.embed_documents(texts)
+        except Exception as error:
+            # Its keys are unknown to us, so nothing that it says can safely be repeated.
+            cause = describe_error(error) if status_code(error) else f"{type(error).__name__}."
+        else:
+            return unit_vectors(rows, len(texts))
+        raise EncoderError(f"{self.name} gave no vectors: {cause}")
 
 
 def from_object(thing: Any) -> Similarity:
@@ -89,6 +91,8 @@ def from_object(thing: Any) -> Similarity:
         return Cosine(f"custom:{thing.tokenizer.name_or_path}", lambda: embedder)
     if callable(thing):
         return PairFunction(thing)
+    if isinstance(thing, Mapping):
+        raise SettingsError("For an encoder on a server, give similarity=RemoteEmbeddings(params).")
     raise SettingsError(
         f"similarity cannot be a {type(thing).__name__}. Give a name, a folder, a Similarity, "
         "a sentence-transformers model, LangChain Embeddings, or a function of two texts."
@@ -97,3 +101,12 @@ def from_object(thing: Any) -> Similarity:
 
 def _label(thing: Any) -> str:
     return f"custom:{getattr(thing, '__name__', type(thing).__name__)}"
+
+
+def _encoder_name(embeddings: Any) -> str:
+    """Its class, model and dimensions. A cache is looked through, and an address is left out."""
+    encoder = getattr(embeddings, "underlying_embeddings", embeddings)
+    found = (getattr(encoder, attribute, None) for attribute in _MODEL_ATTRIBUTES)
+    models = [f":{name}" for name in found if isinstance(name, str) and name and "://" not in name]
+    size = getattr(encoder, "dimensions", None)
+    return _label(encoder) + "".join(models[:1]) + (f"@{size}" if isinstance(size, int) else "")

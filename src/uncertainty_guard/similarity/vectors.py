@@ -1,0 +1,82 @@
+"""Cosine over an encoder that we cannot see into, so that its vectors have to be checked."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
+from uncertainty_guard.verdict import Reason
+
+Vectors = NDArray[np.float64]
+
+SAME_VECTOR = 1 - 1e-5
+"""The cosine from which two vectors differ only by a server's rounding."""
+_SHORTEST_CUT = 300
+"""Characters. Even an encoder of 128 tokens reads this much English."""
+
+
+class EncoderError(Exception):
+    """The encoder gave no usable vectors. The scorer turns it into an unscored verdict."""
+
+
+class VectorCosine(Similarity):
+    cheap = True
+
+    @abstractmethod
+    def vectors(self, texts: list[str]) -> Vectors:
+        """One unit vector a text."""
+
+    def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
+        texts = sorted({text for pair in pairs for text in pair})
+        vectors = dict(zip(texts, self.vectors(texts), strict=True))
+        cosines = {(a, b): float(vectors[a] @ vectors[b]) for a, b in pairs}
+        unread = {pair for pair in pairs if cosines[pair] >= SAME_VECTOR and _may_be_unread(*pair)}
+        message = (
+            f"{self.name} gave different answers the same vector, so it cut them short or cannot "
+            "read their script. They count as disagreeing."
+        )
+        return Comparison(
+            [0.0 if pair in unread else cosines[pair] for pair in pairs],
+            (Reason("unreadable", message),) if unread else (),
+        )
+
+
+def unit_vectors(rows: Any, count: int) -> Vectors:
+    try:
+        vectors = np.asarray(rows)
+    except ValueError:
+        raise EncoderError("the encoder's vectors differ in length") from None
+    if vectors.ndim != 2 or len(vectors) != count or vectors.dtype.kind not in "fiu":
+        raise EncoderError(f"the encoder did not give a list of numbers for each of {count} texts")
+    if vectors.shape[1] < 2:
+        raise EncoderError("the encoder's vectors have fewer than two dimensions")
+    with np.errstate(over="ignore"):
+        lengths = np.linalg.norm(vectors.astype(np.float64), axis=1, keepdims=True)
+    if not (np.isfinite(lengths) & (lengths > 0)).all():
+        raise EncoderError("the encoder gave a vector that is zero or not finite")
+    return np.asarray(vectors / lengths, dtype=np.float64)
+
+
+def _may_be_unread(first: str, second: str) -> bool:
+    """Whether they differ where encoders go blind: far from the start, or in a rare script."""
+    ours, theirs = _without_case_or_accents(first), _without_case_or_accents(second)
+    if ours == theirs:
+        return False
+    differ_late = len(os.path.commonprefix([ours, theirs])) >= _SHORTEST_CUT
+    return differ_late or _beyond_ascii(ours) != _beyond_ascii(theirs)
+
+
+def _without_case_or_accents(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", " ".join(text.casefold().split()))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _beyond_ascii(text: str) -> str:
+    return "".join(letter for letter in text if not letter.isascii())
