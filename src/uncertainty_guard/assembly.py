@@ -21,7 +21,7 @@ from uncertainty_guard.sampling.health import Health
 from uncertainty_guard.sampling.limits import Limiter
 from uncertainty_guard.sampling.source import Source
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.scoring.stopping import require_stoppable
+from uncertainty_guard.scoring.stopping import require_stoppable, stopping_thresholds
 from uncertainty_guard.settings import GuardSettings
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
@@ -49,8 +49,12 @@ def build_engine(given: GuardSettings) -> Engine:
         sample_temperature=given.sample_temperature,
         answer=given.answer,
         adaptive=given.adaptive,
+        stops_at=stopping_thresholds(scorer, bool(peers)) if given.adaptive else None,
     )
     if policy := load_policy(given):
+        if given.adaptive:
+            # Stopping by the new threshold would give other scores than those it was tested on.
+            settings = replace(settings, stops_at=policy.settings.stops_at)
         policy.require(settings)
         scorer = replace(scorer, method=policy.method, thresholds={policy.method: policy.threshold})
     deciding = scorer.candidates(bool(peers))

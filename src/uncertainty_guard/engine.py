@@ -113,7 +113,9 @@ class Engine:
         if scope.tool_thresholds:
             scorer = replace(scorer, tool_thresholds=scope.tool_thresholds)
         asker = Asker(io, run.inner_config(), Meter(scope.budget), limiters)
-        return Judge(asker, gatherer, scorer, cast(Choice, self.settings.answer))
+        return Judge(
+            asker, gatherer, scorer, cast(Choice, self.settings.answer), self.settings.stops_at
+        )
 
     async def _first_draft(
         self,

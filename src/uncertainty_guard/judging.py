@@ -34,6 +34,7 @@ class Judge:
     gatherer: Gatherer
     scorer: Scorer
     answer: Choice
+    stops_at: dict[str, float] | None = None
 
     @property
     def io(self) -> Runtime:
@@ -59,6 +60,7 @@ class Judge:
     def _still_needed(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
         scorer = replace(self.scorer, explain=False)
         if self.gatherer.adaptive:
+            scorer = replace(scorer, thresholds=self.stops_at or scorer.thresholds)
             return next_wave(scorer, evidence, comparer, awaited)
         scorer.score(evidence, comparer=comparer)
         return len(awaited)

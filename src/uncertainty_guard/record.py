@@ -30,6 +30,8 @@ class Settings:
     sample_temperature: float | None = None
     answer: str = "draft"
     adaptive: str | None = None
+    stops_at: dict[str, float] | None = None
+    """By method, the threshold that adaptive sampling stops by. A score depends on it."""
 
 
 @dataclass(frozen=True)

@@ -182,6 +182,8 @@ def _settings(
             f"The deciding method differs between records. A policy has one, so {decided} is "
             "used for all; records without it count as routed."
         )
+    if logged.adaptive:
+        _require_own_stopping(data, logged, method or decided)
     if model and logged.model not in (None, model):
         raise SettingsError(f"The log was made with the model {logged.model!r}, not {model!r}.")
     if not model and logged.model is None:
@@ -190,6 +192,16 @@ def _settings(
             "Name it with --model."
         )
     return logged, replace(logged, method=method or decided, model=model or logged.model), warnings
+
+
+def _require_own_stopping(data: Labelled, logged: Settings, method: str) -> None:
+    """A guard with the policy stops by its method, so only scores made that way speak for it."""
+    scored = setups.method_scores(data.log, data.drafts, method).notna()
+    if method not in (logged.stops_at or {}) or (data.drafts["method"][scored] != method).any():
+        raise InputError(
+            f"The log was sampled adaptively, and not always stopped by these {method} scores. "
+            "Log with that method named, or without adaptive sampling."
+        )
 
 
 def _label_warnings(data: Labelled, prompts: pd.DataFrame) -> list[str]:

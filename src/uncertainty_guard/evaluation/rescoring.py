@@ -11,7 +11,7 @@ from uncertainty_guard.record import Record, Settings, prompt_hash
 from uncertainty_guard.scoring.choosing import Choice, choose_answer
 from uncertainty_guard.scoring.comparing import Comparer
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.scoring.stopping import replay
+from uncertainty_guard.scoring.stopping import replay, stopping_thresholds
 from uncertainty_guard.verdict import Reason, Verdict
 
 _REDACTED = Reason("redacted", "The texts were redacted, so their differences may be hidden.")
@@ -31,10 +31,9 @@ def score_row(
     if waves and settings.adaptive:
         raise InputError("it was sampled adaptively already, so it lacks the answers to replay")
     if waves:
-        evidence, settings = (
-            replay(scorer, evidence, comparer)[0],
-            replace(settings, adaptive="waves"),
-        )
+        stops_at = stopping_thresholds(scorer, bool(evidence.peers))
+        settings = replace(settings, adaptive="waves", stops_at=stops_at)
+        evidence = replay(scorer, evidence, comparer)[0]
     verdict = scorer.score(evidence, record.verdict.id, comparer)
     return replace(record, settings=settings, evidence=evidence, verdict=verdict)
 
@@ -75,6 +74,8 @@ def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
         method=scorer.method,
         similarity=scorer.similarity.name,
         min_peers=scorer.min_peers,
+        # These scores are not the ones that decided when to stop.
+        stops_at=None,
     )
     verdict_id = record.verdict.id
     if chosen is not None:

@@ -43,6 +43,11 @@ def require_stoppable(method: str) -> None:
         )
 
 
+def stopping_thresholds(scorer: Scorer, has_peers: bool) -> dict[str, float]:
+    found = {method: scorer.threshold(method) for method in scorer.candidates(has_peers)}
+    return {method: value for method, value in found.items() if value is not None}
+
+
 def in_order(counts: Mapping[str, int]) -> list[str]:
     """One answer from each peer, then a sample, and round again."""
     names = sorted(counts, key=lambda name: name == MODEL)
