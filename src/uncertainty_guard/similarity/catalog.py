@@ -19,22 +19,27 @@ from uncertainty_guard.similarity.nli import Inferred
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 STSB_ROBERTA = "cross-encoder/stsb-roberta-large"
 NLI_SMALL = "cross-encoder/nli-deberta-v3-small"
+NLI_LARGE = "cross-encoder/nli-deberta-v3-large"
 
 
-def _answers(name: str, english: str, inference: str, device: str | None) -> Similarity:
+def _answers(name: str, device: str | None, *, thorough: bool) -> Similarity:
+    english, inference = (MPNET, NLI_LARGE) if thorough else (MINILM, NLI_SMALL)
     meaning = Meaning(
         lambda: Embedder.shared(english, device),
         lambda: Embedder.shared(MULTILINGUAL, device),
         lambda: PairScorer.shared(inference, device),
+        thorough,
     )
     return AnswerSimilarity(name, meaning)
 
 
 NAMED: dict[str, Callable[[str | None], Similarity]] = {
-    "default": lambda device: _answers("default", MINILM, NLI_SMALL, device),
+    "default": lambda device: _answers("default", device, thorough=False),
+    "accurate": lambda device: _answers("accurate", device, thorough=True),
     "cosine": lambda device: Cosine("cosine", lambda: Embedder.shared(MINILM, device)),
     "cross-encoder": lambda device: CrossEncoded(
         "cross-encoder", lambda: PairScorer.shared(STSB_ROBERTA, device)

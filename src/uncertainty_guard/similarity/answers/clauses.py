@@ -48,8 +48,7 @@ def _mark_echoes(terms: list[Term], question: Question) -> None:
 
 def _mark_clauses(terms: list[Term]) -> None:
     clause = depth = 0
-    # "In 1999, ..." sets the scene, and the answer follows the comma.
-    aside = bool(terms) and "fronting" in terms[0].roles and any(t.text == "," for t in terms)
+    aside = _sets_scene(terms)
     in_subject = True
     for index, term in enumerate(terms):
         turns = "turn" in term.roles
@@ -61,11 +60,24 @@ def _mark_clauses(terms: list[Term]) -> None:
         if "aside" in term.roles:
             aside = is_break = True
             in_subject = in_subject and index > 0 and terms[index - 1].is_content
-        elif "copula" in term.roles and in_subject and index and terms[index - 1].kind != "small":
+        elif (
+            "copula" in term.roles
+            and in_subject
+            and index
+            and "aside" not in terms[index - 1].roles
+        ):
             # "The man who wrote it is X" returns to the answer without a comma.
             is_break, aside, in_subject = aside, False, False
         clause += is_break or turns
         term.clause, term.aside = clause, aside or depth > 0
+
+
+def _sets_scene(terms: list[Term]) -> bool:
+    """After "In 1999," or "Founded in 1999," the answer is still to come."""
+    if not any(term.text == "," for term in terms[1:]):
+        return False
+    is_participle = terms[0].text.endswith("ed") and terms[1].kind == "small"
+    return "fronting" in terms[0].roles or (is_participle and "copula" not in terms[1].roles)
 
 
 def _mark_heading(terms: list[Term]) -> None:

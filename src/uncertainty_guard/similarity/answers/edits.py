@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 from uncertainty_guard.similarity.answers.languages import is_unspaced
@@ -45,13 +46,15 @@ def small_edit(first: list[Term], second: list[Term]) -> Edit | None:
 
 
 def _lacking(terms: list[Term], others: list[Term]) -> list[Term]:
-    held = {key for other in others for key in spellings(other)}
-    return [
-        term
-        for term in terms
-        if (term.is_content or term.roles & {"modal", "and", "or"})
-        and held.isdisjoint(spellings(term))
-    ]
+    held = Counter(key for other in others for key in set(spellings(other)))
+    lacking = []
+    for term in terms:
+        counts = term.is_content or term.roles & {"modal", "and", "or"}
+        if counts and all(held[key] <= 0 for key in spellings(term)):
+            lacking.append(term)
+        # A letter is less than a word, so each use of it needs its own match.
+        held[term.key] -= is_unspaced(term.text)
+    return lacking
 
 
 def _words(terms: list[Term]) -> float:

@@ -62,9 +62,15 @@ def judge(first: Reply, second: Reply, question: Question) -> Judgement:
     ):
         return Judgement(CONFLICT * (1 + shared.value))
     leads = (first.lead, second.lead)
-    edited = {n: e for n, e in edits.items() if _matters(e, n == leads, first, second, question)}
+    # Where two replies first part by a small edit, that edit may be their conclusion.
+    parting = next(
+        ((n, n) for n, (a, b) in enumerate(zip(first.texts, second.texts, strict=False)) if a != b),
+        leads,
+    )
+    deciding = {leads} | ({parting} & edits.keys())
+    edited = {n: e for n, e in edits.items() if _matters(e, n in deciding, first, second, question)}
     beside = any(
-        (a.sentence, b.sentence) == leads and not (a.terms[0].aside or b.terms[0].aside)
+        (a.sentence, b.sentence) in deciding and not (a.terms[0].aside or b.terms[0].aside)
         for a, b in facts
     )
     # Only English has a model that could clear a suspected clash.

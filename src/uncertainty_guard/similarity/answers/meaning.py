@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertainty_guard.similarity.answers.closeness import cosines
-from uncertainty_guard.similarity.answers.inference import infer
+from uncertainty_guard.similarity.answers.inference import Inference, infer
 from uncertainty_guard.similarity.answers.judging import CONFLICT, Judgement
 from uncertainty_guard.similarity.answers.question import ECHO, Question
 from uncertainty_guard.similarity.answers.reply import Reply
@@ -21,7 +21,11 @@ Scale = tuple[tuple[float, ...], tuple[float, ...]]
 _LONGEST_INFERRED = 600
 """Characters. Two such texts fit an NLI model; longer ones are left to the encoder."""
 _SHORT_BYTES = 30
+_MOST_GIST_WORDS = 6
 _PIECES_OF_A_RARE_WORD = 3
+_WORTH_INFERRING = 0.42
+"""Below this cosine, two statements are not worth the NLI model's time."""
+_WORTH_INFERRING_THOROUGHLY = 0.25
 _UNPROVEN = 0.7
 """What is left of an agreement when a doubt about it is neither cleared nor confirmed."""
 
@@ -63,7 +67,9 @@ class Case:
     @property
     def gists(self) -> Pair:
         """What the encoder reads. The question's own words would make any two answers close."""
-        return self.statements if self.reads_all else (_gist(self.first), _gist(self.second))
+        gists = _gist(self.first), _gist(self.second)
+        is_long = min(gist.count(" ") for gist in gists) >= _MOST_GIST_WORDS
+        return self.statements if self.reads_all or is_long else gists
 
     @property
     def doubted(self) -> list[Pair]:
@@ -75,8 +81,8 @@ class Meaning:
     english: Callable[[], Embedder]
     multilingual: Callable[[], Embedder]
     inference: Callable[[], PairScorer]
-    infer_from: float = 0.42
-    """The cosine below which two statements are not worth the NLI model's time."""
+    thorough: bool = False
+    """Also ask the models about distant wordings, and about names that partly agree."""
 
     def load(self) -> None:
         self.english()
@@ -91,14 +97,15 @@ class Meaning:
         self._settle_others([case for case in cases if not case.is_english])
 
     def _settle_english(self, cases: list[Case]) -> None:
-        opened = [case for case in cases if case.judgement.open and not self._is_term_of_art(case)]
+        opened = [case for case in cases if self._is_open(case)]
+        gate = _WORTH_INFERRING_THOROUGHLY if self.thorough else _WORTH_INFERRING
         closeness = dict(zip(opened, cosines([c.gists for c in opened], self.english), strict=True))
         for case, cosine in closeness.items():
             case.value = _by_cosine(case, cosine, _WORDS, _PASSAGES)
         asked = [
             case
             for case, cosine in closeness.items()
-            if (cosine >= self.infer_from or case.value > 0.3) and _fits(case.statements)
+            if (cosine >= gate or case.value > 0.3) and _fits(case.statements)
         ]
         settled = set(asked)
         doubting = [case for case in cases if case.value > 0.3 and case not in settled]
@@ -110,7 +117,13 @@ class Meaning:
             case.value = found[case.statements].mix(entailed, case.value, CONFLICT)
         for case in doubting:
             for pair in case.doubted:
-                case.value *= found[pair].mix(1, _UNPROVEN, CONFLICT) if _fits(pair) else _UNPROVEN
+                verdict = found.get(pair, Inference(follows=0.0, contradicts=0.0))
+                cleared = max(case.value, 0.85) if case.doubted == [case.statements] else case.value
+                case.value = verdict.mix(cleared, _UNPROVEN * case.value, CONFLICT)
+
+    def _is_open(self, case: Case) -> bool:
+        wavering = self.thorough and 0.4 < case.value < 0.8
+        return (case.judgement.open or wavering) and not self._is_term_of_art(case)
 
     def _is_term_of_art(self, case: Case) -> bool:
         """Models know rare words only by their spelling, and take prednisone for prednisolone."""

@@ -9,11 +9,11 @@ from uncertainty_guard.similarity.answers.phrases import Phrase
 from uncertainty_guard.similarity.answers.reply import Reply
 
 _LEAST_WEIGHT = 0.1
-_FOCUS = 3
+_FOCUS = 2
 """Weights are raised to this power, so that the likeliest answer counts for most."""
 _FULL_STANDING = 0.8
 """A match that weighs this much in its own reply is its answer, and not a passing mention."""
-_OUTRANKED = 0.45
+_OUTRANKED = 0.5
 """For a match in a reply that puts another name, or another value, first."""
 _SAYS_MORE = 0.15
 """The most that is lost when one reply says all that the other does, and more."""
@@ -40,7 +40,7 @@ def overlap(first: Reply, second: Reply) -> Overlap:
     rivalry = max(
         (min(w, rivals.get(sort, 0.0)) for sort, w in _weightiest(left).items()), default=0
     )
-    value = (more - _SAYS_MORE * (more - less)) * listed * (1 - 0.9 * rivalry**_FOCUS)
+    value = (more - _SAYS_MORE * (more - less)) * listed * (1 - 0.9 * rivalry**3)
     return Overlap(value, left, right)
 
 
@@ -69,7 +69,7 @@ def _list_share(reply: Reply, matches: Matches) -> float:
     members = [m for p, m in matches.items() if p.series == series and p.weight > 0.5]
     if len(members) < 2:
         return 1.0
-    return 0.2 + 0.8 * sum(match.agreement > _FOUND for match in members) / len(members)
+    return 0.3 + 0.7 * sum(match.agreement > _FOUND for match in members) / len(members)
 
 
 def _unmatched(matches: Matches) -> list[Phrase]:

@@ -80,7 +80,13 @@ def carry_on_lists(phrases: list[Phrase]) -> list[bool]:
         between = [term for term in phrase.before if "article" not in term.roles]
         joins = [term for term in between if term.roles & {"and", "or"} or term.text in "、/→"]
         alike = phrase.kind == last.kind or "value" not in (phrase.kind, last.kind)
-        if not (alike and between) or any(t.text != "," and t not in joins for t in between[:4]):
+        # "The femur, or thigh bone" gives a second name for one thing.
+        renames = not commas and len(between) == 2 and "or" in between[1].roles
+        if (
+            renames
+            or not (alike and between)
+            or any(t.text != "," and t not in joins for t in between[:4])
+        ):
             commas = []
         elif joins:
             for member in (*commas, index):

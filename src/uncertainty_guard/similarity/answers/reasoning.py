@@ -79,6 +79,12 @@ def _last_result(sentences: list[Sentence]) -> Sentence | None:
         return [worked_out]
     derived = {term.key: place for place, s in enumerate(earlier) for term in _after_equals(s)}
     derived |= {term.key: len(earlier) for term in _after_equals(last)[-1:]}
+    seen = {term.key for sentence in earlier for term in sentence}
+    sign = max((i for i, term in enumerate(last) if term.text == "="), default=len(last))
+    # In "... = 20, leaving 60" a further step is done in words.
+    for term in _results(last[sign + 2 :]):
+        if term.novelty == 1 and term.key not in seen and not term.aside:
+            derived[term.key] = len(earlier) + 1
     if stated_last := _closing_statement(last):
         derived[stated_last.key] = len(earlier) + 1
     operands = _operands(last)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from uncertainty_guard.similarity.answers.clauses import clauses
@@ -17,7 +18,9 @@ Relation = tuple[str, str, str]
 
 def swapped_links(first: list[Term], second: list[Term]) -> set[str]:
     """The links around which things change sides. ANY_VERB stands for two different verbs."""
-    shared = {_key(term) for term in first} & {_key(term) for term in second}
+    # A word that stands twice in a sentence has no one side.
+    counts = [Counter(map(_key, terms)) for terms in (first, second)]
+    shared = {key for key, count in counts[0].items() if count == counts[1][key] == 1}
     ours, theirs = set(_relations(first, shared)), set(_relations(second, shared))
     only_theirs = theirs - ours
     return {link for left, link, right in ours - theirs if (right, link, left) in only_theirs}
@@ -37,8 +40,7 @@ def _relations(sentence: list[Term], shared: set[str]) -> Iterator[Relation]:
                 continue
             before = clause[max(0, index - _WINDOW) : index][::-1]
             after = clause[index + 1 : index + 1 + _WINDOW]
-            # "Was written by" is passive, and "rose by" is not.
-            passive = is_verb and index < doer and _follows_copula(before)
+            passive = is_verb and _is_passive(link, before, after, index < doer)
             lefts = _side(before, {"and", "or"}, shared)
             rights = _side(after, {"and", "or", "copula"}, shared)
             for left in lefts:
@@ -51,9 +53,12 @@ def _relations(sentence: list[Term], shared: set[str]) -> Iterator[Relation]:
                         yield _key(subject), ANY_VERB, _key(target)
 
 
-def _follows_copula(before: list[Term]) -> bool:
-    nearest = next((t for t in before if "copula" in t.roles or t.is_content), None)
-    return nearest is not None and not nearest.is_content
+def _is_passive(verb: Term, before: list[Term], after: list[Term], has_doer: bool) -> bool:
+    """As in "was written in 1600" or "a play written by him", but not "rose by 5%"."""
+    if len(after) > 1 and "passive" in after[0].roles:
+        return after[1].value is None
+    nearest = next((term for term in before if "copula" in term.roles or term.is_content), verb)
+    return not nearest.is_content and (has_doer or verb.text.endswith(("ed", "en")))
 
 
 def _side(terms: list[Term], stops: set[str], shared: set[str]) -> list[Term]:

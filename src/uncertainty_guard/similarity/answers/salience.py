@@ -107,8 +107,8 @@ def _weight(
 ) -> float:
     first = phrase.terms[0]
     weight = phrase.novelty * _FIT[question.kind][phrase.sort]
-    if first.aside and not phrase.sort == question.kind == "date":
-        weight *= _IN_PASSING
+    if first.aside:
+        weight *= _LESSER if phrase.sort == question.kind == "date" else _IN_PASSING
     if phrase.negated or (
         first.is_determiner and (first.other_key, question.kind) != ("one", "number")
     ):

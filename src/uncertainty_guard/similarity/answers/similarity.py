@@ -33,13 +33,18 @@ class AnswerSimilarity(Similarity):
         self._meaning.load()
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
-        asked = read_question(question)
+        asked = read_question(_encodable(question))
         read = cache(read_reply)
-        parts = [_cases(min(pair), max(pair), asked, read) for pair in pairs]
+        parts = [_cases(_encodable(min(p)), _encodable(max(p)), asked, read) for p in pairs]
         self._meaning.settle([case for cases in parts for case in cases])
         return Comparison(
             [min(min(case.value, case.judgement.ceiling) for case in cases) for cases in parts]
         )
+
+
+def _encodable(text: str) -> str:
+    """JSON can carry half a surrogate pair, which no tokenizer takes."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def _cases(

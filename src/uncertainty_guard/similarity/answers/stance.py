@@ -52,6 +52,8 @@ def _yes_or_no(terms: list[Term], question: Question, tried: int = 1) -> str | N
         words = [term for term in clause if term.kind != "mark"]
         said = {role for term in words for role in term.roles & {"yes", "no"}}
         alone = all(not term.is_content or term.roles & {"yes", "no"} for term in words)
+        if alone and question.yes_or_no and words and words[-1].key == "not":
+            return "no"
         if said and alone and (question.yes_or_no or len(words) == 1):
             denied = any("negator" in t.roles and "no" not in t.roles for t in words)
             return "no" if ("no" in said) != denied else "yes"

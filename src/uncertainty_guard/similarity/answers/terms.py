@@ -30,7 +30,7 @@ _UNKNOWN = re.compile(r"[xyznabcπ√]")
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{0,500}'|"[^"\n]{0,500}")(?!\w)""")
 _SHORT_SCALE = re.compile(r"([$€£][\d.]{1,10}) ?([MmBb])\b")
 _SCALE_NAMES = {"M": "million", "B": "billion"}
-_TITLE = re.compile(r'["«「《]([^"«»「」《》\n]{1,80})["»」》]')
+_TITLE = re.compile(r'["«「『《]([^"«»「」『』《》\n]{1,80})["»」』》]')
 _DATA_IN_ROUND_BRACKETS = re.compile(r"""\((?:\)|(?:['"\[(]|-?\d[\d.]{0,20}, ))""")
 # Names that hold digits or signs: hosts, addresses, paths, versions, identifiers.
 _CODE_WORD = (

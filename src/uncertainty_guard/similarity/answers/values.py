@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from uncertainty_guard.similarity.answers.units import Unit
+from uncertainty_guard.similarity.answers.units import Unit, unit_names
 
 LESS_EXACT = 0.85
 """The agreement of two values when one is the other, rounded or with a part left out."""
@@ -49,6 +49,9 @@ def _quantities(first: Quantity, second: Quantity) -> float:
     if first.unit and second.unit and first.unit != second.unit:
         if first.unit.dimension == second.unit.dimension:
             return _converted(first, second)
+        if {first.unit, second.unit} == {Unit("gbp"), unit_names("en")["lb"]}:
+            # English has one word for both.
+            return LESS_EXACT * (first.amount == second.amount)
         # "6 hours" may be all that one reply says of "6 hours a week".
         of_rate = first.unit.above == second.unit or second.unit.above == first.unit
         in_time = any(q.dimension.endswith("/duration") for q in (first.unit, second.unit))
