@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -69,7 +68,7 @@ def _may_be_unread(first: str, second: str) -> bool:
     ours, theirs = _without_case_or_accents(first), _without_case_or_accents(second)
     if ours == theirs:
         return False
-    differ_late = len(os.path.commonprefix([ours, theirs])) >= _SHORTEST_CUT
+    differ_late = ours[:_SHORTEST_CUT] == theirs[:_SHORTEST_CUT]
     return differ_late or _beyond_ascii(ours) != _beyond_ascii(theirs)
 
 
