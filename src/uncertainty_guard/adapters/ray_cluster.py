@@ -17,6 +17,8 @@ try:
 except ImportError as error:
     raise missing_extra("Scoring on Ray", "ray") from error
 
+__all__ = ["LOCAL", "connected", "ray"]
+
 LOCAL = "local"
 
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -51,10 +53,10 @@ def connected(address: str, **resources: Any) -> Iterator[None]:
 def _join(address: str) -> None:
     try:
         ray.init(address, **_QUIET)
-    except (ConnectionError, ValueError):
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise SettingsError(
-            f"No Ray cluster answers at {address}. Give its head's HOST:PORT, or --ray alone to "
-            "start one here."
+            f"No Ray cluster could be joined at {address} ({type(error).__name__}). Check its "
+            "HOST:PORT and its token, or give --ray alone to start one here."
         ) from None
 
 

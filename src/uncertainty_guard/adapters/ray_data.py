@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -10,15 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from uncertainty_guard.adapters.ray_cluster import LOCAL, connected, ray
 from uncertainty_guard.adapters.shards import Piece, split, workspace
 from uncertainty_guard.errors import InputError, SettingsError
 from uncertainty_guard.evaluation.batch import ScoreRow, Tally
+from uncertainty_guard.failures import scrub
 
-_MOST_RETRIES = 5
-"""Ray's default is no limit, so a row that exhausts a worker's memory would never end the job."""
 _GPU_PARTS = 10_000
 """Ray counts a GPU in these."""
 
@@ -55,12 +51,12 @@ def placement(
 class _Worker:
     def __init__(self, load: Callable[[], ScoreRow]) -> None:
         # Not called here: Ray would report a wrong model name as the death of an actor.
-        self._loaded = cache(load)
+        self._load = cache(load)
 
     def __call__(self, item: dict[str, Any]) -> dict[str, Any]:
         piece = Piece(Path(item["path"]), int(item["lines_before"]))
         try:
-            return {"tally": json.dumps(piece.score(self._loaded()).to_dict()), "refusal": ""}
+            return {"tally": piece.score(self._load).to_json(), "refusal": ""}
         except (InputError, SettingsError, OSError) as error:
             return {"tally": "", "refusal": str(error) or type(error).__name__}
 
@@ -80,15 +76,18 @@ def _tallies(
         compute=ray.data.ActorPoolStrategy(size=min(workers, len(pieces))),
         num_cpus=1,
         num_gpus=gpu_share,
-        max_task_retries=_MOST_RETRIES,
     )
     try:
         for result in results.iter_rows():
             if result["refusal"]:
                 raise SettingsError(result["refusal"])
-            yield TypeAdapter(Tally).validate_python(json.loads(result["tally"]))
-    except ray.exceptions.RayActorError as error:
+            yield Tally.from_json(result["tally"])
+    except SettingsError:
+        raise
+    except Exception as error:
+        # Ray Data's errors share no base class, and most hold a whole traceback.
+        last_line = scrub(str(error)).strip().rpartition("\n")[2]
         raise InputError(
-            f"Workers died {_MOST_RETRIES + 1} times on one shard, so no log was written. If they "
-            "ran out of memory, lower --workers."
+            f"The job failed on Ray ({last_line}), and no log was written. Every node needs this "
+            "release of uncertainty-guard, and each worker a free CPU."
         ) from error

@@ -6,7 +6,7 @@ import gzip
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +27,7 @@ from uncertainty_guard.evaluation.recorded import BadLine
 _UNFINISHED = ".unfinished"
 _SHARD = re.compile(r"part-\d{7,}\.jsonl")
 _LONGEST_READ = 2**20
+_MOST_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -34,19 +35,30 @@ class Piece:
     path: Path
     lines_before: int
 
-    def score(self, score: ScoreRow) -> Tally:
+    def score(self, load: Callable[[], ScoreRow]) -> Tally:
         """The shard appears whole or not at all, and a second try replaces the first's."""
         if not self.path.exists():
             raise InputError(
                 f"A worker cannot see {self.path.parent.parent}. Write to a folder that every "
                 "node has at the same path."
             )
+        self._count_try()
         draft, tally = self.path.with_name(f"{uuid.uuid4().hex}.draft"), Tally()
-        for one in score_file(self.path, score, partial(draft.open, "xb"), self.lines_before):
+        for one in score_file(self.path, load(), partial(draft.open, "xb"), self.lines_before):
             tally.add(one)
         if tally.rows:
             draft.replace(self.path.with_suffix(".jsonl"))
         return tally
+
+    def _count_try(self) -> None:
+        """Ray retries without end, so a row that exhausts a worker's memory would stall the job."""
+        with self.path.with_suffix(".tries").open("ab") as marks:
+            if marks.tell() >= _MOST_TRIES:
+                raise InputError(
+                    f"{_MOST_TRIES} workers died on the shard that starts at line "
+                    f"{self.lines_before + 1}. If they ran out of memory, lower --workers."
+                )
+            marks.write(b".")
 
 
 @contextmanager
@@ -73,7 +85,9 @@ def workspace(folder: Path, source: Path, overwrite: bool) -> Iterator[Path]:
 def split(source: Path, work: Path, lines: int) -> tuple[list[Piece], list[BadLine]]:
     """Copies the bytes unparsed, so that this costs little and gzip needs no seeking."""
     pieces, copied = [], 0
-    with cast(IO[bytes], gzip.open(source) if source.suffix == ".gz" else source.open("rb")) as file:
+    with cast(
+        IO[bytes], gzip.open(source) if source.suffix == ".gz" else source.open("rb")
+    ) as file:
         try:
             for number in count():
                 pieces.append(Piece(work / f"part-{number:07}.rows", copied))

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import argparse
 import gzip
-import zlib
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
+from uncertainty_guard.cli.encoder_options import add_encoder_options, chosen_similarity
 from uncertainty_guard.cli.options import add_scoring_options, count
+from uncertainty_guard.cli.ray_options import SHARD_ROWS, add_ray_options
 from uncertainty_guard.cli.terminal import progress, say, say_json, warn
 from uncertainty_guard.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
-    from uncertainty_guard.record import Record
+    from uncertainty_guard.evaluation.batch import ScoreRow, Tally
     from uncertainty_guard.scoring.scorer import Scorer
 
 
@@ -42,36 +44,81 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         choices=["waves"],
         help="replay adaptive sampling, and score only the answers that it would ask for",
     )
+    add_encoder_options(parser)
+    add_ray_options(parser)
     return parser
 
 
 def run(options: argparse.Namespace) -> int:
-    scorer = _scorer(options)
-    _check_paths(options.file, options.output, options.overwrite)
-    scorer.similarity.load()
-    statuses: Counter[str] = Counter()
-    bad_lines: list[dict[str, Any]] = []
-    accepted = 0
-    with ExitStack() as stack:
-        log = None
-        for record in _records(options, scorer, bad_lines):
-            # Opened at the first good row, so that a wrong input costs no existing log.
-            log = log or stack.enter_context(_create(options.output, options.overwrite))
-            log.write(record.to_line())
-            statuses[record.verdict.status] += 1
-            accepted += record.verdict.confident
-    rows = statuses.total()
-    if not rows:
+    from uncertainty_guard.evaluation.batch import Tally
+
+    # Built only to refuse wrong settings, before a model is loaded or a cluster started.
+    _scorer(options)
+    if not options.file.exists():
+        raise InputError(f"{options.file} does not exist.")
+    total = Tally()
+    tallies = _in_this_process(options) if options.ray is None else _on_ray(options)
+    with closing(tallies), progress() as bar:
+        task = bar.add_task("Scoring", total=None)
+        for tally in tallies:
+            for bad in tally.bad_lines:
+                warn(f"{options.file}, line {bad.line}: {bad.cause}")
+            total.add(tally)
+            bar.advance(task, tally.rows)
+    if not total.rows:
         raise InputError(f"{options.file} holds no row that can be scored; no log was written.")
+    _report(total, options)
+    return 1 if total.bad_lines else 0
+
+
+def _in_this_process(options: argparse.Namespace) -> Generator[Tally, None, None]:
+    from uncertainty_guard.evaluation.batch import score_file
+
+    if options.workers or options.shard_rows:
+        raise SettingsError("--workers and --shard-rows go with --ray.")
+    _check_paths(options.file, options.output, options.overwrite)
+    open_log = partial(_create, options.output, options.overwrite)
+    yield from score_file(options.file, _load(options), open_log)
+
+
+def _on_ray(options: argparse.Namespace) -> Generator[Tally, None, None]:
+    try:
+        from uncertainty_guard.adapters.ray_data import score_on_ray
+    except ImportError as error:
+        raise SettingsError(str(error)) from None
+
+    yield from score_on_ray(
+        options.file,
+        options.output,
+        partial(_load, options),
+        address=options.ray,
+        workers=options.workers,
+        shard_rows=options.shard_rows or SHARD_ROWS,
+        use_gpus=options.encoder is None and options.device != "cpu",
+        overwrite=options.overwrite,
+    )
+
+
+def _report(total: Tally, options: argparse.Namespace) -> None:
     if options.json:
-        totals = {"rows": rows, "accepted": accepted, "statuses": statuses}
-        say_json({"log": str(options.output), **totals, "bad_lines": bad_lines})
+        counts = {"rows": total.rows, "accepted": total.accepted, "statuses": total.statuses}
+        bad_lines = [asdict(bad) for bad in total.bad_lines]
+        say_json({"log": str(options.output), **counts, "bad_lines": bad_lines})
     else:
-        kinds = ", ".join(f"{number} {status}" for status, number in statuses.most_common())
-        say(f"Wrote {rows} records to {options.output} ({kinds}); {accepted} accepted.")
-    if bad_lines:
-        warn(f"Lines left out: {len(bad_lines)}.")
-    return 1 if bad_lines else 0
+        kinds = ", ".join(f"{number} {status}" for status, number in total.statuses.most_common())
+        say(f"Wrote {total.rows} records to {options.output} ({kinds}); {total.accepted} accepted.")
+    if total.similarity_failure:
+        warn(f"Some rows are unscored. {total.similarity_failure}")
+    if total.bad_lines:
+        warn(f"Lines left out: {len(total.bad_lines)}.")
+
+
+def _load(options: argparse.Namespace) -> ScoreRow:
+    from uncertainty_guard.evaluation.rescoring import score_row
+
+    scorer = _scorer(options)
+    scorer.similarity.load()
+    return partial(score_row, scorer=scorer, answer=options.answer, waves=bool(options.adaptive))
 
 
 def _scorer(options: argparse.Namespace) -> Scorer:
@@ -91,7 +138,7 @@ def _scorer(options: argparse.Namespace) -> Scorer:
             "Write --threshold draft_tu=0.3, or name one with --method."
         )
     return Scorer(
-        resolve_similarity(options.similarity, options.device),
+        resolve_similarity(chosen_similarity(options), options.device),
         options.method,
         thresholds,
         options.min_peers,
@@ -101,8 +148,6 @@ def _scorer(options: argparse.Namespace) -> Scorer:
 
 
 def _check_paths(source: Path, log: Path, overwrite: bool) -> None:
-    if not source.exists():
-        raise InputError(f"{source} does not exist.")
     if log.exists() and log.samefile(source):
         raise InputError(f"{log} is the input too. Write the log to another file.")
     if log.exists() and not overwrite:
@@ -113,29 +158,3 @@ def _create(path: Path, overwrite: bool) -> IO[bytes]:
     path.parent.mkdir(parents=True, exist_ok=True)
     opener = gzip.open if path.suffix == ".gz" else open
     return cast(IO[bytes], opener(path, "wb" if overwrite else "xb"))
-
-
-def _records(
-    options: argparse.Namespace, scorer: Scorer, bad_lines: list[dict[str, Any]]
-) -> Iterator[Record]:
-    from uncertainty_guard.evaluation.recorded import BadLine, read_rows
-    from uncertainty_guard.evaluation.rescoring import score_row
-
-    def report(line: int, cause: str) -> None:
-        warn(f"{options.file}, line {line}: {cause}")
-        bad_lines.append({"line": line, "cause": cause})
-
-    line = 0
-    with progress() as bar:
-        try:
-            for item in bar.track(read_rows(options.file), description="Scoring"):
-                try:
-                    if isinstance(item, BadLine):
-                        line = item.line
-                        raise InputError(item.cause)
-                    line, row = item
-                    yield score_row(row, scorer, options.answer, bool(options.adaptive))
-                except InputError as error:
-                    report(line, str(error))
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            report(line + 1, "the gzip data is damaged or cut short from here on")

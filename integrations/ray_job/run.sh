@@ -1,0 +1,10 @@
+#!/bin/sh
+# Scores ROWS on a Ray that it starts on loopback, then evaluates the shards.
+#   run.sh [ROWS [FOLDER [options of score]]]
+set -eu
+rows=${1:-$(dirname "$0")/rows.jsonl}
+folder=${2:-scored}
+shift $(($# < 2 ? $# : 2))
+
+uncertainty-guard score "$rows" -o "$folder" --ray "${RAY_ADDRESS:-local}" --workers 2 "$@"
+uncertainty-guard evaluate "$folder"
