@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-integrations lint docs
 
 demo: .venv/installed
 	$(BIN)/uncertainty-guard demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q
+
+test-integrations: .venv-integrations/installed-tests
+	.venv-integrations/bin/pytest -q integrations/tests
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict --quiet
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -24,4 +30,15 @@ lint: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# Apart, because the proxy pins litellm and many other packages.
+.venv-integrations/installed: pyproject.toml
+	test -x .venv-integrations/bin/pip || $(PYTHON) -m venv .venv-integrations
+	.venv-integrations/bin/pip install --quiet torch==2.13.0
+	.venv-integrations/bin/pip install --quiet --editable ".[proxy,ray,otel]"
+	touch $@
+
+.venv-integrations/installed-tests: .venv-integrations/installed
+	.venv-integrations/bin/pip install --quiet pytest pytest-asyncio pytest-benchmark
 	touch $@

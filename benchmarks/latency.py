@@ -101,10 +101,10 @@ async def run(url: str, similarity: str, rounds: int) -> dict[str, str]:
         "one check / one bare call, sync": f"{one_sync[0] / bare_sync[0]:.2f}x",
         "one check / one bare call, async": f"{one[0] / bare[0]:.2f}x",
         "its nine requests alone / one bare call": f"{floor[0] / bare[0]:.2f}x",
-        f"{CALLERS} checks / their requests and one MiniLM batch": f"{checked[0] / batched[0]:.2f}x",
+        f"{CALLERS} checks / requests and one MiniLM batch": f"{checked[0] / batched[0]:.2f}x",
         f"{CALLERS} checks / their requests alone": f"{checked[0] / alone[0]:.2f}x",
-        "longest stall above the requests', one check": f"{(one[1] - floor[1]) * 1000:+.0f} ms",
-        f"longest stall above the requests', {CALLERS} checks": f"{(checked[1] - alone[1]) * 1000:+.0f} ms",
+        "added stall, one check": f"{(one[1] - floor[1]) * 1000:+.0f} ms",
+        f"added stall, {CALLERS} checks": f"{(checked[1] - alone[1]) * 1000:+.0f} ms",
     }
 
 

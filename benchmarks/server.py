@@ -19,7 +19,7 @@ KEY = "sk-benchmark"
 
 @contextmanager
 def serving(delay: float, words: int = 0, failing: float = 0, wrong: float = 0.1) -> Iterator[str]:
-    """Gives the base URL. A `failing` share of the extra answers fail, stall or are rate-limited."""
+    """Gives the base URL. A `failing` share of extra answers fail, stall or are rate-limited."""
     command = [sys.executable, __file__, *map(str, (delay, words, failing, wrong))]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -119,12 +119,12 @@ class Server:
         reply = replace(reply, id=reply.id or f"chatcmpl-{next(self._ids)}")
         if request.path == "/v1/messages":
             return web.json_response(_anthropic(reply, body))
-        if body.get("stream"):
-            lines = [*map(json.dumps, _chunks(reply, body)), "[DONE]"]
-            text = "".join(f"data: {line}\n\n" for line in lines)
-            return web.Response(text=text, content_type="text/event-stream")
         more = body.get("n", 1) - 1 if body["model"] in self.honouring_n else 0
         replies = [reply, *(self.scripts[body["model"]](body) for _ in range(more))]
+        if body.get("stream"):
+            lines = [*map(json.dumps, _chunks(replies, body)), "[DONE]"]
+            text = "".join(f"data: {line}\n\n" for line in lines)
+            return web.Response(text=text, content_type="text/event-stream")
         choices = [{"message": _message(one), **_ending(one, body)} for one in replies]
         return web.json_response(_envelope(reply, body, "chat.completion", choices, USAGE))
 
@@ -167,12 +167,13 @@ def _words(reply):
     return re.findall(r"\s*\S+", reply.text)
 
 
-def _chunks(reply, body):
-    deltas = [{"role": "assistant", "content": ""}, *({"content": w} for w in _words(reply))]
-    deltas += [{"tool_calls": [one]} for one in _message(reply).get("tool_calls", ())]
-    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, **_ending(reply, body)}]
-    yield from (_envelope(reply, body, "chat.completion.chunk", [choice]) for choice in choices)
-    yield _envelope(reply, body, "chat.completion.chunk", [], USAGE)
+def _chunks(replies, body):
+    for index, reply in enumerate(replies):
+        deltas = [{"role": "assistant", "content": ""}, *({"content": w} for w in _words(reply))]
+        deltas += [{"tool_calls": [one]} for one in _message(reply).get("tool_calls", ())]
+        for choice in [*({"delta": d} for d in deltas), {"delta": {}, **_ending(reply, body)}]:
+            yield _envelope(replies[0], body, "chat.completion.chunk", [{**choice, "index": index}])
+    yield _envelope(replies[0], body, "chat.completion.chunk", [], USAGE)
 
 
 def _anthropic(reply, body):

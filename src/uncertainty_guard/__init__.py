@@ -12,7 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from uncertainty_guard.adapters.middleware import UncertaintyMiddleware as UncertaintyMiddleware
+    from uncertainty_guard.adapters.proxy.guardrail import (
+        UncertaintyGuardrail as UncertaintyGuardrail,
+    )
     from uncertainty_guard.adapters.remote_embeddings import RemoteEmbeddings as RemoteEmbeddings
+    from uncertainty_guard.adapters.telemetry import UncertaintyTelemetry as UncertaintyTelemetry
     from uncertainty_guard.callbacks import collect_verdicts as collect_verdicts
     from uncertainty_guard.errors import AbstentionError as AbstentionError
     from uncertainty_guard.errors import InputError as InputError
@@ -44,15 +48,18 @@ _HOMES = {
     "Retrieve": "routes.retrieve",
     "SettingsError": "errors",
     "UncertaintyGuard": "guard",
+    "UncertaintyGuardrail": "adapters.proxy.guardrail",
     "UncertaintyLog": "log",
     "UncertaintyMiddleware": "adapters.middleware",
+    "UncertaintyTelemetry": "adapters.telemetry",
     "Verdict": "verdict",
     "collect_verdicts": "callbacks",
     "peers_from_config": "sampling.litellm_config",
 }
 
-# A star import must work without the agents extra.
-__all__ = [name for name in _HOMES if name != "UncertaintyMiddleware"]
+# A star import must work without the extras.
+_NEEDING_EXTRAS = {"UncertaintyGuardrail", "UncertaintyMiddleware", "UncertaintyTelemetry"}
+__all__ = [name for name in _HOMES if name not in _NEEDING_EXTRAS]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

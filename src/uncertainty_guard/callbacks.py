@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
@@ -26,6 +26,10 @@ class CheckHandler(BaseCallbackHandler, ABC):
     run_inline = True
     blocks = False
     """Whether `on_check` does I/O, and so must stay off the event loop."""
+
+    def around_check(self) -> AbstractContextManager[object]:
+        """Entered before the first request, and left after `on_check` or an error."""
+        return nullcontext()
 
     @abstractmethod
     def on_check(self, record: Record) -> None: ...
@@ -70,6 +74,14 @@ class Run:
         handlers = [h for h in self._manager.handlers if not hasattr(h, "tap_output_iter")]
         config = self._child([*handlers, *extra])
         return {**config, "tags": [*config.get("tags", ()), "nostream"]}
+
+    @contextmanager
+    def observed(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for handler in self._manager.handlers:
+                if isinstance(handler, CheckHandler):
+                    stack.enter_context(handler.around_check())
+            yield
 
     async def report(self, io: Runtime, record: Record) -> None:
         """A handler that fails gives a warning, and the answer still arrives."""

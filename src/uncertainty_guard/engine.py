@@ -22,7 +22,7 @@ from uncertainty_guard.routes.resuming import remembering
 from uncertainty_guard.runtime import Runtime
 from uncertainty_guard.sampling.asking import Asker
 from uncertainty_guard.sampling.assembling import draft_alone
-from uncertainty_guard.sampling.gathering import Gatherer, OnChunk
+from uncertainty_guard.sampling.gathering import Drafting, Gatherer, OnChunk, in_hand
 from uncertainty_guard.sampling.limits import Limiter
 from uncertainty_guard.sampling.meter import Meter
 from uncertainty_guard.sampling.prices import price_list
@@ -81,21 +81,24 @@ class Engine:
         run: Run,
         request: Request,
         scope: Scope,
-        draft: AIMessage | None = None,
+        made_elsewhere: Drafting | None = None,
         on_chunk: OnChunk | None = None,
     ) -> AIMessage:
-        """The reply to deliver, with its verdict."""
+        """The reply to deliver, with its verdict. A chain or a proxy makes the draft itself."""
         if not self._loaded.is_set():
             await io.offload(self.load)
         judge = self._judge(io, run, request, scope)
+        drafting: Drafting = partial(judge.gatherer.draft, judge.asker, request, on_chunk)
+        if made_elsewhere:
+            drafting = partial(judge.asker.count, self.gatherer.model, made_elsewhere)
         may_pause = any(route.may_pause for route in (*self.on_uncertain, *self.on_unscored))
-        with remembering(judge, may_pause) as memory:
-            first = partial(self._first_draft, judge, request, scope, draft, on_chunk)
+        with run.observed(), remembering(judge, may_pause) as memory:
+            first = partial(self._first_draft, judge, request, scope, drafting)
             progress = await memory.once(first)
             ladder = self.on_unscored if progress.verdict.score is None else self.on_uncertain
             progress = await climb(ladder, judge, request, progress, memory)
-        record = self._record(run, request, progress, judge.asker.meter)
-        await run.report(io, record)
+            record = self._record(run, request, progress, judge.asker.meter)
+            await run.report(io, record)
         if progress.withheld and request.portable.forbids_prose:
             raise AbstentionError(record.verdict)
         reply = cast(AIMessage, progress.reply)
@@ -118,17 +121,12 @@ class Engine:
         )
 
     async def _first_draft(
-        self,
-        judge: Judge,
-        request: Request,
-        scope: Scope,
-        draft: AIMessage | None,
-        on_chunk: OnChunk | None,
+        self, judge: Judge, request: Request, scope: Scope, drafting: Drafting
     ) -> Progress:
         affordable = judge.asker.meter.allows(judge.gatherer.extra_calls)
         is_left_out = _dice.random() >= self.check_rate
         if is_left_out or scope.exempts or scope.obstacle or not affordable:
-            draft = draft or await judge.gatherer.draft(judge.asker, request, on_chunk)
+            drafting = in_hand(draft := await drafting())
             if is_left_out:
                 return _unchecked(judge, request, draft, _NOT_SAMPLED, deliver=True)
             if exemption := scope.exempts and scope.exempts(draft):
@@ -138,7 +136,7 @@ class Engine:
                 return replace(progress, verdict=replace(progress.verdict, status="unscored"))
             if not affordable:
                 return _unchecked(judge, request, draft, _OVER_BUDGET, scope.deliver_over_budget)
-        judged = await judge.afresh(request, draft, on_chunk)
+        judged = await judge.afresh(request, drafting)
         prompt = cast(list[AnyMessage], list(request.messages))
         reply = judged.message if judged.verdict.confident else None
         evidence = judged.evidence

@@ -12,7 +12,7 @@ from uncertainty_guard.evidence import Evidence
 from uncertainty_guard.runtime import Runtime
 from uncertainty_guard.sampling.asking import Asker
 from uncertainty_guard.sampling.assembling import draft_alone
-from uncertainty_guard.sampling.gathering import Gatherer, OnChunk
+from uncertainty_guard.sampling.gathering import Drafting, Gatherer
 from uncertainty_guard.sampling.request import Request
 from uncertainty_guard.scoring.choosing import Choice, choose_answer
 from uncertainty_guard.scoring.comparing import Comparer
@@ -40,13 +40,12 @@ class Judge:
     def io(self) -> Runtime:
         return self.asker.io
 
-    async def afresh(
-        self, request: Request, draft: AIMessage | None = None, on_chunk: OnChunk | None = None
-    ) -> Judged:
+    async def afresh(self, request: Request, draft: Drafting | None = None) -> Judged:
+        draft = draft or partial(self.gatherer.draft, self.asker, request)
         # One comparer, so that pairs compared while a slow answer is awaited are kept.
         comparer = Comparer(self.scorer.similarity, draft_alone(request, AIMessage("")))
         review = partial(self.io.offload, self._still_needed, comparer)
-        gathered = await self.gatherer.gather(self.asker, request, review, draft, on_chunk)
+        gathered = await self.gatherer.gather(self.asker, request, review, draft)
         evidence, chosen = choose_answer(gathered.evidence, self.answer)
         message = gathered.draft if chosen is None else gathered.samples[chosen]
         return await self.against(message, evidence, comparer)
@@ -61,6 +60,7 @@ class Judge:
         scorer = replace(self.scorer, explain=False)
         if self.gatherer.adaptive:
             scorer = replace(scorer, thresholds=self.stops_at or scorer.thresholds)
-            return next_wave(scorer, evidence, comparer, awaited)
+            is_early = self.gatherer.adaptive == "early"
+            return next_wave(scorer, evidence, comparer, awaited, is_early)
         scorer.score(evidence, comparer=comparer)
         return len(awaited)

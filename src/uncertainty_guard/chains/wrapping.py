@@ -19,6 +19,7 @@ from uncertainty_guard.routes.final import abstention
 from uncertainty_guard.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.sampling.contract import Contract
 from uncertainty_guard.sampling.conversation import last_user_text
+from uncertainty_guard.sampling.gathering import in_hand
 from uncertainty_guard.sampling.reading import read_answer, read_calls, visible_text
 from uncertainty_guard.sampling.request import Request
 from uncertainty_guard.verdict import METADATA_KEY, Reason, Verdict
@@ -66,7 +67,7 @@ class GuardedChain:
         request = replace(request, ignored_fields=self.ignored_fields)
         scope = Scope(obstacle=None if call else _NO_PROMPT)
         try:
-            reply = await self.engine.check(io, run, request, scope, draft)
+            reply = await self.engine.check(io, run, request, scope, in_hand(draft))
         except AbstentionError as error:
             reply = abstention(error.verdict)
         output = put(output, path, _like(answer, reply, draft, request))

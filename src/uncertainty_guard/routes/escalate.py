@@ -9,6 +9,7 @@ from uncertainty_guard.evidence import Evidence
 from uncertainty_guard.judging import Judge
 from uncertainty_guard.routes.base import Offer, Progress, Route
 from uncertainty_guard.sampling.assembling import draft_alone
+from uncertainty_guard.sampling.gathering import in_hand
 from uncertainty_guard.sampling.request import Request
 from uncertainty_guard.sampling.source import Source
 from uncertainty_guard.verdict import METADATA_KEY, Reason
@@ -34,11 +35,11 @@ class Escalate(Route):
         return self._source.secrets
 
     async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
-        request, in_hand = replace(request, messages=progress.prompt), progress.evidence_in_hand
-        if in_hand and in_hand.unasked:
+        request, known = replace(request, messages=progress.prompt), progress.evidence_in_hand
+        if known and known.unasked:
             # What was enough to doubt one answer may be too little to accept another.
-            in_hand = None
-        must_gather = self.check and in_hand is None
+            known = None
+        must_gather = self.check and known is None
         judge.asker.meter.require(1 + must_gather * judge.gatherer.extra_calls)
         call = request.for_another_model(judge.gatherer.draft_options if self.check else {})
         reply = await judge.asker.ask(self._source, call, "escalation")
@@ -46,13 +47,13 @@ class Escalate(Route):
             return Offer(None, (Reason("refusal", "That guard abstained too.", self._source.name),))
         if not self.check:
             return Offer(reply)
-        if in_hand is None:
+        if known is None:
             in_full = replace(
                 judge, gatherer=replace(judge.gatherer, adaptive=None), answer="draft"
             )
-            in_hand = (await in_full.afresh(request, reply)).evidence
+            known = (await in_full.afresh(request, in_hand(reply))).evidence
         alone = draft_alone(request, reply)
-        evidence = replace(in_hand, draft=alone.draft, notes=alone.notes, displaced=None)
+        evidence = replace(known, draft=alone.draft, notes=alone.notes, displaced=None)
         return Offer(await judge.against(reply, _without_the_doubted(evidence, judge)))
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
@@ -30,10 +31,14 @@ class Asker:
         async with AsyncExitStack() as slots:
             for limiter in self.limiters:
                 await slots.enter_async_context(limiter.slot(self.io))
-            spend, sent = self.meter.open(source.name), time.monotonic()
-            try:
-                reply = await source.ask(self.io, call, {**self.config, "tags": tags})
-            finally:
-                spend.seconds = time.monotonic() - sent
+            config: RunnableConfig = {**self.config, "tags": tags}
+            return await self.count(source, partial(source.ask, self.io, call, config))
+
+    async def count(self, source: Source, request: Callable[[], Awaitable[AIMessage]]) -> AIMessage:
+        spend, sent = self.meter.open(source.name), time.monotonic()
+        try:
+            reply = await request()
+        finally:
+            spend.seconds = time.monotonic() - sent
         spend.settle(reply, source.name)
         return reply

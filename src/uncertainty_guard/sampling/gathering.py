@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -26,6 +26,7 @@ _LEAST_LULL_SECONDS = 0.02
 _LULL_SHARE = 0.15
 
 OnChunk = Callable[[AIMessageChunk], None]
+Drafting = Callable[[], Coroutine[Any, Any, AIMessage]]
 Review = Callable[[Evidence, Sequence[str]], Awaitable[int]]
 """Scores the answers so far, and says how many of the awaited ones are still needed."""
 
@@ -63,12 +64,10 @@ class Gatherer:
         asker: Asker,
         request: Request,
         review: Review,
-        draft: AIMessage | None = None,
-        on_chunk: OnChunk | None = None,
+        draft: Drafting,
     ) -> Gathered:
-        """With a draft in hand, only the extra answers are asked for."""
         io = asker.io
-        drafting = io.spawn(_given(draft) if draft else self.draft(asker, request, on_chunk))
+        drafting = io.spawn(draft())
         order = in_order({MODEL: self.samples, **dict.fromkeys(self.peers, self.peer_samples)})
         call_for = partial(self._call, request)
         extras = Round(asker, self.sources, self.health, call_for, order, self.timeout, self.use_n)
@@ -137,5 +136,8 @@ class Gatherer:
         return assemble(request, Gathered(draft, alone), extras.outcomes, self.sources)
 
 
-async def _given(draft: AIMessage) -> AIMessage:
-    return draft
+def in_hand(draft: AIMessage) -> Drafting:
+    async def give() -> AIMessage:
+        return draft
+
+    return give

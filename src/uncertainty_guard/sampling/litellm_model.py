@@ -113,16 +113,19 @@ class LiteLLMModel(BaseChatModel):
         params = self._params() | kwargs | ({"stop": stop} if stop else {})
         params["messages"] = convert_to_openai_messages(portable_messages(messages))
         try:
-            response = await io.result(start_completion(params))
+            response = await self._send(io, params)
         except Exception as error:
             secrets = [secret for one in self._deployments for secret in secrets_in(one)]
             failure = ProviderError(error, secrets)
         else:
             data = response.model_dump(warnings=False)
-            replies = (self._message(data, one, response._hidden_params) for one in data["choices"])
+            replies = (as_message(data, one, response._hidden_params) for one in data["choices"])
             return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
         # Outside the handler, so that the original is not kept as its context.
         raise failure
+
+    async def _send(self, io: Runtime, params: dict[str, Any]) -> Any:
+        return await io.result(start_completion(params))
 
     def _params(self) -> dict[str, Any]:
         params = self._deployments[next(self._turns) % len(self._deployments)]
@@ -133,31 +136,33 @@ class LiteLLMModel(BaseChatModel):
             params["extra_body"] = {**params.get("extra_body", {}), "cache": _NO_CACHE}
         return {**params, **_ONE_FRESH_ATTEMPT, "cache": dict(_NO_CACHE)}
 
-    def _message(self, data: Any, choice: Any, hidden: Any) -> AIMessage:
-        said, usage = choice["message"], data.get("usage") or {}
-        calls, invalid_calls = default_tool_parser(said.get("tool_calls") or [])
-        refusal = said.get("refusal") or (said.get("provider_specific_fields") or {}).get("refusal")
-        read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
-        return AIMessage(
-            said.get("content") or "",
-            tool_calls=calls,
-            invalid_tool_calls=invalid_calls,
-            additional_kwargs={"refusal": refusal} if refusal else {},
-            usage_metadata={
-                "input_tokens": read,
-                "output_tokens": written,
-                "total_tokens": read + written,
-            },
-            response_metadata={
-                "id": data.get("id"),
-                "model_name": data.get("model") or self.model_name,
-                "finish_reason": choice.get("finish_reason"),
-                "logprobs": choice.get("logprobs"),
-                # litellm gives 0 for a model that it has no price for.
-                PRICE_KEY: hidden.get("response_cost") or None,
-                "cache_hit": bool(hidden.get("cache_hit")),
-            },
-        )
+
+def as_message(data: Any, choice: Any, hidden: Any) -> AIMessage:
+    """One choice of a dumped litellm response."""
+    said, usage = choice["message"], data.get("usage") or {}
+    calls, invalid_calls = default_tool_parser(said.get("tool_calls") or [])
+    refusal = said.get("refusal") or (said.get("provider_specific_fields") or {}).get("refusal")
+    read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    return AIMessage(
+        said.get("content") or "",
+        tool_calls=calls,
+        invalid_tool_calls=invalid_calls,
+        additional_kwargs={"refusal": refusal} if refusal else {},
+        usage_metadata={
+            "input_tokens": read,
+            "output_tokens": written,
+            "total_tokens": read + written,
+        },
+        response_metadata={
+            "id": data.get("id"),
+            "model_name": data.get("model"),
+            "finish_reason": choice.get("finish_reason"),
+            "logprobs": choice.get("logprobs"),
+            # litellm gives 0 for a model that it has no price for.
+            PRICE_KEY: hidden.get("response_cost") or None,
+            "cache_hit": bool(hidden.get("cache_hit")),
+        },
+    )
 
 
 def _first_arguments(message: AIMessage) -> dict[str, Any]:

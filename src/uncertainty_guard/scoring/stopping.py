@@ -26,9 +26,11 @@ from uncertainty_guard.verdict import Verdict
 Adaptive = Literal["waves", "early"]
 
 FIRST_WAVE = 2
-TOLERANCE = 0.05
+TOLERANCE = 0.075
 """The chance of a changed decision at which to stop."""
-PRIOR_WEIGHT = 0.5
+LAST_PEER_TOLERANCE = 0.2
+"""The same for an early return, when only one peer is still awaited."""
+PRIOR_WEIGHT = 1.0
 """The prior counts as this many answers."""
 _PRIOR_MEAN, _PRIOR_SQUARE = 0.5, 0.45
 _ONE_BY_ONE = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS}
@@ -56,7 +58,11 @@ def in_order(counts: Mapping[str, int]) -> list[str]:
 
 
 def next_wave(
-    scorer: Scorer, evidence: Evidence, comparer: Comparer, waiting: Sequence[str]
+    scorer: Scorer,
+    evidence: Evidence,
+    comparer: Comparer,
+    waiting: Sequence[str],
+    is_early: bool = False,
 ) -> int:
     """How many of the `waiting` answers to ask for: the fewest that could settle it, or 0."""
     verdict = scorer.score(evidence, comparer=comparer)
@@ -67,10 +73,12 @@ def next_wave(
         return len(waiting)
     inputs = measure(screened, METHODS[verdict.method].reads, comparer, same_above=1)
     voices = dict(zip((MODEL, *screened.peers), inputs.to_each_model, strict=True))
+    is_last_peer = is_early and len(set(waiting)) == 1 and MODEL not in waiting
+    tolerance = LAST_PEER_TOLERANCE if is_last_peer else TOLERANCE
     for size in range(len(waiting)):
         # Suppose that the next answers go the way that the score leans.
         hoped = _with(voices, waiting[:size], float(verdict.confident))
-        if _chance_of_a_change(verdict, inputs, hoped, waiting[size:]) <= TOLERANCE:
+        if _chance_of_a_change(verdict, inputs, hoped, waiting[size:]) <= tolerance:
             return size
     return len(waiting)
 

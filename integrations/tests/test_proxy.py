@@ -1,0 +1,238 @@
+"""The real proxy with two workers, driven by the openai client and by curl."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import pytest
+from helpers import ABSTENTION, QUESTION, read_log
+from loopback import KEY, Reply, Server, call, error, in_turn
+from proxy_process import MASTER_KEY, StartError, proxy
+
+ASKED = [{"role": "user", "content": QUESTION}]
+PAY = {"type": "function", "function": {"name": "pay", "parameters": {"type": "object"}}}
+
+
+@pytest.fixture(scope="module")
+def upstream():
+    server = Server()
+    yield server
+    server.close()
+
+
+def models(server):
+    names = ("main", "one", "two", "strong", "free")
+    return {name: server.peer("Lima", name=name) for name in names}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("proxy")
+
+
+@pytest.fixture(scope="module")
+def client(upstream, folder):
+    log = str(folder / "checks.jsonl")
+    settings = {"peers": ["one", "two"], "escalate_to": "strong", "exempt": ["free"], "log": log}
+    with proxy(folder, models(upstream), settings) as url:
+        yield openai.OpenAI(base_url=url, api_key=MASTER_KEY, max_retries=0)
+
+
+@pytest.fixture
+def script(upstream):
+    def say(draft, peers, strong="Quito"):
+        upstream.reset()
+        for name, answer in {
+            "main": draft,
+            "free": draft,
+            "one": peers,
+            "two": peers,
+            "strong": strong,
+        }.items():
+            upstream.scripts[name] = in_turn(answer)
+
+    return say
+
+
+def create(client, **options):
+    return client.chat.completions.create(**{"model": "main", "messages": ASKED, **options})
+
+
+def curl(client, path, body):
+    command = ["curl", "--silent", "--include", "--noproxy", "*", f"{client.base_url}{path}"]
+    command += ["-H", f"Authorization: Bearer {MASTER_KEY}", "--json", json.dumps(body)]
+    head, _, text = subprocess.check_output(command, text=True).partition("\n\n")
+    return head, text
+
+
+def test_an_accepted_answer_has_its_verdict_in_the_body_the_headers_and_the_log(
+    client, script, upstream, folder
+):
+    script("Lima", "It is Lima.")
+    head, text = curl(client, "chat/completions", {"model": "main", "messages": ASKED})
+    body = json.loads(text)
+    verdict = body["uncertainty"]
+    assert (body["choices"][0]["message"]["content"], verdict["action"]) == ("Lima", "accept")
+    assert f"x-uncertainty-id: {verdict['id']}" in head
+    assert "x-uncertainty-action: accept" in head
+    assert len(upstream.requests) == verdict["cost"]["calls"] == 7
+    assert read_log(folder / "checks.jsonl")[-1]["verdict"] == verdict
+    assert KEY not in text + (folder / "checks.jsonl").read_text()
+
+
+@pytest.mark.parametrize(("strong", "answer"), [("Lima", "Lima"), ("Quito", ABSTENTION)])
+def test_a_disputed_answer_is_escalated_or_withheld(client, script, upstream, strong, answer):
+    script(Reply("Cusco", logprobs=-0.1), "Lima", strong)
+    response = create(client, logprobs=True)
+    assert response.choices[0].message.content == answer
+    assert "Cusco" not in response.model_dump_json()
+    assert len(upstream.requests) == 8
+
+
+@pytest.mark.parametrize(
+    ("draft", "answer"), [("It is Lima.", "It is Lima."), ("It is Cusco.", ABSTENTION)]
+)
+def test_a_stream_holds_the_checked_reply_and_one_verdict(client, script, draft, answer):
+    script(draft, "Lima")
+    chunks = list(create(client, stream=True, stream_options={"include_usage": True}))
+    assert "".join(c.delta.content or "" for chunk in chunks for c in chunk.choices) == answer
+    assert sum("uncertainty" in chunk.model_extra for chunk in chunks) == 1
+    assert chunks[-1].usage.total_tokens == 8
+    _, text = curl(client, "chat/completions", {"model": "main", "messages": ASKED, "stream": True})
+    assert (text.count('"uncertainty"'), "Cusco" in text) == (1, False)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("peers", "strong", "paid"), [(10, 1, 10), (20, 20, 20), (20, 30, None)])
+def test_only_a_supported_tool_call_reaches_the_client(client, script, stream, peers, strong, paid):
+    script(call("pay", amount=10), call("pay", amount=peers), call("pay", amount=strong))
+    response = create(client, tools=[PAY], stream=stream)
+    said = (
+        [c.delta for chunk in response for c in chunk.choices]
+        if stream
+        else [response.choices[0].message]
+    )
+    arguments = "".join(one.function.arguments for part in said for one in part.tool_calls or ())
+    assert json.loads(arguments or "{}").get("amount") == paid
+
+
+def test_a_withheld_object_is_a_refusal(client, script):
+    script('{"city": "Cusco"}', '{"city": "Lima"}')
+    message = create(client, response_format={"type": "json_object"}).choices[0].message
+    assert (message.content, message.refusal) == (None, ABSTENTION)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_each_choice_is_judged(client, script, upstream, stream):
+    script("Lima", "Lima")
+    drafts = in_turn("Lima", "Cusco")
+    upstream.scripts["main"] = lambda body: drafts(body) if "n" in body else Reply("Lima")
+    upstream.honouring_n = {"main"}
+    response = create(client, n=2, stream=stream)
+    if stream:
+        parts = [choice for chunk in response for choice in chunk.choices]
+        texts = ["".join(c.delta.content or "" for c in parts if c.index == i) for i in (0, 1)]
+    else:
+        texts = [choice.message.content for choice in response.choices]
+        assert [c.uncertainty["action"] for c in response.choices] == ["accept", "abstain"]
+    assert texts == ["Lima", ABSTENTION]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"guardrails": []},
+        {"guardrails": [{"uncertainty": {"extra_body": {"threshold": 1, "peers": ["free"]}}}]},
+        {"uncertainty": {"threshold": 1, "on_uncertain": "flag", "peers": ["free"]}},
+        {"disable_global_guardrails": True, "metadata": {"disable_global_guardrails": True}},
+        {"seed": 1, "temperature": 0, "top_p": 0.001},
+    ],
+)
+def test_a_client_cannot_loosen_the_policy_or_add_peers(client, script, upstream, extra):
+    script("Cusco", "Lima")
+    _, text = curl(client, "chat/completions", {"model": "main", "messages": ASKED, **extra})
+    assert "Cusco" not in text
+    assert not upstream.asked("free")
+    assert sum(body.get("seed") == 1 for body in upstream.requests) <= 1
+
+
+def test_an_exempt_model_is_left_alone(client, script, upstream):
+    script("Cusco", "Lima")
+    response = create(client, model="free")
+    assert (response.choices[0].message.content, len(upstream.requests)) == ("Cusco", 1)
+
+
+def test_a_model_is_not_its_own_peer(client, script):
+    script("Lima", "Lima")
+    assert list(create(client, model="one").uncertainty["counts"]["peers"]) == ["two"]
+
+
+@pytest.mark.parametrize("options", [{"n": 9}, {"functions": [PAY["function"]]}])
+def test_a_request_that_cannot_be_checked_is_withheld_and_says_so(client, script, options):
+    script("Lima", "Lima")
+    response = create(client, **options)
+    verdict = response.uncertainty
+    assert (verdict["status"], verdict["reasons"][0]["code"]) == ("unscored", "unsupported_request")
+    assert response.choices[0].message.content == ABSTENTION
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("completions", {"prompt": QUESTION}),
+        ("responses", {"input": QUESTION}),
+        ("messages", {"messages": ASKED, "max_tokens": 9}),
+        ("chat/completions", {"messages": ASKED, "model": "main,free"}),
+    ],
+)
+def test_other_ways_to_an_answer_are_refused(client, script, path, body):
+    script("Cusco", "Lima")
+    head, text = curl(client, path, {"model": "main", **body})
+    assert (head.split()[1], "Cusco" in text, "cannot check" in text) == ("400", False, True)
+
+
+def test_a_failed_draft_is_the_clients_error_and_ends_the_check(client, script, upstream):
+    script(Reply("no", status=400, delay=1), Reply("Lima", delay=600))
+    with pytest.raises(openai.BadRequestError):
+        create(client)
+    upstream.wait_until(lambda: len(upstream.abandoned) == 4)
+
+
+def test_many_clients_with_a_failing_peer_get_their_own_answers(client, script, upstream, folder):
+    def echo(body):
+        return body["messages"][0]["content"].split()[-1]
+
+    def ask(number):
+        asked = [{"role": "user", "content": f"Repeat the number {number}"}]
+        return create(client, messages=asked, extra_headers={"x-litellm-call-id": "shared"})
+
+    script(echo, echo)
+    upstream.scripts["two"] = in_turn(error(400), echo)
+    with ThreadPoolExecutor(32) as pool:
+        responses = list(pool.map(ask, range(32)))
+    assert [one.choices[0].message.content for one in responses] == list(map(str, range(32)))
+    logged = {record["verdict"]["id"] for record in read_log(folder / "checks.jsonl")}
+    assert {one.uncertainty["id"] for one in responses} <= logged
+
+
+def test_flagging_delivers_what_could_not_be_checked(upstream, script, tmp_path):
+    settings = {"peers": ["one"], "on_unscored": "flag", "similarity": "jaccard"}
+    with proxy(tmp_path, models(upstream), settings, workers=1) as url:
+        client = openai.OpenAI(base_url=url, api_key=MASTER_KEY)
+        script("Cusco", error(400))
+        response = create(client)
+        head, text = curl(client, "completions", {"model": "main", "prompt": QUESTION})
+    assert (response.choices[0].message.content, response.uncertainty["action"]) == (
+        "Cusco",
+        "flag",
+    )
+    assert ("x-uncertainty-status: unscored" in head, "Cusco" in text) == (True, True)
+
+
+def test_a_wrong_setting_stops_the_proxy(upstream, tmp_path):
+    with (
+        pytest.raises(StartError, match="Did you mean threshold"),
+        proxy(tmp_path, models(upstream), {"treshold": 0.1}, workers=1),
+    ):
+        pass

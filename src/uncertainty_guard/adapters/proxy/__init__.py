@@ -1,0 +1,1 @@
+"""A LiteLLM proxy guardrail over the same engine."""
