@@ -81,7 +81,7 @@ def main() -> None:
     parser.add_argument("--similarity", default="default")
     parser.add_argument("--rows", type=int, default=300)
     parser.add_argument(
-        "--memory-rows", type=int, default=3000, help="scored by jaccard, then ten times as many"
+        "--memory-rows", type=int, default=2000, help="scored by jaccard, then ten times as many"
     )
     options = parser.parse_args()
     source = options.data / "nq_gpt4.jsonl"

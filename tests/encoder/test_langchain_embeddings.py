@@ -65,14 +65,23 @@ def test_the_words_of_its_errors_stay_out_of_the_verdict(check):
     ("draft", "other", "action"),
     [
         (f"{LEAD}It is 12.", f"{LEAD}It is 31.", "abstain"),
-        ("กรุงเทพ", "เชียงใหม่", "abstain"),
+        ("Yes 👍", "Yes 👎", "abstain"),
         ("Bogotá", "BOGOTA", "accept"),
     ],
-    ids=["cut short", "unknown script", "case and accents"],
+    ids=["cut short", "unknown sign", "case and accents"],
 )
 def test_a_difference_that_the_encoder_cannot_see_is_not_agreement(check, draft, other, action):
     verdict = check(Encoded(lambda text: [3, 4]), draft, other)
     assert (verdict.action, "unreadable" in codes(verdict)) == (action, action == "abstain")
+
+
+@pytest.mark.parametrize("reads_it", [False, True])
+def test_a_script_that_the_encoder_cannot_read_is_not_agreement(check, reads_it):
+    def vector(text):
+        return [9, len(text.split()), reads_it * ("ሊማ" in text)]
+
+    verdict = check(Encoded(vector), "ሊማ ነው", "ሊማ ከተማ ነው")
+    assert (verdict.action == "accept", "unreadable" in codes(verdict)) == (reads_it, not reads_it)
 
 
 def test_bare_params_are_refused_with_the_fix(encoder, check):

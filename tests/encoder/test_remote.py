@@ -51,7 +51,7 @@ def test_vectors_are_matched_to_texts_across_batches_and_out_of_order(encoder):
 
 def test_a_server_that_is_down_gives_no_score(encoder, check):
     encoder.stop()
-    assert_unscored(check(RemoteEmbeddings(encoder.params)), "remote:mini gave no vectors")
+    assert_unscored(check(RemoteEmbeddings(encoder.params)), "check that it is up")
 
 
 @pytest.mark.parametrize("dribbles", [False, True])
@@ -62,6 +62,7 @@ def test_a_server_that_stalls_gives_no_score(encoder, check, dribbles):
     assert_unscored(check(RemoteEmbeddings(encoder.params, timeout=0.2)), "in 0.2 s")
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
 @pytest.mark.parametrize(
     "vector",
     [[], [0, 0, 0], [math.nan, 1, 0], [1e300, 1, 0], [1, 0], ["4", "3", "0"], [None, 1, 0], None],

@@ -25,6 +25,7 @@ from uncertainty_guard.similarity.vectors import (
 _TIMEOUT_SECONDS = 10
 _BATCH_SIZE = 32
 """The most texts that Text Embeddings Inference takes by default."""
+_DEEPEST_CAUSE = 20
 _UNRELATED = "Seventeen purple umbrellas were quietly audited on a Thursday."
 
 
@@ -81,7 +82,7 @@ class RemoteEmbeddings(VectorCosine):
             # Always the same timeout, since litellm opens a client for each value.
             reply = load_litellm().embedding(input=texts, timeout=self._timeout, **self._params)
         except Exception as error:
-            cause = describe_error(error, secrets_in(self._params))
+            cause = _unreached(error) or describe_error(error, secrets_in(self._params))
         else:
             return _in_order(reply.model_dump(warnings=False)["data"], len(texts))
         # Outside the handler, so that the original, which can quote a key, is not its context.
@@ -102,6 +103,15 @@ def _request_params(given: dict[str, Any]) -> dict[str, Any]:
         # Else litellm sends OPENAI_API_KEY to a server that is not OpenAI's, or fails without it.
         given["api_key"] = "-"
     return {"max_retries": 0, "caching": False, **checked_params(given)}
+
+
+def _unreached(error: BaseException | None) -> str | None:
+    """litellm reports a failed connection as the server's HTTP 500."""
+    for _ in range(_DEEPEST_CAUSE):
+        if isinstance(error, ConnectionError):
+            return f"{type(error).__name__}; check that it is up, and its address."
+        error = error and (error.__cause__ or error.__context__)
+    return None
 
 
 def _in_order(items: Any, count: int) -> list[Any]:

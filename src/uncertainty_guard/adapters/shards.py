@@ -9,7 +9,6 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import IO, cast
@@ -44,7 +43,7 @@ class Piece:
             )
         self._count_try()
         draft, tally = self.path.with_name(f"{uuid.uuid4().hex}.draft"), Tally()
-        for one in score_file(self.path, load(), partial(draft.open, "xb"), self.lines_before):
+        for one in score_file(self.path, load(), lambda: draft.open("xb"), self.lines_before):
             tally.add(one)
         if tally.rows:
             draft.replace(self.path.with_suffix(".jsonl"))

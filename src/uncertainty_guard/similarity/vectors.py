@@ -19,6 +19,7 @@ SAME_VECTOR = 1 - 1e-5
 """The cosine from which two vectors differ only by a server's rounding."""
 _SHORTEST_CUT = 300
 """Characters. Even an encoder of 128 tokens reads this much English."""
+_LEAST_FOREIGN_SHARE = 0.1
 
 
 class EncoderError(Exception):
@@ -33,13 +34,22 @@ class VectorCosine(Similarity):
         """One unit vector a text."""
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
-        texts = sorted({text for pair in pairs for text in pair})
-        vectors = dict(zip(texts, self.vectors(texts), strict=True))
-        cosines = {(a, b): float(vectors[a] @ vectors[b]) for a, b in pairs}
-        unread = {pair for pair in pairs if cosines[pair] >= SAME_VECTOR and _may_be_unread(*pair)}
+        texts = {text for pair in pairs for text in pair}
+        twins = {text: twin for text in texts if (twin := _in_other_letters(text))}
+        asked = sorted({*texts, *twins.values()})
+        vectors = dict(zip(asked, self.vectors(asked), strict=True))
+        cosines = {(a, b): float(vectors[a] @ vectors[b]) for a, b in (*pairs, *twins.items())}
+        # Words outside a vocabulary all become one token, so changing their letters does nothing.
+        unreadable = {text for text, twin in twins.items() if cosines[text, twin] >= SAME_VECTOR}
+        unread = {
+            pair
+            for pair in pairs
+            if unreadable.intersection(pair)
+            or (cosines[pair] >= SAME_VECTOR and _may_be_unread(*pair))
+        }
         message = (
-            f"{self.name} gave different answers the same vector, so it cut them short or cannot "
-            "read their script. They count as disagreeing."
+            f"{self.name} gives different texts the same vector, so it cut some answers short or "
+            "cannot read their script. They count as disagreeing."
         )
         return Comparison(
             [0.0 if pair in unread else cosines[pair] for pair in pairs],
@@ -61,6 +71,20 @@ def unit_vectors(rows: Any, count: int) -> Vectors:
     if not (np.isfinite(lengths) & (lengths > 0)).all():
         raise EncoderError("the encoder gave a vector that is zero or not finite")
     return np.asarray(vectors / lengths, dtype=np.float64)
+
+
+def _in_other_letters(text: str) -> str | None:
+    """Each letter that is not Latin, swapped for a neighbour. None if the text has few."""
+    swaps = {
+        letter: neighbour
+        for letter in set(text)
+        if letter.isalpha()
+        and "LATIN" not in unicodedata.name(letter, "")
+        and (neighbour := chr(ord(letter) ^ 2)).isalpha()
+    }
+    if sum(letter in swaps for letter in text) <= _LEAST_FOREIGN_SHARE * len(text):
+        return None
+    return text.translate(str.maketrans(swaps))
 
 
 def _may_be_unread(first: str, second: str) -> bool:
