@@ -9,6 +9,7 @@ from uncertainty_guard.similarity.answers.languages import is_unspaced
 from uncertainty_guard.similarity.answers.matching import spellings, term_agreement
 from uncertainty_guard.similarity.answers.terms import Term
 
+_SIGNS = frozenset({"<", ">", "<=", ">=", "==", "!=", "+", "*"})
 _MOST_WORDS = 2
 _MOST_TRIED = 12
 
@@ -24,11 +25,16 @@ class Edit:
         return bool(self.ours and self.theirs)
 
     @property
-    def trades_and_for_or(self) -> bool:
-        sides = [
-            side[0].roles & {"and", "or"} for side in (self.ours, self.theirs) if len(side) == 1
-        ]
-        return len(sides) == 2 and all(sides) and sides[0] != sides[1]
+    def trades_operator(self) -> bool:
+        """Whether "and" became "or", or ">=" became "<", and nothing else changed."""
+        if not len(self.ours) == len(self.theirs) == 1:
+            return False
+        ours, theirs = _operator(self.ours[0]), _operator(self.theirs[0])
+        return bool(ours and theirs) and ours != theirs
+
+
+def _operator(term: Term) -> str:
+    return term.text if term.text in _SIGNS else min(term.roles & {"and", "or"}, default="")
 
 
 def small_edit(first: list[Term], second: list[Term]) -> Edit | None:
@@ -49,7 +55,7 @@ def _lacking(terms: list[Term], others: list[Term]) -> list[Term]:
     held = Counter(key for other in others for key in set(spellings(other)))
     lacking = []
     for term in terms:
-        counts = term.is_content or term.roles & {"modal", "and", "or"}
+        counts = term.is_content or "modal" in term.roles or _operator(term)
         if counts and all(held[key] <= 0 for key in spellings(term)):
             lacking.append(term)
         # A letter is less than a word, so each use of it needs its own match.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -57,17 +58,12 @@ def judge(first: Reply, second: Reply, question: Question) -> Judgement:
     if (
         1 in clashes.values()
         or any(min(a.weight, b.weight) > _CENTRAL for a, b in facts)
-        or any(edit.trades_and_for_or for edit in edits.values())
+        or any(edit.trades_operator for edit in edits.values())
         or (question.has_role("order") and conflicts.reorders(first, second))
     ):
         return Judgement(CONFLICT * (1 + shared.value))
     leads = (first.lead, second.lead)
-    # Where two replies first part by a small edit, that edit may be their conclusion.
-    parting = next(
-        ((n, n) for n, (a, b) in enumerate(zip(first.texts, second.texts, strict=False)) if a != b),
-        leads,
-    )
-    deciding = {leads} | ({parting} & edits.keys())
+    deciding = {leads} | _deciding_edits(first, second, question, edits.keys())
     edited = {n: e for n, e in edits.items() if _matters(e, n in deciding, first, second, question)}
     beside = any(
         (a.sentence, b.sentence) in deciding and not (a.terms[0].aside or b.terms[0].aside)
@@ -88,15 +84,29 @@ def judge(first: Reply, second: Reply, question: Question) -> Judgement:
     )
 
 
-def _matters(edit: Edit, leads: bool, first: Reply, second: Reply, question: Question) -> bool:
+def _deciding_edits(
+    first: Reply, second: Reply, question: Question, edited: Set[Numbers]
+) -> Set[Numbers]:
+    """All, if no one sentence answers. Otherwise the one at which two like replies part."""
+    if question.kind == "open" or not question.text:
+        return edited
+    texts = enumerate(zip(first.texts, second.texts, strict=False))
+    return edited & {next(((n, n) for n, (ours, theirs) in texts if ours != theirs), (0, 0))}
+
+
+def _matters(edit: Edit, decides: bool, first: Reply, second: Reply, question: Question) -> bool:
     """Whether a small edit could change the answer, or only the words around a name or a value."""
-    if not (edit.ours or edit.theirs):
+    if not (decides and (edit.ours or edit.theirs)):
         return False
     if question.kind == "open" or not question.text:
-        return edit.replaces or leads
-    if not leads or first.head.kind == second.head.kind == "word":
-        return leads
+        return edit.replaces or len(first.texts) == len(second.texts) == 1
+    if first.head.kind == second.head.kind == "word" or _is_after_lead(edit, first):
+        return True
     return edit.replaces and _is_central(edit.ours, first) and _is_central(edit.theirs, second)
+
+
+def _is_after_lead(edit: Edit, reply: Reply) -> bool:
+    return edit.replaces and edit.ours[0] not in reply.sentences[reply.lead]
 
 
 def _is_central(terms: list[Term], reply: Reply) -> bool:

@@ -26,6 +26,8 @@ _PIECES_OF_A_RARE_WORD = 3
 _WORTH_INFERRING = 0.42
 """Below this cosine, two statements are not worth the NLI model's time."""
 _WORTH_INFERRING_THOROUGHLY = 0.25
+_HOPELESS = 0.3
+"""A pair at or below this is routed whatever a further doubt shows."""
 _UNPROVEN = 0.7
 """What is left of an agreement when a doubt about it is neither cleared nor confirmed."""
 
@@ -105,10 +107,10 @@ class Meaning:
         asked = [
             case
             for case, cosine in closeness.items()
-            if (cosine >= gate or case.value > 0.3) and _fits(case.statements)
+            if (cosine >= gate or case.value > _HOPELESS) and _fits(case.statements)
         ]
         settled = set(asked)
-        doubting = [case for case in cases if case.value > 0.3 and case not in settled]
+        doubting = [case for case in cases if case.value > _HOPELESS and case not in settled]
         wanted = [case.statements for case in asked]
         wanted += [pair for case in doubting for pair in case.doubted if _fits(pair)]
         found = infer(wanted, self.inference)

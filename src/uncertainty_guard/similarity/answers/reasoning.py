@@ -18,10 +18,10 @@ _OPENING_TERMS = 3
 
 def concluding_part(sentences: list[Sentence], question: Question) -> Sentence | None:
     """The terms that state the result, or None if the reply leads with its answer."""
-    if question.kind == "open" and not any(map(_calculates, sentences)):
-        return None
     if _is_calculation(sentences, question):
         return _last_result(sentences)
+    if question.kind == "open":
+        return None
     closing = sentences[-_CLOSING_SENTENCES:]
     if corrected := _after_last(closing, "correct"):
         return corrected
@@ -44,10 +44,18 @@ def _calculates(sentence: Sentence) -> bool:
     )
 
 
+def _has_arithmetic(sentence: Sentence) -> bool:
+    return any(sign.text in SIGNS and term.value for sign, term in pairwise(sentence))
+
+
 def _is_calculation(sentences: list[Sentence], question: Question) -> bool:
     if question.kind in ("name", "place") or question.options or question.yes_or_no:
         return False
-    if any(map(_calculates, sentences)):
+    if question.kind == "open" and not question.numbers:
+        return False
+    # Without arithmetic, "retries = 3" is a setting and no result.
+    sums = question.kind == "number" or question.code or any(map(_has_arithmetic, sentences))
+    if sums and any(map(_calculates, sentences)):
         return True
     # A question that gives numbers and asks for one wants arithmetic, even if it is done in words.
     with_values = sum(any(not is_date(t.value) for t in _results(s)) for s in sentences)

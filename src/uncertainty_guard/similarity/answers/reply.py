@@ -69,8 +69,9 @@ class Reply:
 def read_reply(text: str, question: Question) -> Reply:
     conclusion = find_conclusion(text, code=question.code)
     language = detect(conclusion.text, question.text)
-    if question.code and conclusion.marked and "\n" not in conclusion.text:
-        terms = [literal_term(conclusion.text.removesuffix(".").strip("`*"))]
+    literal = conclusion.text.removesuffix(".").strip("`*")
+    if question.code and conclusion.marked and literal and "\n" not in literal:
+        terms = [literal_term(literal)]
         return Reply(language, [conclusion.text], [terms], weighed_phrases([terms], question))
     texts = _sentences(conclusion.text if question.code else without_markup(conclusion.text))
     texts = texts or [text]

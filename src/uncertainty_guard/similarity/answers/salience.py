@@ -19,6 +19,7 @@ _FIT = {
     "thing": {"name": 1.0, "word": 0.6, "value": 0.8, "date": 0.5, "literal": 1.0},
     "open": {"name": 1.0, "word": 1.0, "value": 1.0, "date": 1.0, "literal": 1.0},
 }
+_AT = frozenset({"at", "in", "on"})
 _IN_PASSING = 0.3
 """For an aside, a denial or an introduction."""
 _LESSER = 0.65
@@ -107,6 +108,11 @@ def _weight(
 ) -> float:
     first = phrase.terms[0]
     weight = phrase.novelty * _FIT[question.kind][phrase.sort]
+    # A place need not have a name: "at the bakery".
+    if (question.kind, phrase.kind) == ("place", "word") and any(
+        t.key in _AT for t in phrase.before
+    ):
+        weight *= 2
     if first.aside:
         weight *= _LESSER if phrase.sort == question.kind == "date" else _IN_PASSING
     if phrase.negated or (

@@ -158,6 +158,7 @@ def _tokenizer(language: Language) -> re.Pattern[str]:
         "|".join(
             [
                 NUMERIC_DATE,
+                "[<>!=]=",
                 r"\d\d?:[0-5]\d(?!\d)",
                 r"(?:[A-Za-z]\.){2,6}",
                 _CODE_WORD,
