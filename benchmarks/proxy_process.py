@@ -1,4 +1,4 @@
-"""Runs the real proxy through integrations/proxy/start, for its tests and its benchmark."""
+"""Runs the real proxy through integrations/proxy/start.sh, for its tests and its benchmark."""
 
 from __future__ import annotations
 
@@ -47,7 +47,11 @@ def proxy(
     output = folder / "proxy.out"
     with output.open("w") as file:
         process = subprocess.Popen(
-            [_FOLDER / "start"], env=environment, stdout=file, stderr=file, start_new_session=True
+            [_FOLDER / "start.sh"],
+            env=environment,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
         )
     try:
         deadline = time.monotonic() + _LONGEST_START_SECONDS

@@ -23,7 +23,8 @@ def upstream():
 
 def models(server):
     names = ("main", "one", "two", "strong", "free")
-    return {name: server.peer("Lima", name=name) for name in names}
+    claude = server.peer("Lima", name="claude", provider="anthropic")
+    return {"claude": claude, **{name: server.peer("Lima", name=name) for name in names}}
 
 
 @pytest.fixture(scope="module")
@@ -222,7 +223,10 @@ def test_flagging_delivers_what_could_not_be_checked(upstream, script, tmp_path)
         client = openai.OpenAI(base_url=url, api_key=MASTER_KEY)
         script("Cusco", error(400))
         response = create(client)
-        head, text = curl(client, "completions", {"model": "main", "prompt": QUESTION})
+        upstream.scripts["claude"] = in_turn("Cusco")
+        head, text = curl(
+            client, "messages", {"model": "claude", "messages": ASKED, "max_tokens": 9}
+        )
     assert (response.choices[0].message.content, response.uncertainty["action"]) == (
         "Cusco",
         "flag",

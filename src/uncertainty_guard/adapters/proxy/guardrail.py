@@ -51,6 +51,7 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             raise SystemExit(f"uncertainty-guard: {cause}") from None
         # By the proxy's own object for a request: its call id can be set by the client.
         self._states: weakref.WeakKeyDictionary[Any, _State] = weakref.WeakKeyDictionary()
+        self._running: weakref.WeakValueDictionary[int, Checks] = weakref.WeakValueDictionary()
 
     def should_run_guardrail(self, data: Any, event_type: Any) -> bool:
         """Nothing in a request turns it off."""
@@ -130,7 +131,8 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
     async def async_post_call_failure_hook(
         self, request_data: dict[str, Any], *args: Any, **kwargs: Any
     ) -> None:
-        if checks := self._state(request_data).checks:
+        # By now the proxy has taken its own object out of the request.
+        if checks := self._running.get(id(request_data)):
             checks.cancel()
 
     def _state(self, data: Mapping[str, Any]) -> _State:
@@ -140,7 +142,7 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
     def _checks(self, data: Mapping[str, Any]) -> Checks | None:
         state = self._state(data)
         if state.checks is None and state.verdict is None and not state.is_exempt:
-            state.checks = Checks(self._configuration, data)
+            state.checks = self._running[id(data)] = Checks(self._configuration, data)
             # However the request ends, its checks end with it.
             weakref.finalize(state, state.checks.cancel)
         return state.checks
