@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--max-error", type=float, default=0.12)
     parser.add_argument("--splits", type=int, default=200)
     options = parser.parse_args()
-    print("| file | labels | wrong unguarded | splits certified | kept | wrong among kept |")
+    print("| file | labels | wrong unguarded | draws certified | kept | wrong among kept |")
     print("|---|---|---|---|---|---|")
     for source in sorted(options.data.glob("*.jsonl")) or [options.data]:
         with tempfile.TemporaryDirectory() as folder:

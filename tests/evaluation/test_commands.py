@@ -57,6 +57,7 @@ def test_logged_names_stay_text_in_a_terminal(run, log):
     assert "\x1b[2J" not in out
     assert "Each wrong answer caught" in out
     assert "1,234" in out
+    assert "--also-score eu" in out
 
 
 @pytest.mark.parametrize(

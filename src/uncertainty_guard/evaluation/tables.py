@@ -148,6 +148,11 @@ def facts(results: Row) -> list[str]:
             f"(p = {drift['p_value']:.2g}). It accepted {drift['coverage_then']:.0%} of prompts "
             f"then, and accepts {drift['coverage_now']:.0%} now."
         )
+    if results["peers"] and not {"au", "eu"} <= {row["method"] for row in results["methods"]}:
+        lines.append(
+            "The log lacks au or eu, which show the confident errors. To add them, run it through "
+            "`score --also-score au --also-score eu`."
+        )
     return [cut(line, 1_000) for line in lines]
 
 
