@@ -8,6 +8,7 @@ from typing import Any
 
 from uncertainty_guard.cli.terminal import progress, say, say_json
 
+_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _PEERS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-base")
 _MOST_TOKENS = 48
 _LEAST_RELEVANCE = 0.5
@@ -19,13 +20,13 @@ _DOCUMENTS = {
     "handbook/leave.md": "Staff at Quillmark Labs get 28 days of paid leave a year.",
 }
 _WITH_PEERS = (
-    "Who wrote Romeo and Juliet?",
-    "In which city is the head office of Quillmark Labs?",
-    "Who won the Tour de Flanders women's race in 1887?",
+    "The ferry to Helsinki leaves from pier 6 at noon. Which pier does it leave from?",
+    "In what year was Quillmark Labs founded?",
+    "Who was the first person to climb Mount Kazbek?",
 )
 _ALONE = (
     "What is the capital of France?",
-    "In what year was Quillmark Labs founded?",
+    "In which city is the head office of Quillmark Labs?",
     "What is 4817 times 293?",
 )
 
@@ -69,10 +70,10 @@ def run(options: argparse.Namespace) -> int:
 def _parts(device: str | None) -> list[tuple[str, Any, tuple[str, ...]]]:
     from uncertainty_guard import LocalChatModel, Retrieve, UncertaintyGuard
 
-    model = LocalChatModel(max_tokens=_MOST_TOKENS, device=device)
+    model = LocalChatModel(_MODEL, max_tokens=_MOST_TOKENS, device=device)
     peers = [LocalChatModel(name, max_tokens=_MOST_TOKENS, device=device) for name in _PEERS]
     # Local models take turns on the same cores, and very small ones ramble at temperature 1.
-    shared = {"timeout": 600, "sample_temperature": 0.7, "device": device}
+    shared: dict[str, Any] = {"timeout": 600, "sample_temperature": 0.5, "device": device}
     shared["on_uncertain"] = Retrieve(_retriever(device))
     return [
         (
@@ -107,7 +108,7 @@ def _retriever(device: str | None) -> Any:
     store = InMemoryVectorStore.from_documents(documents, MiniLM())
 
     def search(question: str) -> list[Document]:
-        found = store.similarity_search_with_score(question, k=1)
+        found = store.similarity_search_with_score(question, k=2)
         return [document for document, relevance in found if relevance >= _LEAST_RELEVANCE]
 
     return search
