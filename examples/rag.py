@@ -14,12 +14,12 @@ from sentence_transformers import SentenceTransformer
 from uncertainty_guard import LocalChatModel, Retrieve, UncertaintyGuard, Verdict
 
 PAGES = {
-    "founding.md": "Quillmark Labs was founded in 2011.",
+    "founding.md": "Two chemists founded the company in the year 2011.",
     "offices.md": "The head office of Quillmark Labs was moved in the spring, to save on rent.",
     "contact.md": "Write to us in Tallinn, the city where we are based.",
 }
 QUESTIONS = (
-    "In what year was Quillmark Labs founded?",
+    "In what year was the company founded?",
     "In which city is the head office of Quillmark Labs?",
 )
 

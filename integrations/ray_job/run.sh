@@ -6,5 +6,9 @@ rows=${1:-$(dirname "$0")/rows.jsonl}
 folder=${2:-scored}
 shift $(($# < 2 ? $# : 2))
 
-uncertainty-guard score "$rows" -o "$folder" --ray "${RAY_ADDRESS:-local}" --workers 2 "$@"
-uncertainty-guard evaluate "$folder"
+root=$(cd "$(dirname "$0")/../.." && pwd)
+make --silent -C "$root" .venv-integrations/installed
+guard=$root/.venv-integrations/bin/uncertainty-guard
+
+"$guard" score "$rows" -o "$folder" --ray "${RAY_ADDRESS:-local}" --workers 2 "$@"
+"$guard" evaluate "$folder"

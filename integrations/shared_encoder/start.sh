@@ -10,7 +10,12 @@ if ! command -v llama-server >/dev/null; then
     echo "llama-server is not on PATH. Install llama.cpp first." >&2
     exit 2
 fi
-[ -f "$file" ] || "${PYTHON:-python3}" "$here/make_gguf.py" "$MODEL" "$file"
+if [ ! -f "$file" ]; then
+    root=$(cd "$here/../.." && pwd)
+    make --silent -C "$root" .venv/installed
+    "$root/.venv/bin/pip" install --quiet gguf
+    "$root/.venv/bin/python" "$here/make_gguf.py" "$MODEL" "$file"
+fi
 exec llama-server --embeddings --model "$file" --alias "$name" --host 127.0.0.1 --port "$PORT" \
     --parallel "$SLOTS" --ctx-size $((SLOTS * TOKENS)) \
     --batch-size "$TOKENS" --ubatch-size "$TOKENS" --no-webui "$@"

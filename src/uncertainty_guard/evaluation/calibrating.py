@@ -135,8 +135,8 @@ def calibrate(
         )
     if found.accepted == found.tested:
         loose = (
-            "The model meets this target with no guard, so the threshold lets even disputed "
-            "drafts through. Lower the target to have some routed."
+            "The model meets this target with no guard, so the threshold accepts every labelled "
+            "draft, however disputed. Lower the target to have some routed."
         )
         result = replace(result, warnings=(*result.warnings, loose))
     fitted = tested.head(MOST_FITTED)

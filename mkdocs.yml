@@ -1,0 +1,25 @@
+site_name: uncertainty-guard
+theme: readthedocs
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+markdown_extensions:
+  - toc:
+      permalink: true
+nav:
+  - First steps: index.md
+  - RAG and chains: rag.md
+  - Agents, tools and streams: agents.md
+  - Peers and methods: choosing.md
+  - Similarities: similarities.md
+  - When it fails: limits.md
+  - Evaluation and calibration: evaluation.md
+  - Deployment and sizing: deployment.md
+  - The proxy guardrail: proxy.md
+  - Detection figures: detection.md
+  - Speed and cost: speed.md
+  - API and commands: api.md
+  - The log: log-format.md
+  - The policy file: policy-format.md
+  - Architecture: architecture.md
