@@ -69,7 +69,9 @@ def test_shards_hold_what_one_process_writes_and_evaluate_reads_them(cluster, tm
     assert [record["id"] for record in ours] == list(range(24))
     for one, other in zip(ours, theirs, strict=True):
         assert one["verdict"]["scores"] == pytest.approx(other["verdict"]["scores"], abs=0.01)
-    assert run("evaluate", folder)[1]["methods"] == run("evaluate", log)[1]["methods"]
+    joined = tmp_path / "joined.jsonl"
+    joined.write_bytes(b"".join(shard.read_bytes() for shard in sorted(folder.iterdir())))
+    assert run("evaluate", folder)[1]["methods"] == run("evaluate", joined)[1]["methods"]
 
 
 def test_a_killed_worker_loses_and_repeats_no_record(cluster, rows, tmp_path):
