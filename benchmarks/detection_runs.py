@@ -139,7 +139,7 @@ class _Metered(Similarity):
 
 
 def _score(path: Path, similarity: Similarity, plan: Plan) -> Run:
-    rows = _labelled_rows(path)
+    rows = labelled_rows(path)
     if plan.rows and plan.rows < len(rows):
         rows = [rows[i * len(rows) // plan.rows] for i in range(plan.rows)]
     names = ("auto", *plan.methods)
@@ -175,7 +175,7 @@ def _score(path: Path, similarity: Similarity, plan: Plan) -> Run:
     return run
 
 
-def _labelled_rows(path: Path) -> list[tuple[int, Row]]:
+def labelled_rows(path: Path) -> list[tuple[int, Row]]:
     rows = []
     for found in read_rows(path):
         if isinstance(found, BadLine):

@@ -1,0 +1,28 @@
+"""Holds a load's log against the verdicts that its callers got. The server must never be wrong."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from pathlib import Path
+
+from answers import place_for, question
+
+
+def audit(log: Path, verdict_ids: dict[int, str]) -> tuple[Counter[str], dict[str, int]]:
+    asked = {verdict_id: question(number) for number, verdict_id in verdict_ids.items()}
+    statuses, logged, mixed, unsupported = Counter(), Counter(), 0, 0
+    for record in map(json.loads, log.open(encoding="utf-8")):
+        verdict, evidence = record["verdict"], record["evidence"]
+        from_peers = [one for some in evidence["peers"].values() for one in some]
+        answers = [evidence["draft"], *evidence["samples"], *from_peers]
+        place = place_for(asked[verdict["id"]])
+        statuses[verdict["status"]] += 1
+        logged[verdict["id"]] += 1
+        mixed += any(place not in answer["text"] for answer in answers)
+        unsupported += verdict["action"] == "accept" and not from_peers
+    return statuses, {
+        "records with another caller's answer": mixed,
+        "records lost or repeated": sum(logged[one] != 1 for one in asked),
+        "accepted with no peer's answer": unsupported,
+    }

@@ -1,0 +1,106 @@
+"""Many checks from threads and tasks, with a fifth of the extra requests going wrong.
+
+    python benchmarks/soak.py [--checks 10000]
+
+It exits with 1 if a reply is mixed up, a record is lost, or anything is left behind.
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import gc
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
+import psutil
+from answers import place_for, question
+from langchain_core.messages import AIMessage
+from langchain_openai import ChatOpenAI
+from log_audit import audit
+from server import KEY, peers, serving
+
+from uncertainty_guard import UncertaintyGuard, UncertaintyLog, Verdict
+from uncertainty_guard.testing import ScriptedChatModel
+
+CALLERS_OF_EACH_KIND = 16
+TIMEOUT = 2
+
+
+class Soak:
+    def __init__(self, guard: UncertaintyGuard, log: Path) -> None:
+        self.guard, self.config = guard, {"callbacks": [UncertaintyLog(log)]}
+        self.verdict_ids: dict[int, str] = {}
+        self.mixed_replies = 0
+
+    async def run(self, numbers: range) -> None:
+        waiting, loop = iter(numbers), asyncio.get_running_loop()
+        with ThreadPoolExecutor(CALLERS_OF_EACH_KIND) as pool:
+            callers = range(CALLERS_OF_EACH_KIND)
+            threads = [loop.run_in_executor(pool, self._in_thread, waiting) for _ in callers]
+            await asyncio.gather(*threads, *(self._in_task(waiting) for _ in callers))
+
+    def _in_thread(self, waiting: Iterator[int]) -> None:
+        for number in waiting:
+            self._note(number, self.guard.invoke(question(number), self.config))
+
+    async def _in_task(self, waiting: Iterator[int]) -> None:
+        for number in waiting:
+            self._note(number, await self.guard.ainvoke(question(number), self.config))
+
+    def _note(self, number: int, reply: AIMessage) -> None:
+        verdict = Verdict.of(reply)
+        self.verdict_ids[number] = verdict.id
+        if verdict.action == "accept" and place_for(question(number)) not in reply.text:
+            self.mixed_replies += 1
+
+
+def megabytes() -> float:
+    gc.collect()
+    return psutil.Process().memory_info().rss / 1e6
+
+
+async def soak(url: str, log: Path, checks: int) -> tuple[Soak, dict[str, int], list[float]]:
+    model = ChatOpenAI(model="main", base_url=url, api_key=KEY)
+    with UncertaintyGuard(model, peers=peers(url), timeout=TIMEOUT) as guard:
+        run, memory = Soak(guard, log), []
+        for numbers in (range(checks // 10), range(checks // 10, checks)):
+            await run.run(numbers)
+            memory.append(megabytes())
+    # A sync client's stalled request ends by its own timeout.
+    await asyncio.sleep(2 * TIMEOUT)
+    # These connections are the model's, which an application closes itself.
+    model.root_client.close()
+    await model.root_async_client.close()
+    return run, {"tasks left": len(asyncio.all_tasks()) - 1}, memory
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checks", type=int, default=10_000)
+    checks = parser.parse_args().checks
+    # Libraries start threads of their own as they load.
+    UncertaintyGuard(ScriptedChatModel("unused")).warmup()
+    threads, started = set(threading.enumerate()), time.perf_counter()
+    with serving(0.05, failing=0.2, wrong=0) as url, tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "checks.jsonl")
+        run, faults, (early, late) = asyncio.run(soak(url, log, checks))
+        faults["threads left"] = len(set(threading.enumerate()) - threads)
+        faults["sockets left"] = len(psutil.Process().net_connections())
+        statuses, in_the_log = audit(log, run.verdict_ids)
+    faults |= {"replies with another caller's answer": run.mixed_replies, **in_the_log}
+    print(f"{checks:,} checks in {time.perf_counter() - started:.0f} s: {dict(statuses)}")
+    print(f"memory: {early:,.0f} MB after a tenth of them, then {late / early - 1:+.1%}")
+    print(*(f"{name}: {count}" for name, count in faults.items()), sep="\n")
+    raise SystemExit(any(faults.values()) or late > 1.1 * early)
+
+
+if __name__ == "__main__":
+    main()
