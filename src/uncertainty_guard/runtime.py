@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import (
     AsyncGenerator,
@@ -78,6 +79,9 @@ class Runtime(ABC):
     @abstractmethod
     async def sleep(self, seconds: float) -> None: ...
 
+    async def take_turn(self) -> None:  # noqa: B027 - threads take turns by themselves
+        """Before a burst of work, such as building a request."""
+
     async def call(
         self, function: Callable[[Any], Any], value: Any, config: RunnableConfig, name: str
     ) -> Any:
@@ -92,6 +96,15 @@ class Runtime(ABC):
 
 
 class _Async(Runtime):
+    def __init__(self) -> None:
+        self._turns: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    async def take_turn(self) -> None:
+        # A loop runs all that is ready before it looks at a timer or a socket. One start a round
+        # keeps hundreds of requests from stalling it, and lets the first ones leave meanwhile.
+        async with self._turns.setdefault(id(asyncio.get_running_loop()), asyncio.Lock()):
+            await asyncio.sleep(0)
+
     async def invoke(
         self, runnable: Runnable[Any, T], value: Any, config: RunnableConfig, **kwargs: Any
     ) -> T:

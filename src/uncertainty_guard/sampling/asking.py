@@ -31,6 +31,7 @@ class Asker:
         async with AsyncExitStack() as slots:
             for limiter in self.limiters:
                 await slots.enter_async_context(limiter.slot(self.io))
+            await self.io.take_turn()
             config: RunnableConfig = {**self.config, "tags": tags}
             return await self.count(source, partial(source.ask, self.io, call, config))
 
