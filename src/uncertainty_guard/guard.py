@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal, Self
 
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
@@ -98,6 +100,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     def warmup(self) -> None:
         """Do imports and load the local models now, so that the first caller does not wait."""
         self._engine.load()
+        _exempt_loaded_objects_from_collection()
 
     def close(self) -> None:
         """Let requests through litellm finish, then free its thread and connections.
@@ -278,6 +281,13 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         return self._primary._get_ls_params(**self._arguments(stop, kwargs))
+
+
+@cache
+def _exempt_loaded_objects_from_collection() -> None:
+    """With torch and litellm loaded, each full collection would stop every thread for a second."""
+    gc.collect()
+    gc.freeze()
 
 
 def _result(reply: AIMessage) -> ChatResult:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -117,7 +117,7 @@ class Policy:
             draft.write_text(f"{text}\n", encoding="utf-8")
 
     def to_dict(self) -> dict[str, Any]:
-        return {"policy_format": FORMAT, **json_types(asdict(self))}
+        return {"policy_format": FORMAT, **json_types(self)}
 
     def require(self, settings: Settings) -> None:
         """Raise SettingsError unless a guard with these settings scores as was certified."""
@@ -147,7 +147,7 @@ class Policy:
 
 def score_settings(settings: Settings) -> dict[str, Any]:
     """The settings in a form to compare: only those that can move a score."""
-    values = {**json_types(asdict(settings)), "peers": sorted(settings.peers)}
+    values = {**json_types(settings), "peers": sorted(settings.peers)}
     if not settings.peers:
         del values["peer_samples"], values["min_peers"]
     return values

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -65,8 +65,9 @@ class Record:
     stronger: Answer | None = None
 
     def to_line(self) -> bytes:
-        data = asdict(self)
-        text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        text = json.dumps(
+            self, default=vars, ensure_ascii=False, allow_nan=False, separators=(",", ":")
+        )
         # Some readers end a line at these; a lone surrogate has no UTF-8 form at all.
         for separator in "\x85\u2028\u2029":
             text = text.replace(separator, f"\\u{ord(separator):04x}")

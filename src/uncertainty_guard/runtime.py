@@ -30,6 +30,8 @@ T = TypeVar("T")
 Job: TypeAlias = "futures.Future[T] | asyncio.Future[T]"
 
 _CANCEL_GRACE_SECONDS = 0.5
+_STEPS_AHEAD = 40
+_LONGEST_TURN_SECONDS = 0.005
 
 _stop_signal: contextvars.ContextVar[futures.Future[None] | None] = contextvars.ContextVar(
     "uncertainty_guard_stop", default=None
@@ -100,10 +102,15 @@ class _Async(Runtime):
         self._turns: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def take_turn(self) -> None:
-        # A loop runs all that is ready before it looks at a timer or a socket. One start a round
-        # keeps hundreds of requests from stalling it, and lets the first ones leave meanwhile.
-        async with self._turns.setdefault(id(asyncio.get_running_loop()), asyncio.Lock()):
-            await asyncio.sleep(0)
+        # A loop takes all its tasks a step at a time, so requests that start together stall it
+        # and all leave last. Each waits for the one before it to get a few steps ahead.
+        loop = asyncio.get_running_loop()
+        async with self._turns.setdefault(id(loop), asyncio.Lock()):
+            latest = loop.time() + _LONGEST_TURN_SECONDS
+            for _ in range(_STEPS_AHEAD):
+                await asyncio.sleep(0)
+                if loop.time() > latest:
+                    break
 
     async def invoke(
         self, runnable: Runnable[Any, T], value: Any, config: RunnableConfig, **kwargs: Any

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 METADATA_KEY = "uncertainty"
@@ -88,7 +88,7 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON types only, so that logs and checkpoints keep it unchanged."""
-        plain: dict[str, Any] = json_types(asdict(self))
+        plain: dict[str, Any] = json_types(self)
         return plain
 
     @property
@@ -108,12 +108,12 @@ class Verdict:
 
 
 def json_types(value: Any) -> Any:
-    """Turn the tuples that `asdict` leaves into lists."""
+    """Dataclasses as dicts and tuples as lists. `asdict` keeps tuples, and copies every leaf."""
     if isinstance(value, dict):
         return {key: json_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [json_types(item) for item in value]
-    return value
+    return json_types(vars(value)) if is_dataclass(value) else value
 
 
 def _known(kind: type, data: Mapping[str, Any]) -> dict[str, Any]:

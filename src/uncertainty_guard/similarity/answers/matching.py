@@ -92,7 +92,8 @@ def spellings(term: Term) -> tuple[str, ...]:
 def term_agreement(first: Term, second: Term) -> float:
     if first.value and second.value:
         return value_agreement(first.value, second.value)
-    if any(key in spellings(second) for key in spellings(first)):
+    theirs = spellings(second)
+    if first.key in theirs or (first.other_key and first.other_key in theirs):
         return 1.0
     if first.kind == second.kind == "name":
         initials = [len(t.text) == 1 or t.text[1] == "." for t in (first, second)]
@@ -107,11 +108,14 @@ def term_agreement(first: Term, second: Term) -> float:
 
 def _is_respelled(first: Term, second: Term) -> bool:
     """One letter apart, inside a long word: Tchaikovsky and Tchaikowsky, but not Iran and Iraq."""
-    a, b = sorted((plain(first.text), plain(second.text)), key=len)
+    a, b = plain(first.text), plain(second.text)
+    if a[:2] != b[:2]:
+        return False
+    a, b = sorted((a, b), key=len)
     # A footnote's number sticks to the word before it.
     if len(a) > 3 and a.isalpha() and b.startswith(a) and b[len(a) :].isdecimal():
         return True
-    if min(len(a), len(b)) < 6 or abs(len(a) - len(b)) > 1 or a[:2] != b[:2]:
+    if min(len(a), len(b)) < 6 or abs(len(a) - len(b)) > 1:
         return False
     if "literal" in (first.kind, second.kind) or not (a + b).isalpha():
         return False

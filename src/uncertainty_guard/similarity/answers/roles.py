@@ -40,9 +40,10 @@ def _relations(sentence: list[Term], shared: set[str]) -> Iterator[Relation]:
                 continue
             before = clause[max(0, index - _WINDOW) : index][::-1]
             after = clause[index + 1 : index + 1 + _WINDOW]
-            passive = is_verb and _is_passive(link, before, after, index < doer)
-            lefts = _side(before, {"and", "or"}, shared)
+            if not (lefts := _side(before, {"and", "or"}, shared)):
+                continue
             rights = _side(after, {"and", "or", "copula"}, shared)
+            passive = is_verb and _is_passive(link, before, after, index < doer)
             for left in lefts:
                 for right in rights:
                     if left.key == right.key or (left.value is None) != (right.value is None):
