@@ -4,7 +4,8 @@
 
 A threshold is the one that most separates wrong answers from right ones: the share of wrong ones
 routed, less the share of right ones routed, with every file weighing the same. Those of `auto`
-are then lowered as far as is needed to route a draft that all the others contradict.
+are then lowered as far as is needed to route a draft that all the others contradict, and that of
+`draft_au` is raised to accept any rewording that `draft_tu` does.
 """
 
 from __future__ import annotations
@@ -35,9 +36,13 @@ def separation(run: Run, method: str) -> np.ndarray:
 
 def choose(found: list[Run], method: str) -> float:
     curve = np.mean([separation(run, method) for run in found], axis=0)
-    highest = highest_allowed(method, defaults_for(found[0].similarity).contradiction)
+    contradiction = defaults_for(found[0].similarity).contradiction
+    highest = highest_allowed(method, contradiction)
     near_best = np.flatnonzero(curve >= curve.max() - NEAR_BEST)
     best = CANDIDATES[near_best[len(near_best) // 2]]
+    if method == "draft_au":
+        # Recorded samples mostly repeat a draft word for word, and a chat model's reword it.
+        best = max(best, highest_allowed("draft_tu", contradiction))
     return max(value for value in CANDIDATES if value <= best and value < highest)
 
 

@@ -110,7 +110,7 @@ def report(name: str, device: str, count: int, compiled: bool) -> None:
     gap = max(np.abs(np.subtract(batched(one), on_cpu(one))).max() for one in fresh_checks(8))
     baseline = checks_a_second(plain(name, reads_pairs, device), 1, count)
     print(f"On {torch.cuda.get_device_name(device) if 'cuda' in device else device}:")
-    print(f"one plain call a check: {baseline:.0f} checks a second")
+    print(f"one plain call a check: {baseline:.1f} checks a second")
     for callers in (1, CALLERS):
         print(f"{callers} at once: {checks_a_second(batched, callers, count) / baseline:.2f}x")
     print(f"largest difference from fp32 on the CPU: {gap:.2g}")
