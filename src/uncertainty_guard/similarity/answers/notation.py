@@ -37,7 +37,7 @@ _REWRITES = [
 ]
 _QUOTES = str.maketrans("‘’“”⁄‐‑", "''\"\"/--")
 _LITERAL_PIECE = re.compile(r"""'([^'\n]{0,2000})'|"([^"\n]{0,2000})"|(\w+|\S)""")
-_JSON_WORDS = {"true": "True", "false": "False", "null": "None"}
+_OTHER_SPELLINGS = {"true": "True", "false": "False", "null": "None", "×": "*"}
 
 
 def without_markup(text: str) -> str:
@@ -50,7 +50,7 @@ def without_markup(text: str) -> str:
 def literal_spelling(literal: str) -> str:
     """The same for literals that differ only in spacing, kind of quote or order of a dict."""
     pieces = [
-        _JSON_WORDS.get(match[3], match[3]) if match[3] else repr(match[1] or match[2] or "")
+        _OTHER_SPELLINGS.get(match[3], match[3]) if match[3] else repr(match[1] or match[2] or "")
         for match in _LITERAL_PIECE.finditer(literal)
     ]
     spelled = "".join(pieces)

@@ -31,6 +31,9 @@ def concluding_part(sentences: list[Sentence], question: Question) -> Sentence |
     if concluded is None:
         return None
     opening = list(takewhile(lambda term: term is not concluded[0], sentences[0]))
+    # It may list the values that could apply, and then pick one.
+    if set() < {t.key for t in _results(concluded)} < {t.key for t in _results(opening)}:
+        return concluded
     # A reply that opens with its answer goes on to say "so" about other things.
     is_bare = 0 < sum(term.is_content for term in opening) < 3 and len(sentences) > 1
     leads = restates(opening, question) > restates(concluded, question) + 0.3

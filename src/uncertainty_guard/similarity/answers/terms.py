@@ -26,6 +26,11 @@ Kind = Literal["word", "name", "value", "literal", "small", "mark"]
 _LETTER = rf"(?:[^\W\d_{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0980-\u0dff])"
 _OPERAND = r"[(√]{0,3}(?:\d{1,9}(?:\.\d{1,9})?[a-zπ]?|[a-zπ]{1,2}(?=\^)|[a-zπ])\){0,3}(?![\w'])"
 _FORMULA = re.compile(rf"(?<![\w'.]){_OPERAND}(?: ?[-+*/^×] ?{_OPERAND}){{1,40}}")
+_FUNCTION = r"(?:sin|cos|tan|sec|csc|cot|log|ln|exp|[OΘΩ])(?:\^\d)?\([^()\n]{1,30}\)"
+_IN_SYMBOLS = re.compile(
+    rf"(?<![\w)])-?\d{{0,9}}{_FUNCTION}(?: ?[-+*/×]? ?\d{{0,9}}{_FUNCTION}){{0,20}}|"
+    r"(?<== )[A-Z](?: [-+*/×] [A-Z]){1,20}\b"
+)
 _UNKNOWN = re.compile(r"[xyznabcπ√]")
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{0,500}'|"[^"\n]{0,500}")(?!\w)""")
 _SHORT_SCALE = re.compile(r"([$€£][\d.]{1,10}) ?([MmBb])\b")
@@ -35,7 +40,8 @@ _DATA_IN_ROUND_BRACKETS = re.compile(r"""\((?:\)|(?:['"\[(]|-?\d[\d.]{0,20}, ))"
 # Names that hold digits or signs: hosts, addresses, paths, versions, identifiers.
 _CODE_WORD = (
     r"[A-Za-z][\w-]{1,60}(?:(?:[@_]|://|\.(?=[a-z]{2}))[\w/-]{1,60}){1,12}|v?\d{1,4}(?:\.\d{1,4}){2,5}|"
-    r"[A-Za-z]{1,20}\d[A-Za-z\d]{0,60}|[A-Za-z](?:\+\+|#)|\d{3}0'?s\b"
+    r"[A-Za-z]{1,20}\d[A-Za-z\d]{0,60}|[A-Za-z](?:\+\+|#)|\d{3}0'?s\b|"
+    r"\b(?:AB|[A-Z])[-+](?=[.,;)]|$| [a-z])"
 )
 _NOT_SMALL_ALONE = frozenset(
     {
@@ -142,6 +148,7 @@ def _literals(sentence: str, code: bool) -> Iterator[tuple[int, int]]:
         or (_DATA_IN_ROUND_BRACKETS.match(sentence, start) and (code or end - start < 16))
     ]
     spans += [m.span() for m in _FORMULA.finditer(sentence) if _UNKNOWN.search(m.group())]
+    spans += [match.span() for match in _IN_SYMBOLS.finditer(sentence)]
     if code:
         spans += [match.span() for match in _QUOTED.finditer(sentence)]
     reached = 0
