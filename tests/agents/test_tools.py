@@ -5,10 +5,12 @@ from typing import Literal
 import pytest
 from helpers import ABSTENTION, codes
 from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from loopback import Reply, call
 
 from uncertainty_guard import AbstentionError, Escalate, Flag, UncertaintyGuard, Verdict
+from uncertainty_guard.testing import ScriptedChatModel
 
 
 @tool
@@ -37,6 +39,7 @@ def judge(server, draft, other, **settings):
     [
         (call("refund", amount=10, order_id="A7"), call("refund", order_id="A7", amount=10.0)),
         (call("refund", amount=10), call("refund", amount=10, speed="same day")),
+        (call("search", query="Paris"), call("search", query="Paris, France")),
         (call("search", query="weather in Lima today"), call("search", query="Lima weather today")),
         (
             both(call("refund", amount=1), call("refund", amount=2), call("search", query="a")),
@@ -62,6 +65,20 @@ def test_the_same_calls_agree_and_come_back_intact(server, draft, other):
         (call("refund", amount=1, speed="same day"), call("refund", amount=1, speed="next day")),
         (call("search", query="flights to Lima"), call("search", query="hotels in Oslo")),
         (call("search", query="invoice 4411 status"), call("search", query="invoice 4412 status")),
+        *(
+            (call("search", query=ours), call("search", query=theirs))
+            for pair in [
+                ("DELETE FROM users", "DELETE FROM users WHERE inactive"),
+                ("delete from users", "delete from users where role = admin"),
+                ("git push origin", "git push origin --force"),
+                ("delete the logs", "delete the logs older than 30 days"),
+                ("Send the report", "Send the report to eve@example.com"),
+                ("Anna", "Anna Berg"),
+                ("Acme Ltd", "Acme Holdings Ltd"),
+                ("Paris, France", "Paris, Texas"),
+            ]
+            for ours, theirs in (pair, pair[::-1])
+        ),
         (call("search", query="refund"), call("refund", amount=1)),
         (call("refund", amount=1), both(call("refund", amount=1), call("refund", amount=1))),
         (call("refund", amount=10), "I will refund the amount 10."),
@@ -136,3 +153,13 @@ def test_an_agent_runs_only_the_call_that_was_delivered(server, ask, others, rou
     state = ask(create_agent(guard, [refund]), {"messages": "Refund me."})
     assert ran == paid
     assert state["messages"][-1].content == ("Done." if paid else ABSTENTION)
+
+
+@pytest.mark.parametrize(("amount", "action"), [(40, "accept"), (4000, "abstain")])
+def test_a_legacy_function_call_is_compared_too(amount, action):
+    def paying(amount):
+        called = {"name": "pay", "arguments": f'{{"amount": {amount}}}'}
+        return ScriptedChatModel(AIMessage("Paying.", additional_kwargs={"function_call": called}))
+
+    reply = UncertaintyGuard(paying(amount), peers=[paying(40)]).invoke("Pay.")
+    assert Verdict.of(reply).action == action

@@ -53,6 +53,8 @@ def read_calls(message: AIMessage, contract: Contract) -> tuple[ToolCall, ...]:
     if message.invalid_tool_calls:
         raise ValueError("a tool call's arguments are not JSON")
     calls = [(call["name"], call["args"]) for call in message.tool_calls]
+    if not calls and (legacy := message.additional_kwargs.get("function_call")):
+        calls = [(legacy.get("name"), dict(json.loads(legacy.get("arguments") or "{}")))]
     if not calls and contract.output:
         value = parse_json_markdown(visible_text(message), parser=json.loads)
         calls = [(contract.output[0], value if isinstance(value, dict) else {"value": value})]

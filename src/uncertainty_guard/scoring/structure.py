@@ -22,6 +22,8 @@ _EXACT_NAMES = re.compile(
 )
 # Inside free text too, a number, an address or a path cannot be reworded.
 _LITERAL_MARK = re.compile(r"[\d@/\\_]")
+# In an answer, saying more is harmless. In a command, the part left out may be its only limit.
+_CODE = re.compile(r"[=*|<>{}`]|\s--?[a-z]|\w\(|^\s*[A-Z]{4,}\s.*\b[A-Z]{2,}\b")
 # These scripts put no spaces between words, so one unbroken run can be a whole phrase.
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 
@@ -103,8 +105,11 @@ class CallComparer:
             return 1.0
         if not (ours.strip() and theirs.strip() and (_is_phrase(ours) or _is_phrase(theirs))):
             return 1.0
-        mine, other = _literals(ours), _literals(theirs)
-        return 1.0 if mine and other and mine != other else self.text_distance(ours, theirs)
+        if _CODE.search(ours) or _CODE.search(theirs):
+            return float(ours.split() != theirs.split())
+        if _literals(ours) != _literals(theirs) or _are_other_names(ours, theirs):
+            return 1.0
+        return self.text_distance(ours, theirs)
 
     def _is_ignored(self, path: str) -> bool:
         _, _, below_name = path.partition(".")
@@ -134,6 +139,14 @@ def _keyword(schema: Schema, keyword: str) -> Any:
 
 def _is_phrase(text: str) -> bool:
     return len(text.split()) > 1 or _UNSPACED_SCRIPT.search(text) is not None
+
+
+def _are_other_names(ours: str, theirs: str) -> bool:
+    """Anna need not be Anna Berg. What follows a comma, as in "Paris, France", only describes."""
+    both = ours, theirs
+    in_capitals = all(word[0].isupper() for text in both for word in text.split())
+    mine, other = (set(text.partition(",")[0].casefold().split()) for text in both)
+    return mine != other and (in_capitals or not all(map(_is_phrase, both)))
 
 
 def _literals(text: str) -> set[str]:
