@@ -1,15 +1,17 @@
 import json
+from datetime import datetime
 from operator import itemgetter
 
 import pytest
 from helpers import ABSTENTION, QUESTION, codes, read_log
+from langchain.agents import create_agent
 from langchain_core.output_parsers import (
     CommaSeparatedListOutputParser,
     JsonOutputParser,
     StrOutputParser,
 )
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableLambda, RunnablePassthrough
+from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnablePassthrough
 from pydantic import BaseModel
 
 from uncertainty_guard import (
@@ -140,3 +142,41 @@ async def test_a_wrapped_chain_streams_no_withheld_draft(server):
     chain = UncertaintyGuard(model).wrap(model | StrOutputParser())
     assert [chunk async for chunk in chain.astream(QUESTION)] == [ABSTENTION]
     assert "DRAFT" not in str([event async for event in chain.astream_events(QUESTION)])
+
+
+async def test_a_wrapped_graph_streams_no_withheld_draft(server):
+    model = server.model("DRAFT", "Lima")
+    chain = UncertaintyGuard(model).wrap(create_agent(model), answer="messages.-1")
+    events = [event async for event in chain.astream_events({"messages": QUESTION})]
+    assert events[-1]["data"]["output"]["messages"][-1].text == ABSTENTION
+    assert "DRAFT" not in str(events)
+
+
+def test_an_editor_that_changes_nothing_is_not_what_gets_checked():
+    def answering(answer):
+        return ScriptedChatModel(lambda said: said[0].text.partition("Fix: ")[2] or answer)
+
+    model = answering("Cusco")
+    chain = model | (lambda reply: f"Fix: {reply.text}") | model | StrOutputParser()
+    guard = UncertaintyGuard(model, peers=[answering("Lima")])
+    assert guard.wrap(chain).invoke(QUESTION) == ABSTENTION
+
+
+class Bill(BaseModel):
+    payee: str
+    due: datetime
+    euros: float
+
+
+def test_an_object_is_accepted_only_if_one_reply_holds_all_of_it():
+    model = ScriptedChatModel('{"payee": "Acme of London", "due": "2027-03-04", "euros": 40.50}')
+    guard, parsed = UncertaintyGuard(model), model | JsonOutputParser()
+    assert guard.wrap(parsed | Bill.model_validate).invoke("Read it.").euros == 40.5
+    other = ScriptedChatModel("4000") | StrOutputParser()
+    for chain in (
+        parsed | (lambda bill: Bill(**{**bill, "euros": 4000})),
+        RunnableParallel(bill=RunnableParallel(first=parsed, second=other)),
+    ):
+        answer = "bill" if isinstance(chain, RunnableParallel) else None
+        with pytest.raises(AbstentionError, match="holds all of this object"):
+            guard.wrap(chain, answer=answer).invoke("Read it.")

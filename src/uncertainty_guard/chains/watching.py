@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from uncertainty_guard.sampling.reading import visible_text
 
 _LEAST_SHARE = 0.5
+_TRAILING_ZEROS = re.compile(r"(?<=\d)(\.\d{0,20}?)0{1,20}\b")
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ class Watcher(BaseCallbackHandler):
             said = _words(call.reply)
             shared = len(wanted & said)
             overlap = shared / len(wanted | said) if wanted | said else 1.0
-            # A string is judged as it stands; an object by the reply, so it must be in it.
-            is_in_it = isinstance(answer, str) or shared >= _LEAST_SHARE * len(wanted)
-            if is_in_it and overlap >= best_overlap and (shared or not wanted):
+            if best and overlap == best_overlap and _hands_back(call, best):
+                continue
+            if overlap >= best_overlap and (shared or not wanted):
                 best, best_overlap = call, overlap
         return best
 
@@ -66,13 +67,25 @@ def mostly_within(text: str, reply: AIMessage) -> bool:
     return len(_words(text) & _words(reply)) >= _LEAST_SHARE * len(_words(text))
 
 
-def _words(value: Any) -> set[str]:
+def values_within(value: Any, reply: AIMessage) -> bool:
+    return _words(value, with_keys=False) <= _words(reply)
+
+
+def _hands_back(later: ModelCall, earlier: ModelCall) -> bool:
+    """An editor that is shown the answer repeats it, and so would any peer in its place."""
+    said = visible_text(earlier.reply).strip()
+    was_shown = (any(said in one.text for one in call.messages) for call in (earlier, later))
+    return tuple(was_shown) == (False, True)
+
+
+def _words(value: Any, with_keys: bool = True) -> set[str]:
     if isinstance(value, AIMessage):
         value = [visible_text(value), [call["args"] for call in value.tool_calls]]
     elif isinstance(value, BaseModel):
         value = value.model_dump(mode="json", exclude_unset=True, by_alias=True)
     if isinstance(value, Mapping):
-        value = list(value.items())
+        value = list(value.items() if with_keys else value.values())
     if isinstance(value, list | tuple):
-        return set().union(*map(_words, value))
-    return set(re.findall(r"\w+", str(value).casefold()))
+        return set().union(*(_words(item, with_keys) for item in value))
+    text = "" if value is None else _TRAILING_ZEROS.sub(r"\1", str(value))
+    return set(re.findall(r"\w+", text.casefold()))

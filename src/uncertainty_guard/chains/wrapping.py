@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import BaseModel
 
 from uncertainty_guard.callbacks import Run
 from uncertainty_guard.chains.outputs import find, put, question_in, with_verdict
-from uncertainty_guard.chains.watching import ModelCall, Watcher, mostly_within
+from uncertainty_guard.chains.watching import ModelCall, Watcher, mostly_within, values_within
 from uncertainty_guard.engine import Engine, Scope
 from uncertainty_guard.errors import AbstentionError, SettingsError
 from uncertainty_guard.routes.final import abstention
@@ -26,6 +28,9 @@ from uncertainty_guard.verdict import METADATA_KEY, Reason, Verdict
 
 _NO_PROMPT = Reason(
     "no_prompt", "No LangChain model in the chain gave this answer, so no prompt can be repeated."
+)
+_NOT_ALL_SAID = Reason(
+    "no_prompt", "No one reply of a model holds all of this object. Name a part of it with answer=."
 )
 
 
@@ -55,7 +60,12 @@ class GuardedChain:
         run, watcher = Run(config, None), Watcher()
         path = self.answer.split(".") if self.answer else []
         question = question_in(given, self.question)
-        output = await io.invoke(self.chain, given, run.inner_config(watcher))
+        # A graph adds the ambient callbacks to those it is given, and would stream its draft.
+        ambient = var_child_runnable_config.set(inner := run.inner_config(watcher))
+        try:
+            output = await io.invoke(self.chain, given, inner)
+        finally:
+            var_child_runnable_config.reset(ambient)
         answer = find(output, path)
         call = watcher.behind(answer)
         request, draft = _as_request(answer, call, question)
@@ -65,13 +75,27 @@ class GuardedChain:
                 f"The chain gave a dict. Name its answer with answer=, from: {keys}."
             )
         request = replace(request, ignored_fields=self.ignored_fields)
-        scope = Scope(obstacle=None if call else _NO_PROMPT)
+        scope = Scope(obstacle=_obstacle(answer, call, request))
         try:
             reply = await self.engine.check(io, run, request, scope, in_hand(draft))
         except AbstentionError as error:
             reply = abstention(error.verdict)
         output = put(output, path, _like(answer, reply, draft, request))
         return with_verdict(output, not path, reply.response_metadata[METADATA_KEY])
+
+
+def _obstacle(answer: Any, call: ModelCall | None, request: Request) -> Reason | None:
+    if call is None:
+        return _NO_PROMPT
+    # A text is judged as it stands. An object is judged by the reply, which must hold all of it.
+    if isinstance(answer, str | AIMessage) or values_within(answer, call.reply):
+        return None
+    # Parsing may respell a value, such as a date or an escaped letter.
+    with suppress(ValueError, IndexError):
+        args = read_calls(call.reply, request.portable)[0].args
+        if answer == (answer.model_validate(args) if isinstance(answer, BaseModel) else args):
+            return None
+    return _NOT_ALL_SAID
 
 
 def _as_request(
