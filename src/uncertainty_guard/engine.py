@@ -127,7 +127,8 @@ class Engine:
         is_left_out = _dice.random() >= self.check_rate
         if is_left_out or scope.exempts or scope.obstacle or not affordable:
             drafting = in_hand(draft := await drafting())
-            if is_left_out:
+            is_dangerous = any(call["name"] in scope.tool_thresholds for call in draft.tool_calls)
+            if is_left_out and not is_dangerous:
                 return _unchecked(judge, request, draft, _NOT_SAMPLED, deliver=True)
             if exemption := scope.exempts and scope.exempts(draft):
                 return _unchecked(judge, request, draft, exemption, deliver=True)
@@ -135,7 +136,8 @@ class Engine:
                 progress = _unchecked(judge, request, draft, scope.obstacle, deliver=False)
                 return replace(progress, verdict=replace(progress.verdict, status="unscored"))
             if not affordable:
-                return _unchecked(judge, request, draft, _OVER_BUDGET, scope.deliver_over_budget)
+                deliver = scope.deliver_over_budget and not is_dangerous
+                return _unchecked(judge, request, draft, _OVER_BUDGET, deliver)
         judged = await judge.afresh(request, drafting)
         prompt = cast(list[AnyMessage], list(request.messages))
         reply = judged.message if judged.verdict.confident else None

@@ -4,6 +4,7 @@ import sys
 import pytest
 from helpers import ABSTENTION
 from langchain.agents import create_agent
+from langchain.agents.middleware import ModelFallbackMiddleware
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -141,3 +142,23 @@ for use in (lambda: uncertainty_guard.UncertaintyMiddleware, HumanReview):
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.count('pip install ".[agents]"') == 2
+
+
+@pytest.mark.parametrize(
+    "policy", [{"check_rate": 0.0}, {"max_extra_calls": 0, "over_budget": "deliver"}]
+)
+def test_a_tool_with_a_threshold_never_runs_unchecked(policy):
+    state = agent(model=clerk(4000), tool_thresholds={"pay": 0}, **policy).invoke(START)
+    assert [message.text for message in state["messages"][-2:]] == ["You owe 10.", ABSTENTION]
+
+
+def test_a_fallback_model_cannot_take_the_guards_place():
+    guarding, falling = UncertaintyMiddleware(peers=[clerk()]), ModelFallbackMiddleware(clerk(4000))
+
+    def run(*middleware):
+        broken = ScriptedChatModel(RuntimeError("down"))
+        return create_agent(broken, [balance, pay], middleware=middleware).invoke(START)
+
+    assert run(falling, guarding)["messages"][-1].text == ABSTENTION
+    with pytest.raises(SettingsError, match="List UncertaintyMiddleware last"):
+        run(guarding, falling)

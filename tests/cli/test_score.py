@@ -92,3 +92,11 @@ def test_a_live_log_scores_again_without_a_model(score, tmp_path, answers):
     assert (record["verdict"]["id"], record["verdict"]["score"]) == (live.id, live.score)
     _, (record,) = score((tmp_path / "live").read_bytes(), "--method", "tu", "--overwrite")
     assert record["verdict"]["score"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_misspelt_key_is_not_dropped_in_silence(tmp_path, capsys):
+    row = {"question": "Capital?", "answer": "Cusco", "samples": ["Cusco"], "source": "atlas"}
+    rows = tmp_path / "rows.jsonl"
+    rows.write_text(f"{json.dumps(row)}\n{json.dumps({**row, 'peer': {'one': ['Lima']}})}")
+    assert main(["score", str(rows), "-o", str(tmp_path / "log"), "--similarity", "jaccard"]) == 1
+    assert "line 2: the row: the key 'peer' would be ignored" in capsys.readouterr().err

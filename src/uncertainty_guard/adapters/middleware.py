@@ -165,6 +165,11 @@ class _NoModel(BaseChatModel):
 def _recorded(request: _Request, response: _Response) -> Any:
     found = (message.response_metadata.get(METADATA_KEY) for message in response.result)
     verdicts = [verdict for verdict in found if verdict]
+    if not verdicts:
+        raise SettingsError(
+            "A later middleware replaced the guarded model or its reply, so nothing was checked. "
+            "List UncertaintyMiddleware last."
+        )
     before: Any = request.state.get("uncertainty_calls", 0)
     spent = before + sum(verdict["cost"]["calls"] - 1 for verdict in verdicts)
     update = {"uncertainty_verdicts": verdicts, "uncertainty_calls": spent}

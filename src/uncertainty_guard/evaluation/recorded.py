@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import gzip
 import json
 import math
@@ -61,6 +62,10 @@ class _Keys(BaseModel):
         tidy = {key.strip().lower(): value for key, value in data.items()}
         if len(tidy) < len(data):
             raise ValueError("two keys differ only in letter case or spaces")
+        for key in tidy.keys() - cls.model_fields.keys():
+            lacking = cls.model_fields.keys() - tidy.keys() - {"id"}
+            if meant := difflib.get_close_matches(key, lacking, n=1, cutoff=0.85):
+                raise ValueError(f"the key {key!r} would be ignored; write {meant[0]!r}")
         return {k: v for k, v in tidy.items() if v is not None or k in ("answer", "text")}
 
 
