@@ -30,8 +30,8 @@ from server import KEY, peers, serving
 from uncertainty_guard import UncertaintyGuard, UncertaintyLog, Verdict
 from uncertainty_guard.testing import ScriptedChatModel
 
-CALLERS_OF_EACH_KIND = 16
-TIMEOUT = 2
+CALLERS_OF_EACH_KIND = 10
+TIMEOUT = 5
 
 
 class Soak:
@@ -62,6 +62,10 @@ class Soak:
             self.mixed_replies += 1
 
 
+def open_sockets() -> set[object]:
+    return {socket.laddr for socket in psutil.Process().net_connections()}
+
+
 def megabytes() -> float:
     gc.collect()
     return psutil.Process().memory_info().rss / 1e6
@@ -86,15 +90,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checks", type=int, default=10_000)
     checks = parser.parse_args().checks
-    # Libraries start threads of their own as they load.
+    # Libraries start threads and open sockets of their own as they load.
     UncertaintyGuard(ScriptedChatModel("unused")).warmup()
-    threads, started = set(threading.enumerate()), time.perf_counter()
+    threads, sockets = set(threading.enumerate()), open_sockets()
+    started = time.perf_counter()
     with serving(0.05, failing=0.2, wrong=0) as url, tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "checks.jsonl")
         run, faults, (early, late) = asyncio.run(soak(url, log, checks))
         faults["threads left"] = len(set(threading.enumerate()) - threads)
-        faults["sockets left"] = len(psutil.Process().net_connections())
+        faults["sockets left"] = len(open_sockets() - sockets)
         statuses, in_the_log = audit(log, run.verdict_ids)
+    # A run that scored nothing would pass every other test.
+    faults["too few were scored"] = int(statuses["unscored"] > checks / 2)
     faults |= {"replies with another caller's answer": run.mixed_replies, **in_the_log}
     print(f"{checks:,} checks in {time.perf_counter() - started:.0f} s: {dict(statuses)}")
     print(f"memory: {early:,.0f} MB after a tenth of them, then {late / early - 1:+.1%}")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from helpers import QUESTION, codes
 from langchain_core.callbacks import AsyncCallbackHandler
-from loopback import error
+from loopback import Reply, error
 
 from uncertainty_guard import UncertaintyGuard, Verdict
 from uncertainty_guard.testing import ScriptedChatModel
@@ -76,3 +76,13 @@ async def test_requests_that_start_together_do_not_share_one_round_of_the_loop()
         rounds += 1
         await asyncio.sleep(0)
     assert len(set(seen)) == 20
+
+
+async def test_one_bad_moment_does_not_rest_a_peer(server):
+    peer = server.peer(Reply("Lima", delay=60), name="shaky")
+    guard = UncertaintyGuard(server.model("Lima"), peers=[peer], timeout=2, similarity="jaccard")
+    guard.warmup()
+    failed = await guard.abatch(["Capital of Peru?"] * 4)
+    assert {Verdict.of(reply).status for reply in failed} == {"unscored"}
+    server.peer("Lima", name="shaky")
+    assert Verdict.of(await guard.ainvoke("Capital of Peru?")).action == "accept"

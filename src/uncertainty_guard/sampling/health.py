@@ -18,7 +18,7 @@ class Health:
         self._rest_seconds = rest_seconds
         self._lock = threading.Lock()
         self._strikes = 0
-        self._rests_until = 0.0
+        self._struck_at = self._rests_until = 0.0
 
     def may_ask(self) -> bool:
         with self._lock:
@@ -30,10 +30,15 @@ class Health:
             self._rests_until = time.monotonic() + self._rest_seconds
             return True
 
-    def note(self, answered: bool) -> None:
+    def note(self, answered: bool, asked_at: float) -> None:
         with self._lock:
-            self._strikes = 0 if answered else self._strikes + 1
-            self._rests_until = time.monotonic() + self._rest_seconds
+            if answered:
+                self._strikes = 0
+            # One bad moment fails every check that is open, and counts once.
+            elif asked_at >= self._struck_at:
+                self._strikes += 1
+                self._struck_at = time.monotonic()
+                self._rests_until = self._struck_at + self._rest_seconds
 
 
 def is_an_outage(error: BaseException) -> bool:

@@ -42,7 +42,8 @@ class Round:
         resting = {name for name, state in health.items() if not state.may_ask()}
         self.outcomes: list[Outcome] = [(name, _RESTING) for name in order if name in resting]
         self.unsent = [name for name in order if name not in resting]
-        self.deadline = time.monotonic() + timeout
+        self._started = time.monotonic()
+        self.deadline = self._started + timeout
         self._out: list[_Sent] = []
 
     @property
@@ -85,7 +86,7 @@ class Round:
             given = [one for source, one in self.outcomes if source == name]
             failures = [one for one in given if isinstance(one, Failure)]
             if len(failures) < len(given) or any(one.is_outage for one in failures):
-                state.note(answered=len(failures) < len(given))
+                state.note(answered=len(failures) < len(given), asked_at=self._started)
         await self._asker.io.cancel(jobs)
 
     def _start(self, name: str, count: int) -> None:
