@@ -53,7 +53,7 @@ def run_on_onnx(local: LocalModel) -> None:
             Exportable(local).eval(),
             example,
             path,
-            input_names=INPUTS,
+            input_names=list(INPUTS),
             dynamic_axes=axes,
             dynamo=False,
         )
