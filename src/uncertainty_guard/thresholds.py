@@ -40,13 +40,15 @@ def _defaults(contradiction: float, *thresholds: float) -> Defaults:
 
 
 DEFAULTS: dict[str, Defaults] = {
-    "default": _defaults(0.6, 0.29, 0.14, 0.4, 0.2, 0.2, 0.4, 0.3, 0.08, 0.15),
-    "cosine": _defaults(0.3, 0.14, 0.085, 0.28, 0.14, 0.14, 0.28, 0.3, 0.08, 0.15),
-    "cross-encoder": _defaults(0.5, 0.24, 0.14, 0.47, 0.24, 0.24, 0.47, 0.3, 0.08, 0.15),
-    "nli-entailment": _defaults(0.25, 0.12, 0.07, 0.24, 0.14, 0.14, 0.28, 0.3, 0.08, 0.15),
-    "nli-contradiction": _defaults(0.25, 0.12, 0.07, 0.24, 0.14, 0.14, 0.28, 0.3, 0.08, 0.15),
-    "rouge-l": _defaults(0.5, 0.24, 0.14, 0.47, 0.24, 0.24, 0.47, 0.3, 0.08, 0.15),
-    "jaccard": _defaults(0.5, 0.24, 0.14, 0.47, 0.24, 0.24, 0.47, 0.3, 0.08, 0.15),
+    "default": _defaults(0.6, 0.29, 0.16, 0.3, 0.2, 0.3, 0.59, 0.09, 0.009, 0.022),
+    "cosine": _defaults(0.3, 0.14, 0.089, 0.29, 0.31, 0.081, 0.36, 0.19, 0.035, 0.018),
+    "cross-encoder": _defaults(0.5, 0.24, 0.14, 0.37, 0.37, 0.19, 0.44, 0.3, 0.079, 0.021),
+    "nli-entailment": _defaults(0.25, 0.12, 0.074, 0.24, 0.46, 0.16, 0.77, 0.14, 0.071, 0.021),
+    "nli-contradiction": _defaults(
+        0.25, 0.12, 0.074, 0.12, 0.11, 0.19, 0.37, 0.013, 0.0031, 0.0012
+    ),
+    "rouge-l": _defaults(0.5, 0.24, 0.14, 0.49, 0.44, 0.59, 0.6, 0.23, 0.04, 0.035),
+    "jaccard": _defaults(0.5, 0.24, 0.14, 0.49, 0.49, 0.66, 0.66, 0.25, 0.068, 0.065),
 }
 # Both give their values on one scale, and `default` can be run on far more rows.
 DEFAULTS["accurate"] = DEFAULTS["default"]
