@@ -1,6 +1,5 @@
 """Other ways to run the `default` similarity's models on a CPU, against fp32.
 
-    pip install onnx onnxruntime
     python benchmarks/cpu_paths.py --data FOLDER
 
 A way may replace fp32 if no score moves by more than 0.01, nor the AUROC by more than 0.005.
@@ -9,12 +8,10 @@ A way may replace fp32 if no score moves by more than 0.01, nor the AUROC by mor
 from __future__ import annotations
 
 import argparse
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from detection_runs import labelled_rows
 
@@ -27,40 +24,6 @@ from uncertainty_guard.similarity.models import Embedder, LocalModel, PairScorer
 
 WAYS = ("fp32", "bf16", "int8", "ONNX Runtime")
 FILES = ("nq_gpt4", "nq_gemma2", "squad_flant5", "triviaqa_llama3")
-INPUTS = ("input_ids", "attention_mask")
-
-
-class Exportable(torch.nn.Module):
-    def __init__(self, local: LocalModel) -> None:
-        super().__init__()
-        self.model, self.rows = local._model, local._rows
-
-    def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
-        return self.rows(self.model(dict(zip(INPUTS, tensors, strict=True))))
-
-
-def run_on_onnx(local: LocalModel) -> None:
-    def inputs(items: list) -> list[torch.Tensor]:
-        features = local._model.preprocess(items)
-        return [features[name] for name in INPUTS]
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    with tempfile.TemporaryDirectory() as folder:
-        path, axes = f"{folder}/model.onnx", {name: {0: "batch", 1: "tokens"} for name in INPUTS}
-        example = tuple(inputs(local._probes()))
-        torch.onnx.export(
-            Exportable(local).eval(),
-            example,
-            path,
-            input_names=list(INPUTS),
-            dynamic_axes=axes,
-            dynamo=False,
-        )
-        session = onnxruntime.InferenceSession(path, options)
-    local._forward = lambda items: session.run(
-        None, {name: tensor.numpy() for name, tensor in zip(INPUTS, inputs(items), strict=True)}
-    )[0]
 
 
 def load(kind: type[LocalModel], name: str, way: str) -> LocalModel:
@@ -70,7 +33,7 @@ def load(kind: type[LocalModel], name: str, way: str) -> LocalModel:
     elif way == "int8":
         torch.ao.quantization.quantize_dynamic(local._model, {torch.nn.Linear}, inplace=True)
     elif way == "ONNX Runtime":
-        run_on_onnx(local)
+        local._on_onnx_runtime()
     return local._warmed_up()
 
 

@@ -26,7 +26,7 @@ from uncertainty_guard.settings import GuardSettings
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
 _TOP_LOGPROBS = 5
-_DEVICE = re.compile(r"(cpu|cuda|mps|xpu|npu|hpu|xla)(:\d+)?")
+_DEVICE = re.compile(r"(cpu|cuda|mps|xpu|npu|hpu|xla)(:\d+)?|onnx")
 _FROM_SAMPLE_LOGPROBS = {Need.SAMPLE_LOGPROBS, Need.SAMPLE_RELEVANCE}
 _FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
 _FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS}
@@ -132,7 +132,7 @@ def _named(peers: Sequence[Any]) -> dict[str, Source]:
 
 def _scorer(given: GuardSettings, has_peers: bool) -> Scorer:
     if given.device is not None and not _DEVICE.fullmatch(given.device):
-        raise SettingsError(f"Unknown device {given.device!r}. Use cpu, cuda, cuda:N or mps.")
+        raise SettingsError(f"Unknown device {given.device!r}. Use cpu, onnx, cuda[:N] or mps.")
     scorer = Scorer(
         resolve_similarity(given.similarity, given.device),
         given.method,

@@ -27,7 +27,7 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explain", action="store_true", help="add groups of answers and sentence scores"
     )
-    parser.add_argument("--device", help="cuda, mps or cpu (default: the first that is there)")
+    parser.add_argument("--device", help="cuda, mps, cpu (the first that is there) or onnx")
 
 
 def count(text: str) -> int:

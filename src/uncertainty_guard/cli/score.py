@@ -94,7 +94,7 @@ def _on_ray(options: argparse.Namespace) -> Generator[Tally, None, None]:
         address=options.ray,
         workers=options.workers,
         shard_rows=options.shard_rows or SHARD_ROWS,
-        use_gpus=options.encoder is None and options.device != "cpu",
+        use_gpus=options.encoder is None and options.device not in ("cpu", "onnx"),
         overwrite=options.overwrite,
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.similarity.batching import Batcher, Rows, by_tokens
+
+ONNX = "onnx"
+"""As a device: the CPU, through ONNX Runtime."""
 
 _Model = TypeVar("_Model", bound="LocalModel")
 
@@ -41,7 +45,7 @@ def pick_device(requested: str | None) -> str:
     import torch
 
     if requested is not None:
-        return requested
+        return "cpu" if requested == ONNX else requested
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
@@ -83,14 +87,16 @@ class LocalModel:
         # Fast tokenizers hold state.
         self._tokenizing = threading.Lock()
         self._batcher: Batcher[Any] = Batcher(self._compute)
+        self._run: Callable[[Any], Rows] = self._on_torch
 
     @classmethod
     def shared(cls: type[_Model], name: str, device: str | None = None) -> _Model:
-        key = (cls, name, pick_device(device))
+        key = (cls, name, device or pick_device(None))
         if key not in _shared:
             with loading_quietly():
                 if key not in _shared:
-                    _shared[key] = cls(cls._open(name, key[2]))._warmed_up()
+                    opened = cls(cls._open(name, pick_device(device)))._warmed_up()
+                    _shared[key] = opened._on_onnx_runtime() if device == ONNX else opened
         model: _Model = _shared[key]
         return model
 
@@ -127,10 +133,23 @@ class LocalModel:
 
         full, exact = self._model, self._compute(self._probes())
         self._model = copy.deepcopy(full).to(getattr(torch, name))
-        drift = np.linalg.norm(self._compute(self._probes()) - exact, axis=1).max()
-        if not (is_close := bool(drift <= _MOST_DRIFT)):
+        if not (is_close := self._stays_near(exact)):
             self._model = full
         return is_close
+
+    def _on_onnx_runtime(self) -> Self:
+        from uncertainty_guard.similarity.exported import exported
+
+        exact = self._compute(self._probes())
+        # Other shapes than the probes', so that a size fixed by the export would show.
+        self._run = exported(self._model, self._rows, self._features(self._probes()[1:4]))
+        if not self._stays_near(exact):
+            raise SettingsError('This model scores differently on ONNX Runtime. Use device="cpu".')
+        return self
+
+    def _stays_near(self, exact: Rows) -> bool:
+        drift = np.linalg.norm(self._compute(self._probes()) - exact, axis=1).max()
+        return bool(drift <= _MOST_DRIFT)
 
     def _compute(self, items: list[Any]) -> Rows:
         import torch
@@ -149,14 +168,20 @@ class LocalModel:
         return np.array([rows[index] for index in range(len(items))])
 
     def _forward(self, items: list[Any]) -> Rows:
+        return self._run(self._features(items))
+
+    def _features(self, items: list[Any]) -> Any:
+        model = self._model
+        with self._tokenizing:
+            return model.preprocess(items, prompt=model.prompts.get(model.default_prompt_name))
+
+    def _on_torch(self, features: Any) -> Rows:
         import torch
         from sentence_transformers.util import batch_to_device
 
-        model = self._model
-        with self._tokenizing:
-            features = model.preprocess(items, prompt=model.prompts.get(model.default_prompt_name))
         with torch.inference_mode():
-            rows: Rows = self._rows(model(batch_to_device(features, self._device))).cpu().numpy()
+            output = self._model(batch_to_device(features, self._device))
+            rows: Rows = self._rows(output).cpu().numpy()
         return rows
 
 
