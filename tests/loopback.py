@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 from langchain_openai import ChatOpenAI
+from openai import DefaultAsyncHttpxClient
 
 KEY = "sk-test-0123456789abcdef"
 USAGE = {"prompt_tokens": 5, "completion_tokens": 3, "total_tokens": 8}
@@ -71,7 +72,9 @@ class Server:
         """A ChatOpenAI at temperature 0. Any other temperature marks a request as a sample."""
         drawn = in_turn(*samples or [draft])
         self.scripts[name] = lambda b: as_reply(draft, b) if b.get("temperature") == 0 else drawn(b)
-        settings = {"temperature": 0, "max_retries": 0, **settings}
+        # ChatOpenAI's shared pool would hand over connections of an earlier test's event loop.
+        client = DefaultAsyncHttpxClient(verify=False)
+        settings = {"temperature": 0, "max_retries": 0, "http_async_client": client, **settings}
         return ChatOpenAI(model=name, base_url=f"{self.url}/v1", api_key=KEY, **settings)
 
     def peer(self, *answers, name=None, provider="openai"):

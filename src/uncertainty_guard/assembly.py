@@ -132,7 +132,7 @@ def _named(peers: Sequence[Any]) -> dict[str, Source]:
 
 def _scorer(given: GuardSettings, has_peers: bool) -> Scorer:
     if given.device is not None and not _DEVICE.fullmatch(given.device):
-        raise SettingsError(f"Unknown device {given.device!r}. Use cpu, onnx, cuda[:N] or mps.")
+        raise SettingsError(f"Unknown device {given.device!r}. Use cpu, cuda[:N], mps or onnx.")
     scorer = Scorer(
         resolve_similarity(given.similarity, given.device),
         given.method,

@@ -25,7 +25,7 @@ def show(browser, log, tmp_path):
     """Opens a report offline, and fails on any error or request from it."""
     path, trouble = tmp_path / "report.html", []
     page = browser.new_page(offline=True)
-    page.on("pageerror", trouble.append)
+    page.on("pageerror", lambda event: trouble.append(event))
     page.on("console", lambda message: trouble.append(message.text))
     page.on("request", lambda sent: sent.url == path.as_uri() or trouble.append(sent.url))
 
