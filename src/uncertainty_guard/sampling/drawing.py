@@ -32,7 +32,7 @@ async def draw(
         return [failure(error, source)] * count
     if count > 1 and not choices.others:
         source.takes_n = False
-    return [first, *choices.others][:count]
+    return [first, *choices.others[: count - 1]]
 
 
 def failure(error: Exception, source: Source) -> Failure:

@@ -57,7 +57,8 @@ async def _complete(params: Mapping[str, Any]) -> Any:
         from litellm._internal_context import is_internal_call
 
         is_internal_call.set(True)
-    _prepared.set(prepared := [])
+    prepared: list[Future[Any]] = []
+    _prepared.set(prepared)
     try:
         return await litellm.acompletion(**params)
     finally:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage
 
@@ -38,9 +38,8 @@ def price_of(reply: AIMessage, model: str) -> float | None:
 
 def price_list() -> Mapping[str, Mapping[str, Any]]:
     """Importing litellm takes seconds, so a guard that does not call it reads its file."""
-    prices: Mapping[str, Mapping[str, Any]]
-    prices = getattr(sys.modules.get("litellm"), "model_cost", None) or _shipped_prices()
-    return prices
+    loaded = getattr(sys.modules.get("litellm"), "model_cost", None)
+    return cast(Mapping[str, Mapping[str, Any]], loaded or _shipped_prices())
 
 
 @cache

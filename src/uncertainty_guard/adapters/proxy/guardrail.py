@@ -39,8 +39,9 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
     """Checks every chat completion. Its settings go under `uncertainty:` in `litellm_params`."""
 
     def __init__(self, uncertainty: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
-        modes = {"event_hook": ["pre_call", "during_call", "post_call"], "default_on": True}
-        super().__init__(**{"guardrail_name": kwargs.get("guardrail_name"), **modes})
+        hooks: Any = ["pre_call", "during_call", "post_call"]
+        name = kwargs.get("guardrail_name")
+        super().__init__(guardrail_name=name, event_hook=hooks, default_on=True)
         try:
             if not isinstance(uncertainty, Mapping):
                 raise SettingsError("Put the guardrail's settings under `uncertainty:`.")
