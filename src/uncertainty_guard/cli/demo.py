@@ -82,7 +82,7 @@ def _parts(device: str | None) -> list[tuple[str, Any, tuple[str, ...]]]:
             _WITH_PEERS,
         ),
         (
-            "CoCoA: no peers, only the model's logprobs and samples",
+            "CoCoA: logprobs and samples alone, so an error that the model repeats gets through",
             UncertaintyGuard(model, samples=4, **shared),
             _ALONE,
         ),
