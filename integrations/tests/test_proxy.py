@@ -197,7 +197,8 @@ def test_a_failed_draft_is_the_clients_error_and_ends_the_check(client, script, 
     script(Reply("no", status=400, delay=1), Reply("Lima", delay=600))
     with pytest.raises(openai.BadRequestError):
         create(client)
-    upstream.wait_until(lambda: len(upstream.abandoned) == 4)
+    # The samples end at about the same moment as the draft, so they may be hung up on or not.
+    upstream.wait_until(lambda: sum(body["model"] != "main" for body in upstream.abandoned) == 4)
 
 
 def test_many_clients_with_a_failing_peer_get_their_own_answers(client, script, upstream, folder):
