@@ -16,7 +16,7 @@ from uncertainty_guard import LocalChatModel, Retrieve, UncertaintyGuard, Verdic
 PAGES = {
     "founding.md": "Two chemists founded the company in the year 2011.",
     "offices.md": "The head office of Quillmark Labs was moved in the spring, to save on rent.",
-    "contact.md": "Write to us in Tallinn, the city where we are based.",
+    "contact.md": "Our head office is in the city of Tallinn.",
 }
 QUESTIONS = (
     "In what year was the company founded?",
@@ -38,19 +38,22 @@ class MiniLM(Embeddings):
 def build(model, peers):
     pages = [Document(text, metadata={"source": name}) for name, text in PAGES.items()]
     store = InMemoryVectorStore.from_documents(pages, MiniLM())
-    prompt = ChatPromptTemplate.from_template("{context}\n\n{question}")
+    prompt = ChatPromptTemplate.from_template("{context}\n\nAnswer briefly: {question}")
     chain = RunnablePassthrough.assign(
         context=lambda given: store.similarity_search(given["question"], k=1)[0].page_content
     ).assign(answer=prompt | model | StrOutputParser())
 
     wider_search = store.as_retriever(search_kwargs={"k": 3})
-    guard = UncertaintyGuard(model, peers=peers, on_uncertain=Retrieve(wider_search), timeout=600)
+    # Very small models ramble at the usual temperature of 1, and are slow on a CPU.
+    for_local = {"sample_temperature": 0.3, "timeout": 600}
+    guard = UncertaintyGuard(model, peers=peers, on_uncertain=Retrieve(wider_search), **for_local)
     return guard.wrap(chain, answer="answer")
 
 
 def main():
-    peer = LocalChatModel("google/flan-t5-small")
-    chain = build(LocalChatModel("google/flan-t5-base"), [peer])
+    # Of two families, since relatives tend to invent the same answer.
+    model = LocalChatModel("HuggingFaceTB/SmolLM2-360M-Instruct")
+    chain = build(model, [LocalChatModel("google/flan-t5-base")])
     for question in QUESTIONS:
         output = chain.invoke({"question": question})
         verdict = Verdict.of(output)

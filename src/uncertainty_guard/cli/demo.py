@@ -27,6 +27,7 @@ _WITH_PEERS = (
 _ALONE = (
     "What is the capital of France?",
     "In which city is the head office of Quillmark Labs?",
+    "In what year was Quillmark Labs founded?",
     "What is 4817 times 293?",
 )
 

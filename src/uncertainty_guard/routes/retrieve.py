@@ -72,7 +72,7 @@ def _with_documents(
     prompt: Sequence[AnyMessage], documents: Sequence[Document]
 ) -> list[AnyMessage]:
     """They go into the last user message: some providers refuse a late system message."""
-    numbered = (f"[{n}] {document.page_content}" for n, document in enumerate(documents, start=1))
+    numbered = (f"Document {n}: {one.page_content}" for n, one in enumerate(documents, start=1))
     lead = "\n\n".join([_INSTRUCTION, *numbered, ""])
     if (index := last_user_index(prompt)) is None:
         return [*prompt, HumanMessage(lead)]
