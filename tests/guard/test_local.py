@@ -25,7 +25,6 @@ def test_logprobs_and_entropies_are_the_models_own_at_any_temperature():
 
 def test_a_guard_gets_exact_cocoa_from_an_encoder_decoder():
     model = LocalChatModel("google/flan-t5-small", max_tokens=20)
-    # Warmer samples from so small a model can all run past the token limit.
     guard = UncertaintyGuard(model, method="cocoa_mte", sample_temperature=0.1, timeout=600)
     verdict = Verdict.of(guard.invoke("The cat is black. What colour is the cat?"))
     assert verdict.scores["mte"] > 0
