@@ -172,9 +172,12 @@ def test_an_object_is_accepted_only_if_one_reply_holds_all_of_it():
     model = ScriptedChatModel('{"payee": "Acme of London", "due": "2027-03-04", "euros": 40.50}')
     guard, parsed = UncertaintyGuard(model), model | JsonOutputParser()
     assert guard.wrap(parsed | Bill.model_validate).invoke("Read it.").euros == 40.5
+    assert guard.wrap(parsed, answer="euros").invoke("Read it.")["euros"] == 40.5
     other = ScriptedChatModel("4000") | StrOutputParser()
     for chain in (
         parsed | (lambda bill: Bill(**{**bill, "euros": 4000})),
+        parsed | (lambda bill: Bill(**{**bill, "euros": -40.5})),
+        parsed | (lambda bill: Bill(**{**bill, "payee": "London of Acme"})),
         RunnableParallel(bill=RunnableParallel(first=parsed, second=other)),
     ):
         answer = "bill" if isinstance(chain, RunnableParallel) else None

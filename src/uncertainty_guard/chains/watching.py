@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -71,6 +72,20 @@ def values_within(value: Any, reply: AIMessage) -> bool:
     return _words(value, with_keys=False) <= _words(reply)
 
 
+def is_part_of(value: Any, said: Any) -> bool:
+    """By structure, since words would not show that two fields had traded values."""
+    if isinstance(value, BaseModel):
+        # Parsing may respell a value, such as a date.
+        with suppress(ValueError):
+            if value == value.model_validate(said):
+                return True
+    are_objects = isinstance(value, Mapping) and isinstance(said, Mapping)
+    if are_objects and value and value.items() <= said.items():
+        return True
+    parts = said.values() if isinstance(said, Mapping) else said if isinstance(said, list) else ()
+    return value == said or any(is_part_of(value, part) for part in parts)
+
+
 def _hands_back(later: ModelCall, earlier: ModelCall) -> bool:
     """An editor that is shown the answer repeats it, and so would any peer in its place."""
     said = visible_text(earlier.reply).strip()
@@ -88,4 +103,4 @@ def _words(value: Any, with_keys: bool = True) -> set[str]:
     if isinstance(value, list | tuple):
         return set().union(*(_words(item, with_keys) for item in value))
     text = "" if value is None else _TRAILING_ZEROS.sub(r"\1", str(value))
-    return set(re.findall(r"\w+", text.casefold()))
+    return set(re.findall(r"(?<![\w-])-\d+|\w+", text.casefold()))

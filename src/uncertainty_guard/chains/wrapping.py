@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +13,13 @@ from pydantic import BaseModel
 
 from uncertainty_guard.callbacks import Run
 from uncertainty_guard.chains.outputs import find, put, question_in, with_verdict
-from uncertainty_guard.chains.watching import ModelCall, Watcher, mostly_within, values_within
+from uncertainty_guard.chains.watching import (
+    ModelCall,
+    Watcher,
+    is_part_of,
+    mostly_within,
+    values_within,
+)
 from uncertainty_guard.engine import Engine, Scope
 from uncertainty_guard.errors import AbstentionError, SettingsError
 from uncertainty_guard.routes.final import abstention
@@ -88,14 +93,14 @@ def _obstacle(answer: Any, call: ModelCall | None, request: Request) -> Reason |
     if call is None:
         return _NO_PROMPT
     # A text is judged as it stands. An object is judged by the reply, which must hold all of it.
-    if isinstance(answer, str | AIMessage) or values_within(answer, call.reply):
+    if isinstance(answer, str | AIMessage):
         return None
-    # Parsing may respell a value, such as a date or an escaped letter.
-    with suppress(ValueError, IndexError):
-        args = read_calls(call.reply, request.portable)[0].args
-        if answer == (answer.model_validate(args) if isinstance(answer, BaseModel) else args):
-            return None
-    return _NOT_ALL_SAID
+    if calls := read_answer(call.reply, request.portable)[0].calls:
+        is_said = any(is_part_of(answer, one.args) for one in calls)
+        is_said = is_said or answer == [one.args for one in calls]
+    else:
+        is_said = values_within(answer, call.reply)
+    return None if is_said else _NOT_ALL_SAID
 
 
 def _as_request(
