@@ -14,30 +14,32 @@ from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.estimators.methods import METHODS
 from uncertainty_guard.evidence import MODEL
 from uncertainty_guard.policy import Policy
-from uncertainty_guard.record import Settings
+from uncertainty_guard.record import SCORING_REVISION, Settings, context_setting
 from uncertainty_guard.routes.ladder import as_ladder
 from uncertainty_guard.sampling.gathering import Gatherer
 from uncertainty_guard.sampling.health import Health
 from uncertainty_guard.sampling.limits import Limiter
 from uncertainty_guard.sampling.source import Source
-from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
 from uncertainty_guard.scoring.stopping import require_stoppable, stopping_thresholds
 from uncertainty_guard.settings import GuardSettings
-from uncertainty_guard.similarity.catalog import resolve_similarity
+from uncertainty_guard.similarity.catalog import model_revisions, resolve_similarity
 
 _TOP_LOGPROBS = 5
 _DEVICE = re.compile(r"(cpu|cuda|mps|xpu|npu|hpu|xla)(:\d+)?|onnx")
 _FROM_SAMPLE_LOGPROBS = {Need.SAMPLE_LOGPROBS, Need.SAMPLE_RELEVANCE}
 _FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
-_FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS}
+_FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS, Need.PEER_VOICE}
 
 
 def build_engine(given: GuardSettings) -> Engine:
     model, peers = _source(given.model), _named(given.peers)
-    samples = (2 if peers else 5) if given.samples is None else given.samples
+    usual = 0 if given.method == "claim_context" else 2 if peers else 5
+    samples = usual if given.samples is None else given.samples
+    voices = bool(peers), bool(samples)
     if peers and given.min_peers > len(peers):
         raise SettingsError(f"min_peers is {given.min_peers}. Lower it to {len(peers)} or less.")
-    scorer = _scorer(given, bool(peers))
+    scorer = _scorer(given, *voices)
     settings = Settings(
         model=model.name,
         peers=tuple(peers),
@@ -49,17 +51,26 @@ def build_engine(given: GuardSettings) -> Engine:
         sample_temperature=given.sample_temperature,
         answer=given.answer,
         adaptive=given.adaptive,
-        stops_at=stopping_thresholds(scorer, bool(peers)) if given.adaptive else None,
+        stops_at=stopping_thresholds(scorer, *voices) if given.adaptive else None,
+        context=context_setting(given.context),
+        scoring_revision=SCORING_REVISION,
+        model_revisions=model_revisions(scorer.similarity.name),
     )
     if policy := load_policy(given):
         if given.adaptive:
             # Stopping by the new threshold would give other scores than those it was tested on.
             settings = replace(settings, stops_at=policy.settings.stops_at)
         policy.require(settings)
+        policy.warn_if_stale(settings)
         scorer = replace(scorer, method=policy.method, thresholds={policy.method: policy.threshold})
-    deciding = scorer.candidates(bool(peers))
+    deciding = scorer.candidates(*voices)
     for method in (*deciding, *scorer.also_score):
-        _require_evidence(method, bool(peers), samples - (given.answer != "draft"))
+        _require_evidence(method, given, samples - (given.answer != "draft"))
+    if given.context and not scorer.reads_claims:
+        raise SettingsError(
+            f"{deciding[0]} compares whole answers, and would not read the context. Leave "
+            "context= out, or give the method, threshold or policy of a claim_* method."
+        )
     if given.adaptive and given.answer != "draft":
         raise SettingsError("answer= chooses among all the samples. Leave adaptive= out.")
     for method in deciding:
@@ -92,6 +103,7 @@ def build_engine(given: GuardSettings) -> Engine:
         Limiter(given.max_concurrency),
         policy,
         given.check_rate,
+        given.context,
     )
 
 
@@ -130,7 +142,7 @@ def _named(peers: Sequence[Any]) -> dict[str, Source]:
     return named
 
 
-def _scorer(given: GuardSettings, has_peers: bool) -> Scorer:
+def _scorer(given: GuardSettings, has_peers: bool, has_samples: bool) -> Scorer:
     if given.device is not None and not _DEVICE.fullmatch(given.device):
         raise SettingsError(f"Unknown device {given.device!r}. Use cpu, cuda[:N], mps or onnx.")
     scorer = Scorer(
@@ -140,27 +152,35 @@ def _scorer(given: GuardSettings, has_peers: bool) -> Scorer:
         given.min_peers,
         tuple(given.also_score),
         given.explain,
+        by_claims=auto_reads_claims(given.threshold, given.context is not None),
     )
-    deciding = scorer.candidates(has_peers)
+    deciding = scorer.candidates(has_peers, has_samples)
     if scorer.thresholds and not set(scorer.thresholds) & set(deciding):
         raise SettingsError(
             f"threshold must name the method that decides: {' or '.join(deciding)}."
         )
     if given.threshold is None or isinstance(given.threshold, dict):
         return scorer
-    if len(deciding) > 1:
+    if len(deciding) > 1 and not scorer.by_claims:
         both = ", ".join(f'"{method}": ...' for method in deciding)
         raise SettingsError(
             "Without peers, auto picks its method by whether logprobs come back, and a threshold "
             f'belongs to one method. Name one, as in method="{deciding[-1]}", or give '
             f"threshold={{{both}}}."
         )
-    return replace(scorer, thresholds={deciding[0]: given.threshold})
+    return replace(scorer, thresholds=dict.fromkeys(deciding, given.threshold))
 
 
-def _require_evidence(method: str, has_peers: bool, samples: int) -> None:
+def _require_evidence(method: str, given: GuardSettings, samples: int) -> None:
     needs = set(METHODS[method].needs)
-    if needs & _FROM_PEERS and not has_peers:
+    if Need.CONTEXT in needs:
+        if not given.context:
+            raise SettingsError(
+                f"{method} needs a context. Give context=True or a function, add peers, or raise "
+                "samples by 1."
+            )
+        return
+    if needs & _FROM_PEERS and not given.peers:
         raise SettingsError(f'{method} needs peers. Add peers=[...], or use method="auto".')
     least = 2 if Need.TWO_SAMPLES in needs else bool(needs - _FROM_PEERS - _FROM_DRAFT_LOGPROBS)
     if samples < least:

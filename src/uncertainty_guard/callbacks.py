@@ -17,7 +17,7 @@ from langchain_core.tracers.context import register_configure_hook
 from uncertainty_guard.failures import describe_error
 from uncertainty_guard.record import Record
 from uncertainty_guard.runtime import Runtime
-from uncertainty_guard.verdict import METADATA_KEY, Verdict
+from uncertainty_guard.verdict import METADATA_KEY, Verdict, without_quotes
 
 
 class CheckHandler(BaseCallbackHandler, ABC):
@@ -41,7 +41,7 @@ class _Collector(CheckHandler):
         self._outer = outer
 
     def on_check(self, record: Record) -> None:
-        self.verdicts.append(record.verdict)
+        self.verdicts.append(without_quotes(record.verdict))
         if self._outer:
             self._outer.on_check(record)
 
@@ -96,7 +96,7 @@ class Run:
                 warnings.warn(lost, RuntimeWarning, stacklevel=2)
         if self.id and self._manager.handlers:
             config = self._child(self._manager.handlers)
-            await io.dispatch(METADATA_KEY, record.verdict.to_dict(), config)
+            await io.dispatch(METADATA_KEY, without_quotes(record.verdict).to_dict(), config)
 
     def _child(self, handlers: list[BaseCallbackHandler]) -> RunnableConfig:
         manager = self._manager.copy()

@@ -22,6 +22,7 @@ from uncertainty_guard.routes.resuming import remembering
 from uncertainty_guard.runtime import Runtime
 from uncertainty_guard.sampling.asking import Asker
 from uncertainty_guard.sampling.assembling import draft_alone
+from uncertainty_guard.sampling.context import ContextSetting, context_for
 from uncertainty_guard.sampling.gathering import Drafting, Gatherer, OnChunk, in_hand
 from uncertainty_guard.sampling.limits import Limiter
 from uncertainty_guard.sampling.meter import Meter
@@ -30,7 +31,7 @@ from uncertainty_guard.sampling.reading import read_answer
 from uncertainty_guard.sampling.request import Request
 from uncertainty_guard.scoring.choosing import Choice
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.verdict import METADATA_KEY, Reason
+from uncertainty_guard.verdict import METADATA_KEY, Reason, without_quotes
 
 # Its own generator, so that an application's seed neither moves it nor is moved by it.
 _dice = random.SystemRandom()
@@ -61,11 +62,12 @@ class Engine:
     limiter: Limiter
     policy: Policy | None = None
     check_rate: float = 1.0
+    context: ContextSetting = None
     _loaded: threading.Event = field(default_factory=threading.Event)
     _call_limiters: dict[int, Limiter] = field(default_factory=dict)
 
     def load(self) -> None:
-        self.scorer.similarity.load()
+        self.scorer.load()
         for source in self.gatherer.sources.values():
             source.load()
         for route in (*self.on_uncertain, *self.on_unscored):
@@ -87,6 +89,8 @@ class Engine:
         """The reply to deliver, with its verdict. A chain or a proxy makes the draft itself."""
         if not self._loaded.is_set():
             await io.offload(self.load)
+        if not scope.obstacle:
+            request = replace(request, context=context_for(self.context, request.messages))
         judge = self._judge(io, run, request, scope)
         drafting: Drafting = partial(judge.gatherer.draft, judge.asker, request, on_chunk)
         if made_elsewhere:
@@ -99,10 +103,11 @@ class Engine:
             progress = await climb(ladder, judge, request, progress, memory)
             record = self._record(run, request, progress, judge.asker.meter)
             await run.report(io, record)
+        verdict = without_quotes(record.verdict)
         if progress.withheld and request.portable.forbids_prose:
-            raise AbstentionError(record.verdict)
+            raise AbstentionError(verdict)
         reply = cast(AIMessage, progress.reply)
-        metadata = {**reply.response_metadata, METADATA_KEY: record.verdict.to_dict()}
+        metadata = {**reply.response_metadata, METADATA_KEY: verdict.to_dict()}
         return reply.model_copy(update={"response_metadata": metadata})
 
     def _judge(self, io: Runtime, run: Run, request: Request, scope: Scope) -> Judge:
@@ -114,7 +119,9 @@ class Engine:
             # `auto` reads no logprobs from a call or an object.
             gatherer = replace(gatherer, draft_options={})
         if scope.tool_thresholds:
-            scorer = replace(scorer, tool_thresholds=scope.tool_thresholds)
+            # They are on the scale of whole answers, which stays unless claims were asked for.
+            by_claims = scorer.by_claims and (self.context is not None or bool(scorer.thresholds))
+            scorer = replace(scorer, tool_thresholds=scope.tool_thresholds, by_claims=by_claims)
         asker = Asker(io, run.inner_config(), Meter(scope.budget), limiters)
         return Judge(
             asker, gatherer, scorer, cast(Choice, self.settings.answer), self.settings.stops_at
@@ -141,11 +148,14 @@ class Engine:
         judged = await judge.afresh(request, drafting)
         prompt = cast(list[AnyMessage], list(request.messages))
         reply = judged.message if judged.verdict.confident else None
-        evidence = judged.evidence
-        return Progress(judged.message, evidence, judged.verdict, prompt, evidence, reply=reply)
+        evidence, verdict = judged.evidence, without_quotes(judged.verdict)
+        claims = judged.verdict.claims
+        return Progress(
+            judged.message, evidence, verdict, prompt, evidence, reply=reply, claims=claims
+        )
 
     def _record(self, run: Run, request: Request, progress: Progress, meter: Meter) -> Record:
-        verdict = replace(progress.verdict, cost=meter.cost())
+        verdict = replace(progress.verdict, cost=meter.cost(), claims=progress.claims)
         if self.policy and verdict.score is not None:
             chance = self.policy.error_probability(verdict.score)
             verdict = replace(verdict, error_probability=chance)
@@ -167,7 +177,7 @@ def _unchecked(
     judge: Judge, request: Request, draft: AIMessage, reason: Reason, deliver: bool
 ) -> Progress:
     evidence = draft_alone(request, draft)
-    verdict = judge.scorer.skipped(bool(judge.gatherer.peers), reason)
+    verdict = judge.scorer.skipped(bool(judge.gatherer.peers), bool(judge.gatherer.samples), reason)
     verdict = replace(verdict, action="accept" if deliver else "abstain")
     prompt = cast(list[AnyMessage], list(request.messages))
     return Progress(draft, evidence, verdict, prompt, None, reply=draft if deliver else None)

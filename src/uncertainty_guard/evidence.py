@@ -16,6 +16,10 @@ LOWEST_LOGPROB = -100.0
 MODEL = "model"
 """The source name of the guarded model's own answers."""
 
+Context = tuple[str, ...] | bool | None
+"""Passages that the reply must stay within; True for those of the prompt; False or no passages for
+none; None for whatever the prompt states, which the reply may go beyond."""
+
 Flaw = Literal["empty", "cut_off", "refusal", "cached", "invalid", "too_large"]
 
 
@@ -39,6 +43,8 @@ class Answer:
     flaw: Flaw | None = None
     """Why the answer is no evidence, where its text alone cannot show that."""
     correct: bool | None = None
+    offset: int = 0
+    """Where `text` starts in the reply, if hidden reasoning was taken off its front."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ class Evidence:
     """By source, the answers that adaptive sampling found it could do without."""
     displaced: Answer | None = None
     """The first draft, when the most probable sample was put in its place."""
+    context: Context = None
 
 
 def nests_too_deeply(value: Any, limit: int = MAX_NESTING) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import warnings
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from uncertainty_guard.errors import InputError, SettingsError
-from uncertainty_guard.estimators.methods import METHODS, auto_methods
+from uncertainty_guard.estimators.methods import METHODS, every_auto_method
 from uncertainty_guard.evaluation.files import FilePath, first_problem, new_file, some_of
 from uncertainty_guard.record import Settings
 from uncertainty_guard.verdict import json_types
@@ -127,10 +128,33 @@ class Policy:
                 "Use its settings, or log this set-up and calibrate again."
             )
 
+    def warn_if_stale(self, settings: Settings) -> None:
+        ours = self.settings
+        if ours.scoring_revision != settings.scoring_revision:
+            change = (
+                f"scoring revision {ours.scoring_revision}, and this is {settings.scoring_revision}"
+            )
+        elif ours.model_revisions != settings.model_revisions:
+            change = "other revisions of the local models"
+        else:
+            return
+        warnings.warn(
+            f"This policy still decides, but its certificate is stale: it was made with {change}. "
+            f"To renew it, run `uncertainty-guard score LOG -o new.jsonl --method {self.method} "
+            f"--similarity {ours.similarity} --min-peers {ours.min_peers}`, "
+            f"then `uncertainty-guard calibrate new.jsonl --labels LABELS --max-error "
+            f"{self.certificate.max_error:g} -o POLICY`.",
+            stacklevel=2,
+        )
+
     def differences(self, settings: Settings) -> list[str]:
         ours, theirs = score_settings(self.settings), score_settings(settings)
-        if settings.method == "auto" and self.method in auto_methods(bool(settings.peers)):
+        automatic = every_auto_method(bool(settings.peers), bool(settings.samples))
+        if settings.method == "auto" and self.method in automatic:
             theirs["method"] = self.method
+        if self.recorded and (ours["context"], theirs["context"]) == ("passages", "prompt"):
+            # A recorded row's context stands in its prompt too.
+            theirs["context"] = "passages"
         unknown = [name for name in _NOT_RECORDED if self.recorded and ours[name] is None]
         return [
             f"{name} is {theirs[name]!r}, not {value!r}"
@@ -148,6 +172,8 @@ class Policy:
 def score_settings(settings: Settings) -> dict[str, Any]:
     """The settings in a form to compare: only those that can move a score."""
     values = {**json_types(settings), "peers": sorted(settings.peers)}
+    # A policy from another revision is stale, but it is not for another set-up.
+    del values["scoring_revision"], values["model_revisions"]
     if not settings.peers:
         del values["peer_samples"], values["min_peers"]
     return values

@@ -10,9 +10,11 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from uncertainty_guard.evidence import Answer, Evidence, ToolCall
-from uncertainty_guard.verdict import Reason, Verdict
+from uncertainty_guard.verdict import QUOTES, Reason, Verdict
 
 FORMAT = 1
+SCORING_REVISION = 2
+"""Raised whenever the same evidence may get another score, which makes certificates stale."""
 MAX_LINE_BYTES = 32 * 1024 * 1024
 
 
@@ -32,6 +34,11 @@ class Settings:
     adaptive: str | None = None
     stops_at: dict[str, float] | None = None
     """By method, the threshold that adaptive sampling stops by. A score depends on it."""
+    context: str | None = None
+    """It is "prompt" or "passages" if one is declared, and "ignored" if none is read."""
+    scoring_revision: int = 1
+    model_revisions: dict[str, str] = field(default_factory=dict)
+    """By name, the commit of each local model that scores."""
 
 
 @dataclass(frozen=True)
@@ -85,14 +92,29 @@ class Record:
             for step in self.verdict.steps
         )
         reasons = change.reasons(self.verdict.reasons)
+        claims = tuple(
+            {
+                key: change.text(value) if key in QUOTES and value else value
+                for key, value in claim.items()
+            }
+            for claim in self.verdict.claims
+        )
         return replace(
             self,
             texts="dropped" if rewrite is None else "redacted",
             evidence=change.evidence(self.evidence),
             attempts=tuple(Attempt(a.step, change.evidence(a.evidence)) for a in self.attempts),
             reply=self.reply and change.answer(self.reply),
-            verdict=replace(self.verdict, explanation=None, reasons=reasons, steps=steps),
+            verdict=replace(
+                self.verdict, explanation=None, reasons=reasons, steps=steps, claims=claims
+            ),
         )
+
+
+def context_setting(context: object) -> str | None:
+    if isinstance(context, bool):
+        return "prompt" if context else "ignored"
+    return None if context is None else "passages"
 
 
 def prompt_hash(evidence: Evidence) -> str:
@@ -131,8 +153,10 @@ class _TextChange:
         return replace(answer, text=self.text(answer.text), tokens=None, calls=calls)
 
     def evidence(self, evidence: Evidence) -> Evidence:
+        context = evidence.context
         return replace(
             evidence,
+            context=tuple(map(self.text, context)) if isinstance(context, tuple) else context,
             question=self.text(evidence.question),
             prompt=tuple({**m, "content": self.text(m["content"])} for m in evidence.prompt),
             draft=self.answer(evidence.draft),

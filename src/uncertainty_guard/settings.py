@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 from langchain_core.messages import BaseMessage
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, StrictBool, ValidationError
 
 from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.scoring.choosing import Choice
@@ -49,6 +49,12 @@ class GuardSettings(BaseModel):
     """Deliver and judge the most probable sample in place of the draft."""
     question: Callable[[Sequence[BaseMessage]], str] | None = Field(default=None, exclude=True)
     """Finds the question in the messages. The default is the last user message."""
+    context: StrictBool | Callable[[Sequence[BaseMessage]], Any] | None = Field(
+        default=None, exclude=True
+    )
+    """What the reply must stay within: True for what the prompt states, or a function of the
+    messages that gives passages. False reads no context. None reads the prompt, and leaves a claim
+    that it lacks to the other answers."""
     ignore_fields: Names = ()
     """Arguments or fields that may differ freely, such as `reasoning` or `items.note`."""
     on_uncertain: Any = Field(default=None, exclude=True)
@@ -83,6 +89,11 @@ def settings_error(error: ValidationError, known: Iterable[str]) -> SettingsErro
         return SettingsError(f"Unknown setting {name!r}. {fix}")
     if first["type"] == "missing":
         return SettingsError(f"{name} is required, as in UncertaintyGuard(model=chat_model).")
+    if name == "context":
+        return SettingsError(
+            "context must be True, False or a function of the messages. For fixed passages, "
+            "write context=lambda messages: passages."
+        )
     if name == "threshold":
         return SettingsError("threshold must be a finite number, or {method: number}.")
     return SettingsError(f"{name} {first['msg'].removeprefix('Input ')}.")

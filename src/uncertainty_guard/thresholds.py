@@ -8,7 +8,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from uncertainty_guard.estimators.claims import DOUBTFUL, Scale
 from uncertainty_guard.estimators.cocoa import DISTANCE_FLOOR, TOKEN_FLOOR
+from uncertainty_guard.estimators.methods import CLAIM_METHODS, WHOLE_ANSWER_OF
+
+_OF_ANSWERS = {"claim_tu": Scale(0.45, peers_overrule=True)}
+"""For text under `default`. Among several peers it lets one dissent, which `draft_tu` cannot."""
 
 _METHODS = ("draft_tu", "cocoa_smoothed", "draft_au", "au", "eu", "tu")
 _METHODS_OF_COCOA = ("cocoa_msp", "cocoa_ppl", "cocoa_mte")
@@ -36,7 +41,9 @@ def highest_allowed(method: str, contradiction: float) -> float:
 
 
 def _defaults(contradiction: float, *thresholds: float) -> Defaults:
-    return Defaults(contradiction, dict(zip(_METHODS + _METHODS_OF_COCOA, thresholds, strict=True)))
+    by_method = dict(zip(_METHODS + _METHODS_OF_COCOA, thresholds, strict=True))
+    # The claim_* methods share one scale, whatever the similarity.
+    return Defaults(contradiction, by_method | dict.fromkeys(CLAIM_METHODS, DOUBTFUL))
 
 
 DEFAULTS: dict[str, Defaults] = {
@@ -57,3 +64,11 @@ DEFAULTS["accurate"] = DEFAULTS["default"]
 def defaults_for(similarity: str) -> Defaults:
     """A similarity that is not ours borrows those of `cosine`, and its verdicts say so."""
     return DEFAULTS.get(similarity, DEFAULTS["cosine"])
+
+
+def scale_for(similarity: str, method: str, is_call: bool) -> Scale:
+    """A whole answer is doubtful where the method that compares whole answers would route it."""
+    defaults = defaults_for(similarity)
+    if defaults is DEFAULTS["default"] and method in _OF_ANSWERS and not is_call:
+        return _OF_ANSWERS[method]
+    return Scale(defaults.thresholds[WHOLE_ANSWER_OF.get(method, "draft_au")])

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
 
 METADATA_KEY = "uncertainty"
+
+QUOTES = ("text", "evidence")
+"""The keys of a claim that hold a draft's or a witness's words."""
 
 Status = Literal["scored", "degraded", "unscored", "skipped"]
 Outcome = Literal["delivered", "uncertain", "passed", "failed"]
@@ -64,6 +67,8 @@ class Verdict:
     """The estimated chance that the draft is wrong, when a policy is loaded."""
     explanation: dict[str, Any] | None = None
     """The answers themselves, withheld ones included. Filled only on request."""
+    claims: tuple[dict[str, Any], ...] = ()
+    """Each part of the first draft, with its `start`, `end`, `score` and `status`."""
 
     @classmethod
     def of(cls, reply: Any) -> Verdict:
@@ -84,7 +89,8 @@ class Verdict:
             Step(**_known(Step, {**step, "sources": tuple(step.get("sources", ()))}))
             for step in data.get("steps", ())
         )
-        return cls(**_known(cls, {**data, "steps": steps}))
+        claims = tuple(data.get("claims", ()))
+        return cls(**_known(cls, {**data, "steps": steps, "claims": claims}))
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON types only, so that logs and checkpoints keep it unchanged."""
@@ -105,6 +111,14 @@ class Verdict:
             return f"{self.method} {self.score:.3f}, with no threshold."
         side = "within" if self.confident else "above"
         return f"{self.method} {self.score:.3f} is {side} the threshold {self.threshold:.3g}."
+
+
+def without_quotes(verdict: Verdict) -> Verdict:
+    """A withheld draft stays out of the verdict, unless an explanation was asked for."""
+    if verdict.explanation is not None:
+        return verdict
+    claims = ({k: v for k, v in claim.items() if k not in QUOTES} for claim in verdict.claims)
+    return replace(verdict, claims=tuple(claims))
 
 
 def json_types(value: Any) -> Any:

@@ -4,7 +4,7 @@ import pytest
 
 from uncertainty_guard import SettingsError, UncertaintyGuard, Verdict
 from uncertainty_guard.similarity import exported
-from uncertainty_guard.similarity.catalog import MINILM, NLI_SMALL
+from uncertainty_guard.similarity.pinned import MINILM, NLI_SMALL
 from uncertainty_guard.similarity.models import Embedder, PairScorer
 from uncertainty_guard.testing import ScriptedChatModel
 

@@ -13,7 +13,7 @@ from uncertainty_guard.similarity.answers.closeness import cosines
 from uncertainty_guard.similarity.answers.inference import infer
 from uncertainty_guard.similarity.answers.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.similarity.catalog import MINILM
+from uncertainty_guard.similarity.pinned import MINILM
 from uncertainty_guard.similarity.models import Embedder
 
 PREAMBLES = {

@@ -2,7 +2,7 @@ import pytest
 
 from uncertainty_guard.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.refusal import is_refusal
+from uncertainty_guard.text.refusal import is_refusal
 
 QUESTION = "Who designed the Tallow Bridge?"
 

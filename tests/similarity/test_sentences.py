@@ -1,6 +1,6 @@
 from uncertainty_guard.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.sentences import split_sentences
+from uncertainty_guard.text.sentences import split_sentences
 
 
 def test_sentences_in_several_scripts():

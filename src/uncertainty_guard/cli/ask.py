@@ -18,7 +18,7 @@ _LARGEST_CONTEXT_BYTES = 4 * 1024 * 1024
 def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser("ask", help="check one answer")
     parser.add_argument("question")
-    parser.add_argument("--context", type=Path, metavar="FILE", help="UTF-8 text to answer from")
+    parser.add_argument("--context", type=Path, metavar="FILE", help="UTF-8 text to keep to")
     forms = f"a litellm name, an entry of --config, or {_LOCAL}NAME for a transformers model"
     parser.add_argument("--model", help=f"{forms} (default: a small local model)")
     parser.add_argument("--peer", action="append", default=[], help="the same; may be repeated")
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     from uncertainty_guard.cli.showing import Keeper, as_json, show
     from uncertainty_guard.log import UncertaintyLog
 
-    guard, keeper = _guard(options), Keeper()
+    guard, keeper = _guard(options, context), Keeper()
     callbacks = [keeper, *([UncertaintyLog(options.log)] if options.log else [])]
     with progress() as bar:
         bar.add_task("Asking", total=None)
@@ -59,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _guard(options: argparse.Namespace) -> Any:
+def _guard(options: argparse.Namespace, context: str | None) -> Any:
     from uncertainty_guard.guard import UncertaintyGuard
     from uncertainty_guard.local import DEFAULT_MODEL, LocalChatModel
 
@@ -69,6 +69,7 @@ def _guard(options: argparse.Namespace) -> Any:
     thresholds = dict(options.threshold)
     if None in thresholds and len(thresholds) > 1:
         raise SettingsError("Give --threshold one NUMBER, or METHOD=NUMBER for each method.")
+    threshold = thresholds.get(None, thresholds or None)
     return UncertaintyGuard(
         model,
         peers=peers,
@@ -77,12 +78,26 @@ def _guard(options: argparse.Namespace) -> Any:
         method=options.method,
         also_score=options.also_score,
         similarity=options.similarity,
-        threshold=thresholds.get(None, thresholds or None),
+        threshold=threshold,
+        context=(lambda _: context) if context and _reads_claims(options, threshold) else None,
         policy=options.policy,
         device=options.device,
         explain=options.explain,
         timeout=(600 if is_slow else 30) if options.timeout is None else options.timeout,
     )
+
+
+def _reads_claims(options: argparse.Namespace, threshold: Any) -> bool:
+    """To a method that compares whole answers, --context is only a part of the prompt."""
+    from uncertainty_guard.estimators.methods import CLAIM_METHODS
+    from uncertainty_guard.policy import Policy
+    from uncertainty_guard.scoring.scorer import auto_reads_claims
+
+    if options.policy:
+        return Policy.load(options.policy).settings.context is not None
+    if options.method == "auto":
+        return auto_reads_claims(threshold, has_context=False)
+    return options.method in CLAIM_METHODS
 
 
 def _model(name: str, options: argparse.Namespace) -> Any:

@@ -1,4 +1,4 @@
-"""`demo`: real questions to small local models, with no key."""
+"""`demo`: a RAG reply checked against its passages, then real questions to small local models."""
 
 from __future__ import annotations
 
@@ -19,6 +19,15 @@ _DOCUMENTS = {
     "handbook/history.md": "Quillmark Labs was founded in 2011.",
     "handbook/leave.md": "Staff at Quillmark Labs get 28 days of paid leave a year.",
 }
+_PASSAGES = (
+    "Unworn items can be returned within 30 days of delivery.",
+    "Refunds take 5 to 7 business days. The customer pays for return shipping.",
+)
+_ABOUT_RETURNS = ("Can I return my boots?",)
+_WRITTEN_REPLY = (
+    "Happy to help! You can return unworn items within 30 days of delivery. "
+    "Return shipping is free. Your refund will take 5 to 7 business days."
+)
 _WITH_PEERS = (
     "The ferry to Helsinki leaves from pier 6 at noon. Which pier does it leave from?",
     "In what year was Quillmark Labs founded?",
@@ -43,7 +52,7 @@ def run(options: argparse.Namespace) -> int:
 
     keeper, records = Keeper(), []
     with progress() as bar:
-        task = bar.add_task("Loading models", total=len(_WITH_PEERS) + len(_ALONE))
+        task = bar.add_task("Loading models", total=len(_ABOUT_RETURNS + _WITH_PEERS + _ALONE))
         for title, guard, questions in _parts(options.device):
             guard.warmup()
             bar.update(task, description="Asking")
@@ -70,13 +79,20 @@ def run(options: argparse.Namespace) -> int:
 
 def _parts(device: str | None) -> list[tuple[str, Any, tuple[str, ...]]]:
     from uncertainty_guard import LocalChatModel, Retrieve, UncertaintyGuard
+    from uncertainty_guard.testing import ScriptedChatModel
 
+    written = ScriptedChatModel(_WRITTEN_REPLY)
     model = LocalChatModel(_MODEL, max_tokens=_MOST_TOKENS, device=device)
     peers = [LocalChatModel(name, max_tokens=_MOST_TOKENS, device=device) for name in _PEERS]
     # Local models take turns on the same cores, and very small ones ramble at temperature 1.
     shared: dict[str, Any] = {"timeout": 600, "sample_temperature": 0.5, "device": device}
     shared["on_uncertain"] = Retrieve(_retriever(device))
     return [
+        (
+            "RAG: a reply written for this demo, checked against its passages with no extra call",
+            UncertaintyGuard(written, context=lambda _: _PASSAGES, samples=0, device=device),
+            _ABOUT_RETURNS,
+        ),
         (
             "Cross-model total uncertainty (TU): the model's samples and two peers",
             UncertaintyGuard(model, peers=peers, also_score=["au", "eu", "tu"], **shared),
@@ -95,8 +111,8 @@ def _retriever(device: str | None) -> Any:
     from langchain_core.embeddings import Embeddings
     from langchain_core.vectorstores import InMemoryVectorStore
 
-    from uncertainty_guard.similarity.catalog import MINILM
     from uncertainty_guard.similarity.models import Embedder
+    from uncertainty_guard.similarity.pinned import MINILM
 
     class MiniLM(Embeddings):
         def embed_documents(self, texts: list[str]) -> list[list[float]]:

@@ -117,13 +117,13 @@ def _load(options: argparse.Namespace) -> ScoreRow:
     from uncertainty_guard.evaluation.rescoring import score_row
 
     scorer = _scorer(options)
-    scorer.similarity.load()
+    scorer.load()
     return partial(score_row, scorer=scorer, answer=options.answer, waves=bool(options.adaptive))
 
 
 def _scorer(options: argparse.Namespace) -> Scorer:
     from uncertainty_guard.estimators.methods import METHODS
-    from uncertainty_guard.scoring.scorer import Scorer
+    from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
     from uncertainty_guard.scoring.stopping import require_stoppable
     from uncertainty_guard.similarity.catalog import resolve_similarity
 
@@ -135,7 +135,7 @@ def _scorer(options: argparse.Namespace) -> Scorer:
     if "auto" in thresholds:
         raise SettingsError(
             "Under auto the method depends on the row, and a threshold belongs to one method. "
-            "Write --threshold draft_tu=0.3, or name one with --method."
+            "Write --threshold claim_tu=0.5, or name one with --method."
         )
     return Scorer(
         resolve_similarity(chosen_similarity(options), options.device),
@@ -144,6 +144,7 @@ def _scorer(options: argparse.Namespace) -> Scorer:
         options.min_peers,
         options.also_score,
         options.explain,
+        by_claims=auto_reads_claims(thresholds, has_context=False),
     )
 
 

@@ -10,6 +10,7 @@ from uncertainty_guard.callbacks import CheckHandler
 from uncertainty_guard.cli.terminal import say
 from uncertainty_guard.evidence import Answer, Evidence
 from uncertainty_guard.record import Record
+from uncertainty_guard.verdict import Verdict, without_quotes
 
 _PAPERS = ("au", "eu", "tu", "cocoa_msp", "cocoa_ppl", "cocoa_mte")
 _LONGEST_QUOTE = 70
@@ -29,13 +30,14 @@ def as_json(record: Record) -> dict[str, Any]:
         "question": record.evidence.question,
         "answer": record.reply.text if record.reply else None,
         "draft": record.evidence.draft.text,
-        "verdict": record.verdict.to_dict(),
+        "verdict": without_quotes(record.verdict).to_dict(),
     }
 
 
 def show(record: Record) -> None:
     verdict = record.verdict
     _show_answers("draft", record.evidence)
+    _show_claims(verdict)
     _line("score", verdict.summary())
     if beside := [
         f"{name} {verdict.scores[name]:.3f}" for name in _PAPERS if name in verdict.scores
@@ -56,6 +58,23 @@ def show(record: Record) -> None:
     _line(verdict.action.upper(), record.reply.text if record.reply else "")
 
 
+def _show_claims(verdict: Verdict) -> None:
+    claims = [claim for claim in verdict.claims if claim["status"] != "no_claim"]
+    if len(claims) == 1 and claims[0]["source"] != "context":
+        # The answers above already show what a short draft was compared with.
+        return
+    for claim in claims:
+        is_doubtful = claim["score"] > (verdict.threshold or 0)
+        said = f'{claim["score"]:.2f} {claim["status"]}: "{_one_line(claim["text"])}"'
+        _line("DOUBTFUL" if is_doubtful else "claim", said)
+        if is_doubtful and claim["evidence"]:
+            _line("", f'{claim["source"]}: "{_one_line(claim["evidence"])}"')
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def _show_answers(label: str, evidence: Evidence) -> None:
     _line(label, _quoted([evidence.draft]))
     for name, answers in {"samples": evidence.samples, **evidence.peers}.items():
@@ -69,7 +88,7 @@ def _line(label: str, text: str, source: str = "samples") -> None:
 
 
 def _quoted(answers: Sequence[Answer]) -> str:
-    texts = Counter(" ".join(answer.text.split()) for answer in answers)
+    texts = Counter(_one_line(answer.text) for answer in answers)
     return "; ".join(
         f'"{text[:_LONGEST_QUOTE]}{"..." * (len(text) > _LONGEST_QUOTE)}"' + f" x{n}" * (n > 1)
         for text, n in texts.most_common()

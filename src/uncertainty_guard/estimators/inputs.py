@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
@@ -25,6 +26,10 @@ class Need(Enum):
     SAMPLE_LOGPROBS = "logprobs for every sample"
     SAMPLE_RELEVANCE = "tokens with their logprobs for every sample"
     WORD_OVERLAP = "two usable samples of text"
+    PEER_VOICE = "a peer that answers or declines"
+    SAMPLE_VOICE = "a sample that answers or declines"
+    CONTEXT = "a declared context"
+    CLAIMS = "the draft's claims"
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Inputs:
     """Token relevances of the draft, then of each sample."""
     word_overlap: tuple[Array, ...] = ()
     """ROUGE-L among the samples: one matrix, or none."""
+    claims: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """By method, the score of each claim."""
 
     @property
     def to_samples(self) -> Array:

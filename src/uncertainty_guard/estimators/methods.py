@@ -6,7 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from uncertainty_guard.errors import SettingsError
-from uncertainty_guard.estimators import cocoa, cross_model, graph, likelihood, meanings, sar
+from uncertainty_guard.estimators import (
+    claims,
+    cocoa,
+    cross_model,
+    graph,
+    likelihood,
+    meanings,
+    sar,
+)
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
 
 Estimate = Callable[[Inputs], float]
@@ -48,7 +56,22 @@ def _with_graph(term: Method) -> Method:
     )
 
 
+def _by_claims(name: str, *needs: Need, pairs: tuple[Need, ...] = ()) -> dict[str, Method]:
+    return {name: Method(lambda x: claims.of_draft(x.claims[name]), needs, (Need.CLAIMS, *pairs))}
+
+
+_TO_SAMPLES, _TO_ALL = (Need.DRAFT_TO_SAMPLES,), (Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS)
+CLAIM_METHODS = {
+    **_by_claims("claim_tu", Need.PEER_VOICE, pairs=_TO_ALL),
+    **_by_claims("claim_cocoa", Need.LOGPROBS, Need.SAMPLE_VOICE, pairs=_TO_SAMPLES),
+    **_by_claims("claim_au", Need.SAMPLE_VOICE, pairs=_TO_SAMPLES),
+    **_by_claims("claim_context", Need.CONTEXT),
+}
+WHOLE_ANSWER_OF = {"claim_tu": "draft_tu", "claim_cocoa": "cocoa_smoothed", "claim_au": "draft_au"}
+"""The method that reads the same answers, and compares them whole."""
+
 METHODS: dict[str, Method] = {
+    **CLAIM_METHODS,
     "draft_tu": Method(
         lambda x: cross_model.draft_distance(x.to_each_model),
         (Need.DRAFT_TO_PEERS,),
@@ -103,9 +126,16 @@ METHODS: dict[str, Method] = {
 }
 
 
-def auto_methods(has_peers: bool) -> tuple[str, ...]:
+def auto_methods(has_peers: bool, has_samples: bool, by_claims: bool) -> tuple[str, ...]:
     """What `auto` may use, best first."""
-    return ("draft_tu",) if has_peers else ("cocoa_smoothed", "draft_au")
+    if by_claims and not (has_peers or has_samples):
+        return ("claim_context",)
+    names = ("claim_tu",) if has_peers else ("claim_cocoa", "claim_au")
+    return names if by_claims else tuple(WHOLE_ANSWER_OF[name] for name in names)
+
+
+def every_auto_method(has_peers: bool, has_samples: bool) -> set[str]:
+    return {name for by in (True, False) for name in auto_methods(has_peers, has_samples, by)}
 
 
 def require_method(name: object) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from uncertainty_guard.errors import InputError, SettingsError
+from uncertainty_guard.estimators.methods import CLAIM_METHODS
 from uncertainty_guard.evaluation.logs import Log
 from uncertainty_guard.evaluation.metrics import Floats, auroc
 from uncertainty_guard.record import Settings
@@ -28,6 +29,7 @@ class _Remembering(Similarity):
 
     def __init__(self, inner: Similarity) -> None:
         self.name, self._inner = inner.name, inner
+        self.claim_models = inner.claim_models
         self._known: dict[tuple[str, Pair], float] = {}
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
@@ -60,7 +62,9 @@ def auroc_without_each_peer(
         for dropped in (None, *settings.peers):
             peers = {name: some for name, some in record.evidence.peers.items() if name != dropped}
             # With its only peer gone, a guard falls back on its own samples.
-            scorer = Scorer(remembering, settings.method if peers else "auto", min_peers=0)
+            method = settings.method if peers else "auto"
+            by_claims = settings.method in CLAIM_METHODS
+            scorer = Scorer(remembering, method, min_peers=0, by_claims=by_claims)
             scores[dropped].append(scorer.score(replace(record.evidence, peers=peers)).score)
     columns = {name: np.array(values, dtype=float) for name, values in scores.items()}
     return {peer: _loss(columns[None], columns[peer], np.array(correct)) for peer in settings.peers}

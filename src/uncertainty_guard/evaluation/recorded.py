@@ -90,7 +90,7 @@ class Row(_Keys):
 
     id: int | str | None = None
     question: str
-    context: str = ""
+    context: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     answer: _Answer
     samples: _Answers = []
     peers: dict[str, _Answers] = {}
@@ -106,7 +106,8 @@ class Row(_Keys):
         return self
 
     def evidence(self) -> Evidence:
-        prompt = f"{self.context}\n\n{self.question}" if self.context else self.question
+        passages = tuple(passage for passage in self.context if passage.strip())
+        prompt = "\n\n".join([*passages, self.question])
         draft = self.answer.plain()
         return Evidence(
             question=prompt,
@@ -114,6 +115,7 @@ class Row(_Keys):
             draft=draft if self.correct is None else replace(draft, correct=self.correct),
             samples=tuple(sample.plain() for sample in self.samples),
             peers={name: tuple(a.plain() for a in some) for name, some in self.peers.items()},
+            context=passages or None,
         )
 
 

@@ -7,11 +7,18 @@ from dataclasses import replace
 
 from uncertainty_guard.errors import InputError
 from uncertainty_guard.evaluation.recorded import Row
-from uncertainty_guard.record import Record, Settings, prompt_hash
+from uncertainty_guard.record import (
+    SCORING_REVISION,
+    Record,
+    Settings,
+    context_setting,
+    prompt_hash,
+)
 from uncertainty_guard.scoring.choosing import Choice, choose_answer
 from uncertainty_guard.scoring.comparing import Comparer
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.stopping import replay, stopping_thresholds
+from uncertainty_guard.similarity.catalog import model_revisions
 from uncertainty_guard.verdict import Reason, Verdict
 
 _REDACTED = Reason("redacted", "The texts were redacted, so their differences may be hidden.")
@@ -31,7 +38,7 @@ def score_row(
     if waves and settings.adaptive:
         raise InputError("it was sampled adaptively already, so it lacks the answers to replay")
     if waves:
-        stops_at = stopping_thresholds(scorer, bool(evidence.peers))
+        stops_at = stopping_thresholds(scorer, bool(evidence.peers), bool(evidence.samples))
         settings = replace(settings, adaptive="waves", stops_at=stops_at)
         evidence = replay(scorer, evidence, comparer)[0]
     verdict = scorer.score(evidence, record.verdict.id, comparer)
@@ -50,6 +57,9 @@ def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:
             similarity=scorer.similarity.name,
             min_peers=scorer.min_peers,
             answer=answer,
+            context=context_setting(evidence.context) if scorer.reads_claims else None,
+            scoring_revision=SCORING_REVISION,
+            model_revisions=model_revisions(scorer.similarity.name),
         ),
         prompt_hash=prompt_hash(evidence),
         evidence=evidence,
@@ -69,6 +79,7 @@ def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
     evidence, chosen = choose_answer(record.evidence, answer)
     if record.texts == "redacted" and _REDACTED not in evidence.failures:
         evidence = replace(evidence, failures=(*evidence.failures, _REDACTED))
+    context = record.settings.context or context_setting(evidence.context)
     settings = replace(
         record.settings,
         method=scorer.method,
@@ -76,6 +87,9 @@ def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
         min_peers=scorer.min_peers,
         # These scores are not the ones that decided when to stop.
         stops_at=None,
+        context=context if scorer.reads_claims else None,
+        scoring_revision=SCORING_REVISION,
+        model_revisions=model_revisions(scorer.similarity.name),
     )
     verdict_id = record.verdict.id
     if chosen is not None:

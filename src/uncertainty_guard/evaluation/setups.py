@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from uncertainty_guard.errors import InputError
-from uncertainty_guard.estimators.methods import auto_methods
+from uncertainty_guard.estimators.methods import every_auto_method
 from uncertainty_guard.evaluation.files import some_of
 from uncertainty_guard.evaluation.logs import Log
 from uncertainty_guard.policy import score_settings
@@ -48,7 +48,7 @@ def require_one_setup(log: Log, drafts: pd.DataFrame, any_method: bool = False) 
     )
     methods = sorted({setup.method for setup, _ in setups})
     named = set(methods) - {"auto"}
-    stray = "auto" in methods and named - set(auto_methods(bool(usual.peers)))
+    stray = "auto" in methods and named - every_auto_method(bool(usual.peers), bool(usual.samples))
     if not any_method and (len(named) > 1 or stray):
         mixed.append(f"the methods {some_of(methods)}")
     if mixed:
@@ -74,17 +74,23 @@ def _setups(log: Log, drafts: pd.DataFrame) -> list[tuple[Settings, int]]:
 
 
 def _differences(usual: Settings, other: Settings) -> list[str]:
-    theirs = score_settings(other)
+    ours, theirs = (
+        {**score_settings(s), "scoring_revision": s.scoring_revision} for s in (usual, other)
+    )
     return [
         f"{name} {theirs[name]!r} in place of {value!r}"
-        for name, value in score_settings(usual).items()
+        for name, value in ours.items()
         if name != "method" and theirs.get(name, value) != value
     ]
 
 
 def _is_ragged(usual: Settings, other: Settings) -> bool:
     same_counts = replace(
-        other, peers=usual.peers, samples=usual.samples, peer_samples=usual.peer_samples
+        other,
+        peers=usual.peers,
+        samples=usual.samples,
+        peer_samples=usual.peer_samples,
+        context=usual.context,
     )
     return (
         usual.model is None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage
 
@@ -30,6 +31,10 @@ class Progress:
     reply: AIMessage | None = None
     withheld: bool = False
     """Whether `reply` is an abstention."""
+    documents: tuple[str, ...] = ()
+    """Those that were retrieved into `prompt`."""
+    claims: tuple[dict[str, Any], ...] = ()
+    """The claims of `verdict`, with the quotes that only the log may hold."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Offer:
     sources: tuple[str, ...] = ()
     prompt: list[AnyMessage] | None = None
     """Set when later routes should ask with this prompt."""
+    documents: tuple[str, ...] = ()
     withholds: bool = False
 
 

@@ -35,7 +35,8 @@ class Escalate(Route):
         return self._source.secrets
 
     async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
-        request, known = replace(request, messages=progress.prompt), progress.evidence_in_hand
+        request = request.with_documents(progress.prompt, progress.documents)
+        known = progress.evidence_in_hand
         if known and known.unasked:
             # What was enough to doubt one answer may be too little to accept another.
             known = None
@@ -59,5 +60,5 @@ class Escalate(Route):
 
 def _without_the_doubted(evidence: Evidence, judge: Judge) -> Evidence:
     """Where peers can judge alone, the model that was overruled gets no vote on its correction."""
-    method = judge.scorer.candidates(bool(evidence.peers))[0]
-    return replace(evidence, samples=()) if method in ("draft_tu", "tu") else evidence
+    method = judge.scorer.candidates(bool(evidence.peers), bool(evidence.samples))[0]
+    return replace(evidence, samples=()) if method in ("claim_tu", "draft_tu", "tu") else evidence

@@ -8,13 +8,18 @@ from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.judging import Judge
 from uncertainty_guard.routes.base import Offer, Progress, Route
 from uncertainty_guard.sampling.request import Request
+from uncertainty_guard.scoring.by_claims import DECLINED
 from uncertainty_guard.verdict import METADATA_KEY, Verdict
 
 ABSTENTION = "I'm not confident enough to answer that."
 
 
 class Abstain(Route):
-    """Withhold the draft, and reply with `message`."""
+    """Withhold the draft, and reply with `message`.
+
+    With the default message, a draft that itself declines is passed on in the model's own words,
+    unless it holds a doubtful claim.
+    """
 
     name = "abstain"
 
@@ -24,7 +29,10 @@ class Abstain(Route):
         self.message = message
 
     async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
-        return Offer(in_place_of(progress.draft, AIMessage(self.message)), withholds=True)
+        declined = any(reason.code == DECLINED for reason in progress.verdict.reasons)
+        own_words = declined and self.message == ABSTENTION
+        text = progress.evidence.draft.text if own_words else self.message
+        return Offer(in_place_of(progress.draft, AIMessage(text)), withholds=True)
 
 
 class Flag(Route):

@@ -68,7 +68,9 @@ async def _try(route: Route, judge: Judge, request: Request, progress: Progress)
     judged = offer.reply if isinstance(offer.reply, Judged) else None
     if offer.prompt is not None:
         in_hand = judged.evidence if judged else None
-        progress = replace(progress, prompt=offer.prompt, evidence_in_hand=in_hand)
+        progress = replace(
+            progress, prompt=offer.prompt, documents=offer.documents, evidence_in_hand=in_hand
+        )
     step = Step(route.name, "delivered", reasons=offer.reasons, sources=offer.sources)
     reply = offer.reply.message if isinstance(offer.reply, Judged) else offer.reply
     if judged:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from langchain_core.documents import Document
@@ -41,11 +40,12 @@ class Retrieve(Route):
             return Offer(None, (Reason("no_documents", "The retriever found nothing."),))
         prompt = _with_documents(progress.prompt, documents)
         sources = (_source(document, number) for number, document in enumerate(documents, start=1))
-        again = replace(request, messages=prompt)
+        texts = (*progress.documents, *(document.page_content for document in documents))
+        again = request.with_documents(prompt, texts)
         reply = await (
             judge.afresh(again) if self.check else judge.gatherer.draft(judge.asker, again)
         )
-        return Offer(reply, sources=tuple(dict.fromkeys(sources)), prompt=prompt)
+        return Offer(reply, sources=tuple(dict.fromkeys(sources)), prompt=prompt, documents=texts)
 
     async def _fetch(self, judge: Judge, question: str) -> list[Document]:
         if isinstance(self.retriever, Runnable):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from typing import Any, Literal
 
+from langchain_core.messages import AIMessage
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from uncertainty_guard.errors import missing_extra
@@ -12,7 +13,7 @@ from uncertainty_guard.evidence import MODEL, ToolCall
 from uncertainty_guard.judging import Judge
 from uncertainty_guard.routes.base import Offer, Progress, Route
 from uncertainty_guard.routes.custom import written_like
-from uncertainty_guard.routes.final import ABSTENTION, Abstain
+from uncertainty_guard.routes.final import ABSTENTION, Abstain, in_place_of
 from uncertainty_guard.routes.resuming import require_resumable
 from uncertainty_guard.sampling.reading import read_answer
 from uncertainty_guard.sampling.request import Request
@@ -46,7 +47,7 @@ class HumanReview(Route):
     def __init__(self, message: str = ABSTENTION) -> None:
         if find_spec("langgraph") is None:
             raise missing_extra("HumanReview", "agents")
-        self._abstain = Abstain(message)
+        self._message = Abstain(message).message
 
     async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
         from langgraph.types import interrupt
@@ -56,16 +57,14 @@ class HumanReview(Route):
         while True:
             given = interrupt({**card, "error": error})
             try:
-                return await self._decided(_read(given), judge, request, progress)
+                return self._decided(_read(given), request, progress)
             except ValueError as problem:
                 # A decision that cannot be used approves nothing, and the draft stays on hold.
                 error = str(problem)
 
-    async def _decided(
-        self, decision: _Decision, judge: Judge, request: Request, progress: Progress
-    ) -> Offer:
+    def _decided(self, decision: _Decision, request: Request, progress: Progress) -> Offer:
         if decision.type == "reject":
-            reply = (await self._abstain._offer(judge, request, progress)).reply
+            reply = in_place_of(progress.draft, AIMessage(self._message))
             return Offer(reply, (Reason("rejected", "The reviewer rejected it."),), withholds=True)
         if decision.type == "approve":
             return Offer(progress.draft, (Reason("approved", "The reviewer approved it."),))

@@ -47,6 +47,7 @@ def draft_alone(request: Request, draft: AIMessage, wants_logprobs: bool = False
         prompt=transcript(request.messages),
         schemas=request.portable.schemas,
         ignored_fields=request.ignored_fields,
+        context=request.context,
     )
 
 

@@ -22,7 +22,8 @@ _REFUSED = {"content_filter", "content_filtered", "refusal", "safety", "guardrai
 
 def read_answer(message: AIMessage, contract: Contract) -> tuple[Answer, str | None]:
     """The answer, and what was wrong with its logprobs if they had to be left out."""
-    answer = Answer(visible_text(message), flaw=_provider_flaw(message))
+    text = visible_text(message)
+    answer = Answer(text, flaw=_provider_flaw(message), offset=len(message.text) - len(text))
     if len(answer.text) > MAX_ANSWER_CHARS:
         return Answer(answer.text[:MAX_ANSWER_CHARS], flaw="too_large"), None
     try:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from uncertainty_guard.evidence import Context
 from uncertainty_guard.sampling.contract import Contract
 from uncertainty_guard.sampling.conversation import portable_messages
 from uncertainty_guard.sampling.source import Call
@@ -25,6 +26,14 @@ class Request:
     ignored_fields: tuple[str, ...] = ()
     replaceable: bool = True
     """False where a chain has already parsed the draft in a way that cannot be repeated."""
+    context: Context = None
+
+    def with_documents(self, prompt: Sequence[BaseMessage], documents: Sequence[str]) -> Request:
+        """The request for a prompt that holds retrieved documents. The reply must keep to them."""
+        context = self.context
+        if documents and context is not False:
+            context = (*context, *documents) if isinstance(context, tuple) else True
+        return replace(self, messages=prompt, context=context)
 
     @cached_property
     def portable(self) -> Contract:

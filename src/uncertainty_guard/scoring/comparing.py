@@ -7,6 +7,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from uncertainty_guard.claims.reader import ClaimReader
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
 from uncertainty_guard.evidence import Answer, Evidence
 from uncertainty_guard.scoring.screening import Screened
@@ -30,6 +31,7 @@ class Comparer:
         self._evidence = evidence
         self._known: dict[tuple[str, Pair], float] = {}
         self.losses: dict[Reason, None] = {}
+        self.claims = ClaimReader(similarity.claim_models, self.texts)
 
     def texts(self, pairs: Iterable[Pair], question: str) -> list[float]:
         ordered = [(min(pair), max(pair)) for pair in ((a.strip(), b.strip()) for a, b in pairs)]

@@ -15,7 +15,8 @@ from uncertainty_guard.evidence import MODEL, Answer
 from uncertainty_guard.scoring.comparing import Comparer
 from uncertainty_guard.scoring.screening import Screened
 from uncertainty_guard.similarity.base import Similarity
-from uncertainty_guard.similarity.sentences import sentence_distances, sentence_spans
+from uncertainty_guard.similarity.sentences import sentence_distances
+from uncertainty_guard.text.sentences import sentence_spans
 
 
 def field_scores(screened: Screened, comparer: Comparer) -> dict[str, float]:

@@ -10,10 +10,16 @@ from typing import Any
 
 from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.estimators.inputs import Need
-from uncertainty_guard.estimators.methods import METHODS, auto_methods, require_method
+from uncertainty_guard.estimators.methods import (
+    CLAIM_METHODS,
+    METHODS,
+    auto_methods,
+    require_method,
+)
 from uncertainty_guard.evidence import MODEL, Evidence, ToolCall
 from uncertainty_guard.failures import describe_error
 from uncertainty_guard.scoring import explaining
+from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, score_claims
 from uncertainty_guard.scoring.comparing import Comparer, measure
 from uncertainty_guard.scoring.screening import Screened, count_usable, draft_reason, screen
 from uncertainty_guard.similarity.base import Similarity
@@ -21,7 +27,17 @@ from uncertainty_guard.thresholds import DEFAULTS, defaults_for
 from uncertainty_guard.verdict import Reason, Verdict
 
 _PAIRS = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS, Need.AMONG_SAMPLES, Need.SAMPLES_TO_PEERS}
-_NEVER_FREE = {Need.RELEVANCE, Need.SAMPLE_RELEVANCE, Need.WORD_OVERLAP}
+_NEVER_FREE = {Need.RELEVANCE, Need.SAMPLE_RELEVANCE, Need.WORD_OVERLAP, Need.CLAIMS}
+_MAY_BE_SHOWN = Reason(
+    DECLINED, "It holds no doubtful claim, so its own words may be shown.", MODEL
+)
+
+
+def auto_reads_claims(threshold: float | Mapping[str, float] | None, has_context: bool) -> bool:
+    """A threshold that was chosen for whole answers keeps the method that it was chosen for."""
+    if isinstance(threshold, Mapping):
+        return not threshold or any(method in CLAIM_METHODS for method in threshold)
+    return threshold is None or has_context
 
 
 @dataclass(frozen=True)
@@ -35,13 +51,28 @@ class Scorer:
     explain: bool = False
     tool_thresholds: Mapping[str, float] = field(default_factory=dict)
     """Stricter thresholds for drafts that call these tools."""
+    by_claims: bool = True
+    """Whether `auto` picks a claim_* method, or one that compares whole answers."""
 
     def __post_init__(self) -> None:
-        for name in (*self.candidates(has_peers=True), *self.thresholds, *self.also_score):
+        for name in (*self.candidates(True, True), *self.thresholds, *self.also_score):
             require_method(name)
 
-    def candidates(self, has_peers: bool) -> tuple[str, ...]:
-        return auto_methods(has_peers) if self.method == "auto" else (self.method,)
+    @property
+    def reads_claims(self) -> bool:
+        return any(
+            name in CLAIM_METHODS for name in (*self.candidates(True, True), *self.also_score)
+        )
+
+    def load(self) -> None:
+        self.similarity.load()
+        if self.reads_claims and (models := self.similarity.claim_models):
+            models.english_nli()
+
+    def candidates(self, has_peers: bool, has_samples: bool) -> tuple[str, ...]:
+        if self.method != "auto":
+            return (self.method,)
+        return auto_methods(has_peers, has_samples, self.by_claims)
 
     def threshold(self, method: str, calls: Sequence[ToolCall] = ()) -> float | None:
         defaults = defaults_for(self.similarity.name).thresholds
@@ -73,8 +104,11 @@ class Scorer:
         )
         try:
             comparer = comparer or Comparer(self.similarity, evidence)
-            if not obstacles:
-                verdict = self._scored(verdict, screened, provided, comparer)
+            if method in CLAIM_METHODS and _declines(evidence, screened, comparer):
+                verdict = self._declined(verdict, evidence, screened, provided, comparer)
+            elif not obstacles or _needs_no_witness(method, evidence, screened, comparer):
+                verdict = replace(verdict, reasons=verdict.reasons[len(obstacles) :])
+                verdict = self._scored(verdict, evidence, screened, provided, comparer)
             if self.explain:
                 verdict = replace(verdict, explanation=self.explanation(evidence, comparer))
         except SettingsError:
@@ -85,8 +119,8 @@ class Scorer:
             verdict = replace(verdict, status="unscored", score=None, reasons=reasons)
         return replace(verdict, action="accept" if verdict.confident else "abstain")
 
-    def skipped(self, has_peers: bool, reason: Reason) -> Verdict:
-        method = self.candidates(has_peers)[-1]
+    def skipped(self, has_peers: bool, has_samples: bool, reason: Reason) -> Verdict:
+        method = self.candidates(has_peers, has_samples)[-1]
         return Verdict(
             id=str(uuid.uuid4()),
             status="skipped",
@@ -111,7 +145,12 @@ class Scorer:
         return 1 - defaults_for(self.similarity.name).contradiction
 
     def _method_for(self, evidence: Evidence, provided: Set[Need]) -> str:
-        *preferred, last = self.candidates(bool(evidence.peers))
+        # Samples that were asked for and lost must not pass for a guard that asks for none.
+        lost = any(one.source == MODEL for one in evidence.failures) or MODEL in evidence.unasked
+        # A tool's own threshold is on the scale of whole answers.
+        is_gated = any(call.name in self.tool_thresholds for call in evidence.draft.calls)
+        scorer = replace(self, by_claims=False) if is_gated else self
+        *preferred, last = scorer.candidates(bool(evidence.peers), bool(evidence.samples) or lost)
         # In a call or an object, most tokens are syntax and would dilute the token term.
         if evidence.draft.calls or Need.LOGPROBS not in provided:
             return last
@@ -122,25 +161,71 @@ class Scorer:
     ) -> list[Reason]:
         if screened.draft.flaw:
             return [draft_reason(screened.draft.flaw)]
-        if evidence.peers and screened.peer_count < self.min_peers:
-            message = f"{screened.peer_count} peers answered, and min_peers is {self.min_peers}."
+        return self._lacking(evidence, screened, method, provided)
+
+    def _lacking(
+        self, evidence: Evidence, screened: Screened, method: str, provided: Set[Need]
+    ) -> list[Reason]:
+        # To a claim, a peer that declines is a witness too.
+        answered = len(screened.peers) if method in CLAIM_METHODS else screened.peer_count
+        if evidence.peers and answered < self.min_peers:
+            message = f"{answered} peers answered, and min_peers is {self.min_peers}."
             return [Reason("too_few_peers", message)]
         return _missing(method, provided)
 
-    def _scored(
-        self, verdict: Verdict, screened: Screened, provided: Set[Need], comparer: Comparer
+    def _declined(
+        self,
+        verdict: Verdict,
+        evidence: Evidence,
+        screened: Screened,
+        provided: Set[Need],
+        comparer: Comparer,
     ) -> Verdict:
-        possible = [name for name, method in METHODS.items() if provided >= set(method.needs)]
+        """It has no score and is routed, but whatever it asserts on the way is still checked."""
+        method, draft = verdict.method, comparer.claims.draft(evidence)
+        refusal = draft_reason("refusal")
+        verdict = replace(verdict, reasons=tuple(dict.fromkeys([refusal, *verdict.reasons])))
+        if draft.claims and self._lacking(evidence, screened, method, provided):
+            return verdict
+        inputs = measure(screened, METHODS[method].reads, comparer, 1) if draft.claims else None
+        found = score_claims(method, evidence, screened, inputs, comparer.claims, self.similarity)
+        is_sound = not found.obstacle and max(found.doubts, default=0) <= (verdict.threshold or 0)
+        reasons = (*verdict.reasons, *[_MAY_BE_SHOWN] * is_sound)
+        return replace(verdict, claims=found.claims, reasons=reasons)
+
+    def _scored(
+        self,
+        verdict: Verdict,
+        evidence: Evidence,
+        screened: Screened,
+        provided: Set[Need],
+        comparer: Comparer,
+    ) -> Verdict:
+        possible = [
+            name
+            for name, method in METHODS.items()
+            if name == verdict.method or provided >= set(method.needs)
+        ]
         wanted = [name for name in (verdict.method, *self.also_score) if name in possible]
         needs = {need for name in wanted for need in METHODS[name].reads}
         if self.similarity.cheap and needs & _PAIRS:
             needs |= _PAIRS
         inputs = measure(screened, needs, comparer, self._same_above)
+        by_claims = {
+            name: score_claims(name, evidence, screened, inputs, comparer.claims, self.similarity)
+            for name in wanted
+            if name in CLAIM_METHODS
+        }
+        deciding = by_claims.get(verdict.method) or next(iter(by_claims.values()), ByClaims())
+        if deciding.obstacle and verdict.method in by_claims:
+            return replace(verdict, reasons=(deciding.obstacle, *verdict.reasons))
+        doubts = {name: found.doubts for name, found in by_claims.items() if not found.obstacle}
+        inputs = replace(inputs, claims=doubts)
         unpaid = (_PAIRS | _NEVER_FREE) - needs
         estimates = {
             name: METHODS[name].estimate(inputs)
             for name in possible
-            if not METHODS[name].reads & unpaid
+            if not METHODS[name].reads & unpaid and (name in doubts or name not in CLAIM_METHODS)
         }
         scores = {name: value for name, value in estimates.items() if math.isfinite(value)}
         if verdict.method not in scores:
@@ -154,7 +239,8 @@ class Scorer:
             score=scores[verdict.method],
             scores=scores,
             field_scores=field_scores,
-            reasons=(*verdict.reasons, *comparer.losses, *notes),
+            reasons=(*filter(None, [deciding.note]), *verdict.reasons, *comparer.losses, *notes),
+            claims=deciding.claims,
         )
 
     def _notes(self, verdict: Verdict, screened: Screened, provided: Set[Need]) -> list[Reason]:
@@ -170,6 +256,22 @@ class Scorer:
             )
             notes.append(Reason("borrowed_threshold", message))
         return notes
+
+
+def _declines(evidence: Evidence, screened: Screened, comparer: Comparer) -> bool:
+    """A provider's own refusal is left out: its text may be an answer that was broken off."""
+    if evidence.draft.flaw or screened.draft.calls or screened.draft.flaw not in (None, "refusal"):
+        return False
+    return bool(screened.draft.flaw) or comparer.claims.draft(evidence).account.act == "declines"
+
+
+def _needs_no_witness(
+    method: str, evidence: Evidence, screened: Screened, comparer: Comparer
+) -> bool:
+    """A greeting passes on a turn for which the context function found nothing."""
+    if method != "claim_context" or screened.draft.flaw or screened.draft.calls:
+        return False
+    return comparer.claims.draft(evidence).account.act == "no_claim"
 
 
 def _stopped_early(evidence: Evidence) -> list[Reason]:

@@ -16,7 +16,7 @@ from uncertainty_guard.evidence import (
     Flaw,
     nests_too_deeply,
 )
-from uncertainty_guard.similarity.refusal import is_refusal
+from uncertainty_guard.text.refusal import is_refusal
 from uncertainty_guard.verdict import Reason
 
 _FLAWS: dict[Flaw, str] = {
@@ -38,6 +38,7 @@ class Screened:
     peers: dict[str, tuple[Answer, ...]]
     losses: tuple[Reason, ...]
     unasked_samples: int = 0
+    has_context: bool = False
 
     @property
     def answers(self) -> list[Answer]:
@@ -60,6 +61,9 @@ class Screened:
             Need.WORD_OVERLAP: two and not any(sample.calls for sample in self.samples),
             Need.DRAFT_TO_PEERS: self.peer_count > 0,
             Need.SAMPLES_TO_PEERS: self.peer_count > 0,
+            Need.PEER_VOICE: bool(self.peers),
+            Need.SAMPLE_VOICE: bool(self.samples),
+            Need.CONTEXT: self.has_context,
             Need.LOGPROBS: bool(self.draft.logprobs),
             Need.ENTROPIES: bool(self.draft.entropies),
             Need.RELEVANCE: _has_tokens(self.draft),
@@ -92,6 +96,7 @@ def screen(evidence: Evidence) -> Screened:
         {name: answers for name, answers in peers.items() if answers},
         tuple(losses),
         evidence.unasked.get(MODEL, 0),
+        bool(evidence.context),
     )
 
 

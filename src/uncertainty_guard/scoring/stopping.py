@@ -8,22 +8,26 @@ looks like those seen so far, or is drawn from a prior in which answers mostly a
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
-from uncertainty_guard.estimators.methods import METHODS
+from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
 from uncertainty_guard.evidence import MODEL, Evidence
 from uncertainty_guard.scoring.comparing import Comparer, measure
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.screening import screen
+from uncertainty_guard.thresholds import scale_for
 from uncertainty_guard.verdict import Verdict
 
 Adaptive = Literal["waves", "early"]
+
+Estimate = Callable[[Mapping[str, Array]], float]
 
 FIRST_WAVE = 2
 TOLERANCE = 0.075
@@ -33,20 +37,26 @@ LAST_PEER_TOLERANCE = 0.2
 PRIOR_WEIGHT = 1.0
 """The prior counts as this many answers."""
 _PRIOR_MEAN, _PRIOR_SQUARE = 0.5, 0.45
+_CLEARLY = 0.5
+"""Claims settle a decision once they are this far from the threshold, towards 0 or towards 1."""
 _ONE_BY_ONE = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS}
 _FROM_THE_DRAFT = {Need.LOGPROBS, Need.ENTROPIES}
 
 
 def require_stoppable(method: str) -> None:
     reads = METHODS[method].reads
+    if method in CLAIM_METHODS:
+        return
     if not reads & _ONE_BY_ONE or reads - _ONE_BY_ONE - _FROM_THE_DRAFT:
         raise SettingsError(
             f"{method} cannot be sampled adaptively. Use auto, a draft_* method or plain CoCoA."
         )
 
 
-def stopping_thresholds(scorer: Scorer, has_peers: bool) -> dict[str, float]:
-    found = {method: scorer.threshold(method) for method in scorer.candidates(has_peers)}
+def stopping_thresholds(scorer: Scorer, has_peers: bool, has_samples: bool) -> dict[str, float]:
+    found = {
+        method: scorer.threshold(method) for method in scorer.candidates(has_peers, has_samples)
+    }
     return {method: value for method, value in found.items() if value is not None}
 
 
@@ -69,16 +79,20 @@ def next_wave(
     screened = screen(evidence)
     if screened.draft.flaw:
         return 0
+    if verdict.method in CLAIM_METHODS and verdict.score is not None:
+        if (settled := _is_settled_by_claims(verdict, evidence, comparer)) is not None:
+            return 0 if settled else len(waiting)
     if verdict.score is None or verdict.threshold is None:
         return len(waiting)
     inputs = measure(screened, METHODS[verdict.method].reads, comparer, same_above=1)
     voices = dict(zip((MODEL, *screened.peers), inputs.to_each_model, strict=True))
     is_last_peer = is_early and len(set(waiting)) == 1 and MODEL not in waiting
     tolerance = LAST_PEER_TOLERANCE if is_last_peer else TOLERANCE
+    estimate = _estimator(verdict, inputs, bool(evidence.draft.calls))
     for size in range(len(waiting)):
         # Suppose that the next answers go the way that the score leans.
         hoped = _with(voices, waiting[:size], float(verdict.confident))
-        if _chance_of_a_change(verdict, inputs, hoped, waiting[size:]) <= tolerance:
+        if _chance_of_a_change(verdict, estimate, hoped, waiting[size:]) <= tolerance:
             return size
     return len(waiting)
 
@@ -103,15 +117,15 @@ def replay(scorer: Scorer, evidence: Evidence, comparer: Comparer) -> tuple[Evid
 
 
 def _chance_of_a_change(
-    verdict: Verdict, inputs: Inputs, voices: Mapping[str, Array], waiting: Sequence[str]
+    verdict: Verdict, estimate: Estimate, voices: Mapping[str, Array], waiting: Sequence[str]
 ) -> float:
     from scipy.special import betainc
 
-    best, worst = (_score(verdict, inputs, _with(voices, waiting, fill)) for fill in (1.0, 0.0))
+    best, worst = (estimate(_with(voices, waiting, fill)) for fill in (1.0, 0.0))
     room = (verdict.threshold or 0.0) - best
     if not 0 <= room < worst - best:
         return float((room >= 0) != verdict.confident)
-    if verdict.method == "draft_tu":
+    if verdict.method in ("draft_tu", "claim_tu"):
         # A model's answers are one voice, and its agreement with itself says nothing of peers.
         seen = [1 - voice.mean() for name, voice in voices.items() if name != MODEL]
         draws = len(set(waiting))
@@ -134,8 +148,39 @@ def _with(voices: Mapping[str, Array], more: Sequence[str], similarity: float) -
     return {**voices, **longer}
 
 
-def _score(verdict: Verdict, inputs: Inputs, voices: Mapping[str, Array]) -> float:
-    """Only the draft's row of each matrix is given, which is all that these methods read."""
-    own = np.append(1.0, voices[MODEL])[None]
-    across = tuple(voice[None] for name, voice in voices.items() if name != MODEL)
-    return METHODS[verdict.method].estimate(replace(inputs, own=own, across=across, unasked=0))
+def _estimator(verdict: Verdict, inputs: Inputs, is_call: bool) -> Estimate:
+    """The score, from the draft's similarity to each model's answers."""
+
+    def of_whole_answers(voices: Mapping[str, Array]) -> float:
+        # Only the draft's row of each matrix is given, which is all that these methods read.
+        own = np.append(1.0, voices[MODEL])[None]
+        across = tuple(voice[None] for name, voice in voices.items() if name != MODEL)
+        return METHODS[verdict.method].estimate(replace(inputs, own=own, across=across, unasked=0))
+
+    def of_the_answering_claim(voices: Mapping[str, Array]) -> float:
+        token_term = likelihood.ppl(inputs.logprobs) if verdict.method == "claim_cocoa" else None
+        distances = [np.clip(1 - voice, 0, 1) for voice in voices.values()]
+        return claims.of_answer(
+            distances, token_term, scale_for(verdict.similarity, verdict.method, is_call)
+        )
+
+    return of_the_answering_claim if verdict.method in CLAIM_METHODS else of_whole_answers
+
+
+def _is_settled_by_claims(verdict: Verdict, evidence: Evidence, comparer: Comparer) -> bool | None:
+    """None for a short answer or a call, whose distances can be forecast."""
+    if evidence.draft.calls:
+        return None
+    draft, score, threshold = (
+        comparer.claims.draft(evidence),
+        verdict.score or 0.0,
+        verdict.threshold or 0.0,
+    )
+    stated = [claim for claim in verdict.claims if claim["status"] != "no_claim"]
+    is_grounded = (
+        bool(stated) and draft.is_declared and all(c["source"] == "context" for c in stated)
+    )
+    if is_grounded and not _CLEARLY * threshold < score <= threshold + _CLEARLY * (1 - threshold):
+        return True
+    is_short = len(draft.claims) == 1 and draft.claims[0].role == "answer"
+    return None if is_short and stated[0]["source"] != "context" else False

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from uncertainty_guard.verdict import Reason
+
+if TYPE_CHECKING:
+    from uncertainty_guard.similarity.models import Embedder, PairScorer
 
 Pair = tuple[str, str]
 
@@ -19,6 +23,18 @@ class Comparison:
     """What could not be read. Any loss makes the verdict `degraded`."""
 
 
+@dataclass(frozen=True)
+class ClaimModels:
+    """The models that read a claim beside a passage. Each loads when it is first called for."""
+
+    english_nli: Callable[[], PairScorer]
+    second_nli: Callable[[], PairScorer]
+    """It is asked only to confirm a contradiction that the first has found."""
+    multilingual_nli: Callable[[], PairScorer]
+    encoder: Callable[[], Embedder]
+    """It finds the passages of a claim that is in another language."""
+
+
 class Similarity(ABC):
     """Says how far two answers to one question agree. One instance serves all threads."""
 
@@ -27,6 +43,9 @@ class Similarity(ABC):
 
     cheap: bool = False
     """Whether comparing all pairs of some texts costs little more than comparing a few."""
+
+    claim_models: ClaimModels | None = None
+    """Without them, a claim is compared with its passages by words, names and values."""
 
     def load(self) -> None:  # noqa: B027 - many similarities have nothing to load
         """Do slow one-off work now, so that it is not charged to a check."""

@@ -11,19 +11,24 @@ from typing import Any
 from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.similarity.answers.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.similarity.base import Similarity
+from uncertainty_guard.similarity.base import ClaimModels, Similarity
 from uncertainty_guard.similarity.custom import NamedModel, from_object
 from uncertainty_guard.similarity.lexical import Jaccard, RougeL
 from uncertainty_guard.similarity.models import Embedder, PairScorer
 from uncertainty_guard.similarity.nli import Inferred
+from uncertainty_guard.similarity.pinned import (
+    FACTS_BASE,
+    FACTS_LARGE,
+    FACTS_MULTILINGUAL,
+    MINILM,
+    MPNET,
+    MULTILINGUAL,
+    NLI_LARGE,
+    NLI_SMALL,
+    REVISIONS,
+    STSB_ROBERTA,
+)
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
-
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-MPNET = "sentence-transformers/all-mpnet-base-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-STSB_ROBERTA = "cross-encoder/stsb-roberta-large"
-NLI_SMALL = "cross-encoder/nli-deberta-v3-small"
-NLI_LARGE = "cross-encoder/nli-deberta-v3-large"
 
 
 def _answers(name: str, device: str | None, *, thorough: bool) -> Similarity:
@@ -34,7 +39,14 @@ def _answers(name: str, device: str | None, *, thorough: bool) -> Similarity:
         lambda: PairScorer.shared(inference, device),
         thorough,
     )
-    return AnswerSimilarity(name, meaning)
+    similarity = AnswerSimilarity(name, meaning)
+    similarity.claim_models = ClaimModels(
+        lambda: PairScorer.shared(FACTS_LARGE if thorough else FACTS_BASE, device),
+        meaning.inference,
+        lambda: PairScorer.shared(FACTS_MULTILINGUAL, device),
+        lambda: Embedder.shared(MULTILINGUAL, device),
+    )
+    return similarity
 
 
 NAMED: dict[str, Callable[[str | None], Similarity]] = {
@@ -53,6 +65,25 @@ NAMED: dict[str, Callable[[str | None], Similarity]] = {
     "rouge-l": lambda device: RougeL(),
     "jaccard": lambda device: Jaccard(),
 }
+
+
+_MODELS = {
+    "default": (MINILM, MULTILINGUAL, NLI_SMALL, FACTS_BASE, FACTS_MULTILINGUAL),
+    "accurate": (MPNET, MULTILINGUAL, NLI_LARGE, FACTS_LARGE, FACTS_MULTILINGUAL),
+    "cosine": (MINILM,),
+    "cross-encoder": (STSB_ROBERTA,),
+    "nli-entailment": (NLI_SMALL,),
+    "nli-contradiction": (NLI_SMALL,),
+}
+
+
+def model_revisions(similarity: str) -> dict[str, str]:
+    """The pinned commit of each built-in model that a similarity of this name runs."""
+    return {
+        name: REVISIONS[name]
+        for name in _MODELS.get(similarity, (similarity,))
+        if name in REVISIONS
+    }
 
 
 def resolve_similarity(setting: Any, device: str | None = None) -> Similarity:

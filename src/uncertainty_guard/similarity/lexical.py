@@ -6,9 +6,7 @@ import re
 from collections.abc import Sequence
 
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
-
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-"""Scripts that are written without spaces, as the inside of a character class."""
+from uncertainty_guard.text.scripts import UNSPACED
 
 _TOKEN = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0900-\u0dff])+")
 

@@ -16,6 +16,7 @@ import numpy as np
 from uncertainty_guard.errors import SettingsError
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.similarity.batching import Batcher, Rows, by_tokens
+from uncertainty_guard.similarity.pinned import REVISIONS
 
 ONNX = "onnx"
 """As a device: the CPU, through ONNX Runtime."""
@@ -194,7 +195,9 @@ class Embedder(LocalModel):
     def _open(name: str, device: str) -> Any:
         from sentence_transformers import SentenceTransformer
 
-        return SentenceTransformer(name, device=device, model_kwargs={"dtype": "float32"})
+        return SentenceTransformer(
+            name, device=device, revision=REVISIONS.get(name), model_kwargs={"dtype": "float32"}
+        )
 
     def _probes(self) -> list[Any]:
         return list(_PROBES)
@@ -223,7 +226,9 @@ class PairScorer(LocalModel):
     def _open(name: str, device: str) -> Any:
         from sentence_transformers import CrossEncoder
 
-        return CrossEncoder(name, device=device, model_kwargs={"dtype": "float32"})
+        return CrossEncoder(
+            name, device=device, revision=REVISIONS.get(name), model_kwargs={"dtype": "float32"}
+        )
 
     def _probes(self) -> list[Any]:
         return list(pairwise(_PROBES))

@@ -1,54 +1,16 @@
-"""Splits an answer into sentences, and finds how well other answers support each one."""
+"""Finds how well other answers support each sentence of a draft, by any similarity."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-
-from sentencex import get_sentence_boundaries
+from collections.abc import Sequence
 
 from uncertainty_guard.similarity.base import Pair, Similarity
+from uncertainty_guard.text.sentences import sentence_spans, split_sentences
 
-Span = tuple[int, int]
-
-# The splitter sees a bounded piece at a time, which keeps it linear whatever the text holds.
-_LINE_PIECE = re.compile(
-    r"[^\n]{1,4000}(?=\n|\Z)|[^\n]{1,4000}(?:[.!?]\s|[。！？])|[^\n]{1,4000}\s|[^\n]{1,4000}"
-)
-_LIST_MARKER = re.compile(r"[#*\s]*\w{1,2}[.)]\**")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD = re.compile(r"[A-Za-z0-9À-ɏЀ-ӿ]+|\w")
 _CANDIDATES = 3
 """How many sentences of another answer are tried as the support of one draft sentence."""
-
-
-def sentence_spans(text: str) -> list[Span]:
-    """The start and end of each sentence, without surrounding space. A line break ends one."""
-    readable = _LONE_SURROGATE.sub("?", text)
-    return [
-        (line.start() + start, line.start() + end)
-        for line in _LINE_PIECE.finditer(readable)
-        for start, end in _line_spans(line.group())
-    ]
-
-
-def split_sentences(text: str) -> list[str]:
-    return [text[start:end] for start, end in sentence_spans(text)]
-
-
-def _line_spans(line: str) -> Iterator[Span]:
-    ends = [boundary["end_index"] for boundary in get_sentence_boundaries("en", line)]
-    start = 0
-    for end in [*ends[:-1], len(line)]:
-        piece = line[start:end]
-        sentence = piece.strip()
-        opens_list_item = start == 0 and end < len(line) and _LIST_MARKER.fullmatch(sentence)
-        if opens_list_item and not sentence[:2].isalpha():
-            continue
-        if sentence:
-            first = start + len(piece) - len(piece.lstrip())
-            yield first, first + len(sentence)
-        start = end
 
 
 def sentence_distances(

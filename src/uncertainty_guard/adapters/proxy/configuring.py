@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from uncertainty_guard.adapters.remote_embeddings import RemoteEmbeddings
 from uncertainty_guard.engine import Engine
 from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.estimators.methods import auto_methods
 from uncertainty_guard.guard import UncertaintyGuard
 from uncertainty_guard.log import UncertaintyLog
 from uncertainty_guard.policy import Policy
@@ -19,6 +20,7 @@ from uncertainty_guard.routes.escalate import Escalate
 from uncertainty_guard.routes.final import ABSTENTION, Abstain, Flag
 from uncertainty_guard.runtime import Runtime
 from uncertainty_guard.sampling.litellm_model import LiteLLMModel
+from uncertainty_guard.scoring.scorer import auto_reads_claims
 from uncertainty_guard.settings import Names, settings_error
 
 _MOST_MODELS_KEPT = 64
@@ -84,7 +86,10 @@ class Configuration:
         peers = [RouterModel.named(name) for name in options.peers if name != model]
         if not peers and not settings["policy"] and settings.get("method", "auto") == "auto":
             # Otherwise a client could pick the method, by asking for logprobs or not.
-            settings["method"] = "draft_au"
+            has_context = settings.get("context") is not None
+            by_claims = auto_reads_claims(settings.get("threshold"), has_context)
+            has_samples = settings.get("samples") != 0
+            settings["method"] = auto_methods(False, has_samples, by_claims)[-1]
         last = {"abstain": Abstain(options.message), "flag": Flag()}
         ladder: list[Any] = [last[options.on_uncertain]]
         if options.escalate_to:

@@ -75,7 +75,8 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             data.update(engine.gatherer.draft_options)
             return data
         reason = cannot_check("this endpoint; use /chat/completions")
-        verdict = engine.scorer.skipped(bool(engine.gatherer.peers), reason)
+        gatherer = engine.gatherer
+        verdict = engine.scorer.skipped(bool(gatherer.peers), bool(gatherer.samples), reason)
         delivers = self._configuration.delivers_unscored
         verdict = replace(verdict, status="unscored", action="flag" if delivers else "abstain")
         state.verdict = verdict.to_dict()

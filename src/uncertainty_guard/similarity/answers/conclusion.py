@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 from uncertainty_guard.similarity.answers.notation import closing_brackets
+from uncertainty_guard.text.fields import is_data
+from uncertainty_guard.text.layout import read_blocks, without_asides
+from uncertainty_guard.text.sentences import Span
 
 _LABELS = "answer|réponse|respuesta|antwort|risposta|resposta|antwoord|ответ|答案|答え|정답|คำตอบ"
 _ANSWER_FIELD = re.compile(rf"(?:final|short|correct)?[ _]?(?:{_LABELS}|result|output|conclusion)")
 _COMMENTARY_FIELD = re.compile(
-    r"reason|rational|expla|thought|think|step|work|analys|justif|confiden|source|citation|note"
+    r"(?:reasoning|rationale|explanation|thoughts?|thinking|chain of thought|workings?|analysis|"
+    r"justification|confidence|citations?|(?:reasoning|solution) steps)"
 )
 _LABEL = re.compile(
     r"(?:^|(?<=[\n.!?。,，]))[ \t*#>_]{0,8}(?:(?:so|thus|therefore|hence),? )?"
@@ -23,8 +26,6 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _BOX = re.compile(r"\\(?:boxed|fbox)\s?(?=\{)")
-_OBJECT_START = re.compile(r"""(?:\A|```(?:json)?|\n|: )\s{0,20}(\{)\s{0,40}["']?[^\W\d]""")
-_LOOSE_KEY = re.compile(r"""[{,\n]\s{0,40}["']?([^\W\d][\w ]{0,40})["']?\s{0,3}:""")
 _PROSE_AROUND_OBJECT = 200
 
 
@@ -37,61 +38,50 @@ class Conclusion:
 
 
 def find_conclusion(text: str, *, code: bool = False) -> Conclusion:
-    text = text.rpartition("</think>")[2].strip() or text.strip()
-    if fields := _fields(text):
-        answers = [name for name in fields if _ANSWER_FIELD.fullmatch(name)]
-        if answers:
-            chosen = max(answers, key=lambda name: ("final" in name, "answer" in name))
-            return Conclusion(
-                f"{_marked(fields[chosen]) or fields[chosen]} {fields.get('unit', '')}".strip(),
-                True,
-            )
-        facts = {name: value for name, value in fields.items() if not _COMMENTARY_FIELD.match(name)}
-        if facts and not code and not _marked(text):
-            return Conclusion("; ".join(facts.values()), True, facts)
+    text = without_asides(text)
+    fields = _fields(text)
+    facts = fields.keys() - {"unit"}
+    if len(facts) == 1 and _ANSWER_FIELD.fullmatch(name := facts.pop()):
+        answer = "; ".join(_marked(fields[name])) or fields[name]
+        return Conclusion(f"{answer} {fields.get('unit', '')}".strip(), True)
+    if fields and not code and (is_data(text) or not _marked(text)):
+        return Conclusion("; ".join(fields.values()), True, fields)
     marked = _marked(text)
-    return Conclusion(marked, True) if marked else Conclusion(text)
+    if len(marked) > 1:
+        return Conclusion("; ".join(marked), True, {f"box {n}": m for n, m in enumerate(marked)})
+    return Conclusion(marked[0], True) if marked else Conclusion(text)
 
 
-def _marked(text: str) -> str:
+def boxes(text: str) -> list[Span]:
+    """What stands inside each LaTeX box."""
+    starts = [match.end() for match in _BOX.finditer(text)]
+    ends = closing_brackets(text) if starts else {}
+    return [(start + 1, ends[start] - 1) for start in starts if start in ends]
+
+
+def is_commentary(name: str) -> bool:
+    """Whether a field holds the way to an answer, which may differ between two right ones."""
+    return _COMMENTARY_FIELD.fullmatch(name.lower()) is not None
+
+
+def _marked(text: str) -> list[str]:
     labels = [match.end() for match in _LABEL.finditer(text)]
     rest = text[labels[-1] :] if labels else text
-    boxes = [match.end() for match in _BOX.finditer(rest)]
-    if boxes and (end := closing_brackets(rest).get(boxes[-1])):
-        return rest[boxes[-1] + 1 : end - 1].strip()
-    return rest.partition("</answer>")[0].strip() if labels else ""
+    if boxed := [rest[start:end].strip() for start, end in boxes(rest)]:
+        # A result is often boxed twice, once where it is found and once at the end.
+        return list(dict.fromkeys(boxed))
+    return [marked] if labels and (marked := rest.partition("</answer>")[0].strip()) else []
 
 
 def _fields(text: str) -> dict[str, str]:
-    """The fields of the JSON object that makes up the answer, even if it is not quite valid."""
-    opening = _OBJECT_START.search(text)
-    if opening is None:
-        return {}
-    start = opening.start(1)
-    end = closing_brackets(text).get(start, len(text))
-    body = text[start:end]
-    try:
-        data = json.loads(body, strict=False)
-        fields = {name.lower(): _as_text(value) for name, value in data.items()}
-    except (ValueError, RecursionError):
-        fields = _loose_fields(body)
-    stands_alone = len(text) - len(body) < _PROSE_AROUND_OBJECT
-    return fields if stands_alone or any(map(_ANSWER_FIELD.fullmatch, fields)) else {}
-
-
-def _as_text(value: Any) -> str:
-    return (
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    )
-
-
-def _loose_fields(body: str) -> dict[str, str]:
-    keys = list(_LOOSE_KEY.finditer(body))
-    ends = [key.start() for key in keys[1:]] + [len(body.rstrip("` \n").removesuffix("}"))]
+    """The fields of the JSON that makes up the answer. A repeated name gets a number."""
+    found = [block for block in read_blocks(text) if block.form == "field"]
     fields: dict[str, str] = {}
-    for key, end in zip(keys, ends, strict=False):
-        name = key[1].strip().lower()
-        # A repeated key belongs to a nested object, and its value must not be lost.
-        value = body[key.end() : end].strip(" \n\t,").strip("\"'")
-        fields[name if name not in fields else f"{name} {len(fields)}"] = value
-    return fields
+    seen: Counter[str] = Counter()
+    for block in found:
+        name, _, value = block.text.partition(": ") if ": " in block.text else ("", "", block.text)
+        seen[name := name.lower()] += 1
+        if not is_commentary(name):
+            fields[name if seen[name] == 1 else f"{name} {seen[name]}"] = value
+    stands_alone = found and len(text) - (found[-1].end - found[0].start) < _PROSE_AROUND_OBJECT
+    return fields if stands_alone or any(map(_ANSWER_FIELD.fullmatch, fields)) else {}

@@ -8,8 +8,9 @@ from itertools import pairwise
 
 from uncertainty_guard.similarity.answers import conflicts
 from uncertainty_guard.similarity.answers.edits import Edit, small_edit
+from uncertainty_guard.similarity.answers.languages import is_unspaced
 from uncertainty_guard.similarity.answers.overlap import overlap
-from uncertainty_guard.similarity.answers.question import Question
+from uncertainty_guard.similarity.answers.question import ECHO, Question
 from uncertainty_guard.similarity.answers.reply import Reply
 from uncertainty_guard.similarity.answers.roles import ANY_VERB, swapped_links
 from uncertainty_guard.similarity.answers.terms import Term, wording
@@ -100,6 +101,10 @@ def _matters(edit: Edit, decides: bool, first: Reply, second: Reply, question: Q
         return False
     if question.kind == "open" or not question.text:
         return edit.replaces or len(first.texts) == len(second.texts) == 1
+    # Without spaces, one reply's echo of the question stands against the other's paraphrase of it.
+    sides = (side for side in (edit.ours, edit.theirs) if side and is_unspaced(side[0].text))
+    if question.kind != "thing" and any(all(t.novelty == ECHO for t in side) for side in sides):
+        return False
     if first.head.kind == second.head.kind == "word" or _is_after_lead(edit, first):
         return True
     return edit.replaces and _is_central(edit.ours, first) and _is_central(edit.theirs, second)

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
-from uncertainty_guard.similarity.lexical import UNSPACED
+from uncertainty_guard.text.scripts import UNSPACED
 
 Roles = frozenset[str]
 

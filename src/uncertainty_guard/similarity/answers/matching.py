@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from uncertainty_guard.similarity.answers.languages import is_unspaced, plain
 from uncertainty_guard.similarity.answers.phrases import Phrase
@@ -119,8 +118,11 @@ def _is_respelled(first: Term, second: Term) -> bool:
         return False
     if "literal" in (first.kind, second.kind) or not (a + b).isalpha():
         return False
-    shared = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
-    return max(len(a), len(b)) - shared == 1 and (len(a) != len(b) or len(a) > 8)
+    at = next((i for i, letter in enumerate(a) if letter != b[i]), len(a))
+    if len(a) == len(b):
+        return len(a) > 8 and a[at + 1 :] == b[at + 1 :]
+    # A consonant of its own makes another name: Johnson and Johnston.
+    return a[at:] == b[at + 1 :] and (b[at] in "aeiouyhs" or b[at] == b[at - 1])
 
 
 def _names(first: Phrase, second: Phrase) -> float:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 
+from uncertainty_guard.similarity.answers.numerals import HAN_NUMERALS, han_number
+
 _FOOTNOTE = re.compile(r"(?:(?<=[a-z]{4})|(?<=[ .]))[⁰¹²³⁴-⁹]+")
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁻]+")
 _REWRITES = [
@@ -25,8 +27,7 @@ _REWRITES = [
         (r"(?<![\\\w])\$(?=\S)([^$\n]{1,200})(?<=[^\s\\(-])\$(?!\d)", r"\1"),
         (r"\\([$%])", r"\1"),
         (r"(?<![\w)])\*{1,3}(?=[^\s*])|(?<=[^\s*])\*{1,3}(?![\w(])|```\w*", ""),
-        (r"\[\^\d{1,2}\^?\]|(?<=[a-z]{3}[. ])\[\d{1,2}\](?=[.\[]| [A-Z])", ""),
-        (r"(?<=\d)[\u00a0\u202f\u2009](?=\d{3}\b)", ""),
+        (r"(?<=\d)['’\u00a0\u202f\u2009](?=\d{3}\b)", ""),
         (r"(?<![\d.,])([1-9]\d{0,2}) (\d{3})(?: (\d{3}))?(?![\d/]| \d)", r"\1\2\3"),
         (r"(?<![\w-])((?:1[5-9]|20))(\d\d)[-–](1[3-9]|[2-9]\d)(?![\w-])", r"\1\2-\1\3"),
         (r"\bBCE\b", "BC"),
@@ -35,6 +36,11 @@ _REWRITES = [
         (r"n['’]t\b", " not"),
     )
 ]
+_COUNT = rf"(\d{{1,2}}|[{HAN_NUMERALS}]{{1,3}})"
+_HAN_CLOCK = re.compile(
+    rf"(?:(上午|早上|凌晨|午前)|(下午|晚上|傍晚|午後)|(?=\d))(?<![\d.]){_COUNT}[点點時时](?!間)"
+    rf"(?:(半)|{_COUNT}分)?"
+)
 _QUOTES = str.maketrans("‘’“”⁄‐‑", "''\"\"/--")
 _LITERAL_PIECE = re.compile(r"""'([^'\n]{0,2000})'|"([^"\n]{0,2000})"|(\w+|\S)""")
 _OTHER_SPELLINGS = {"true": "True", "false": "False", "null": "None", "×": "*"}
@@ -44,7 +50,15 @@ def without_markup(text: str) -> str:
     text = _SUPERSCRIPTS.sub(lambda match: "^" + match.group(), _FOOTNOTE.sub("", text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    return unicodedata.normalize("NFKC", text).translate(_QUOTES)
+    return _HAN_CLOCK.sub(_clock, unicodedata.normalize("NFKC", text).translate(_QUOTES))
+
+
+def _clock(time: re.Match[str]) -> str:
+    hour, minute = (
+        int(count) if count.isdecimal() else han_number(count)
+        for count in (time[3], time[5] or "0")
+    )
+    return f" {hour % 12 + 12 if time[2] else hour}:{30 if time[4] else minute:02d} "
 
 
 def literal_spelling(literal: str) -> str:

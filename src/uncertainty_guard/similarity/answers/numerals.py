@@ -17,7 +17,7 @@ from uncertainty_guard.similarity.answers.values import Quantity, is_year
 HAN_NUMERALS = "零〇一二两三四五六七八九十百千万亿萬億"
 
 _SPELLED_IN = frozenset({"en", "es", "fr", "de", "it", "pt", "nl"})
-_DECIMAL_COMMA = frozenset({"es", "fr", "de", "it", "pt", "nl", "pl", "ru", "tr"})
+_DECIMAL_COMMA = frozenset({"es", "fr", "de", "it", "pt", "nl", "pl", "cs", "ru", "tr"})
 _HAN_DIGITS = dict(
     zip("零〇一二两三四五六七八九", (0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9), strict=True)
 )
@@ -43,7 +43,7 @@ def read_quantity(tokens: Sequence[str], start: int, language: Language) -> Foun
     after_number = start > 0 and tokens[start - 1][-1].isdigit()
     if not after_number and (tokens[at] == "−" or "minus" in roles.get(tokens[at], ())):
         at, sign = at + 1, -1
-    if _token(tokens, at) in ("$", "€", "£", "¥", "₹", "usd", "eur", "gbp"):
+    if _token(tokens, at) in ("$", "€", "£", "¥", "₹", "usd", "eur", "gbp", "chf"):
         at, unit = at + 1, unit_names("en")[tokens[at]]
     found = _number(tokens, at, language) if at < len(tokens) else None
     if found is None:
@@ -78,8 +78,8 @@ def _clock(tokens: Sequence[str], start: int) -> Found | None:
 
 def _number(tokens: Sequence[str], at: int, language: Language) -> Found | None:
     token = tokens[at]
-    if token[0] in HAN_NUMERALS:
-        return Quantity(Fraction(_han_number(token))), at + 1
+    if not token.strip(HAN_NUMERALS):
+        return Quantity(Fraction(han_number(token))), at + 1
     if not token[0].isalpha():
         quantity = _from_digits(token, language.code in _DECIMAL_COMMA)
         return (quantity, at + 1) if quantity else None
@@ -110,7 +110,7 @@ def _from_digits(token: str, decimal_comma: bool) -> Quantity | None:
     return Quantity(amount, step=float(power) if decimals else 0.0)
 
 
-def _han_number(token: str) -> int:
+def han_number(token: str) -> int:
     total = group = digits = 0
     for character in token:
         scale = _HAN_SCALES.get(character)

@@ -15,9 +15,9 @@ from uncertainty_guard.similarity.answers.languages import (
     stem,
 )
 from uncertainty_guard.similarity.answers.notation import without_markup
-from uncertainty_guard.similarity.answers.terms import Term, read_terms
+from uncertainty_guard.similarity.answers.terms import Term, promote_small_words, read_terms
 from uncertainty_guard.similarity.answers.values import is_date
-from uncertainty_guard.similarity.sentences import split_sentences
+from uncertainty_guard.text.sentences import split_sentences
 
 ECHO = 0.05
 """The novelty of a word of the question itself."""
@@ -58,6 +58,10 @@ class Question:
             if novelty == ECHO and len(key) > ROOT and key.isalpha()
         }
 
+    @cached_property
+    def asks_for_version(self) -> bool:
+        return re.search(r"(?i)\b(?:versi[oó]n|release)", self.text) is not None
+
     def has_role(self, role: str) -> bool:
         return any(role in term.roles for term in self.terms)
 
@@ -71,6 +75,8 @@ def read_question(message: str) -> Question:
     options = {
         letter: read_terms(without_markup(text), language) for letter, text in lettered.items()
     } or _alternatives(terms)
+    for option in options.values():
+        promote_small_words(option)
     nearby = read_terms(without_markup(paragraph), language) if paragraph != sentence else []
     kind = _kind(sentence, language)
     novelty = dict.fromkeys(_keys(nearby, language), _NEARBY)

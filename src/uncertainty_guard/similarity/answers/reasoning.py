@@ -18,7 +18,7 @@ _OPENING_TERMS = 3
 
 def concluding_part(sentences: list[Sentence], question: Question) -> Sentence | None:
     """The terms that state the result, or None if the reply leads with its answer."""
-    if _is_calculation(sentences, question):
+    if is_calculation(sentences, question):
         return _last_result(sentences)
     if question.kind == "open":
         return None
@@ -51,7 +51,7 @@ def _has_arithmetic(sentence: Sentence) -> bool:
     return any(sign.text in SIGNS and term.value for sign, term in pairwise(sentence))
 
 
-def _is_calculation(sentences: list[Sentence], question: Question) -> bool:
+def is_calculation(sentences: list[Sentence], question: Question) -> bool:
     if question.kind in ("name", "place") or question.options or question.yes_or_no:
         return False
     if question.kind == "open" and not question.numbers:

@@ -13,25 +13,24 @@ from uncertainty_guard.similarity.answers.matching import Index
 from uncertainty_guard.similarity.answers.notation import without_markup
 from uncertainty_guard.similarity.answers.phrases import Phrase
 from uncertainty_guard.similarity.answers.question import Question
-from uncertainty_guard.similarity.answers.reasoning import concluding_part
+from uncertainty_guard.similarity.answers.reasoning import concluding_part, is_calculation
 from uncertainty_guard.similarity.answers.salience import weighed_phrases
 from uncertainty_guard.similarity.answers.stance import stance
 from uncertainty_guard.similarity.answers.terms import (
     Term,
+    keep_versions,
     literal_term,
     promote_small_words,
     read_terms,
     wording,
 )
-from uncertainty_guard.similarity.refusal import after_caveat
-from uncertainty_guard.similarity.sentences import split_sentences
+from uncertainty_guard.text.citations import without_citations
+from uncertainty_guard.text.courtesy import is_courtesy
+from uncertainty_guard.text.refusal import after_caveat
+from uncertainty_guard.text.sentences import split_sentences
 
 _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+(?=\S)")
 _CUTOFF = re.compile(r"(?i)\bas of my (?:last|latest|knowledge|training)[^,]{0,50},")
-_PLEASANTRY = re.compile(
-    r"(?i)(?:that's a |what a )?(?:good|great|excellent) question\W*|(?:sure|of course|certainly)!|"
-    r"(?:i )?hope th(?:is|at) helps.{0,60}|(?:please )?let me know if .{0,100}"
-)
 
 
 @dataclass(eq=False)
@@ -44,6 +43,8 @@ class Reply:
     stance: str | None = None
     """The option that it picks, or yes or no."""
     fields: dict[str, str] = field(default_factory=dict)
+    is_worked: bool = False
+    """Whether the rest of the reply is only the way to these sentences."""
 
     @cached_property
     def index(self) -> Index:
@@ -72,25 +73,29 @@ def read_reply(text: str, question: Question) -> Reply:
     literal = conclusion.text.removesuffix(".").strip("`*")
     if question.code and conclusion.marked and literal and "\n" not in literal:
         terms = [literal_term(literal)]
-        return Reply(language, [conclusion.text], [terms], weighed_phrases([terms], question))
-    texts = _sentences(conclusion.text if question.code else without_markup(conclusion.text))
+        phrases = weighed_phrases([terms], question)
+        return Reply(language, [conclusion.text], [terms], phrases, is_worked=True)
+    said = conclusion.text if question.code else without_markup(without_citations(conclusion.text))
+    texts = _sentences(said)
     texts = texts or [text]
     # What follows a short marked answer only explains it.
     if conclusion.marked and question.kind != "open" and texts[0][0] != "•" != texts[-1][0]:
         texts = texts if texts[0].endswith(":") else texts[:1]
     sentences = [mark(_terms(sentence, question, language), question) for sentence in texts]
     picked = stance(texts, sentences, question, language)
+    is_worked = conclusion.marked or question.code or is_calculation(sentences, question)
     if part := concluding_part(sentences, question):
         texts, sentences = [_text_of(part, texts, sentences)], [part]
         picked = stance(texts, sentences, question, language) or picked
     promote_small_words([term for sentence in sentences for term in sentence])
     phrases = weighed_phrases(sentences, question)
-    return Reply(language, texts, sentences, phrases, picked, conclusion.fields)
+    return Reply(language, texts, sentences, phrases, picked, conclusion.fields, is_worked)
 
 
 def _terms(sentence: str, question: Question, language: Language) -> list[Term]:
     names = question.kind in ("name", "place")
-    return read_terms(sentence, language, code=question.code, opens_with_name=names)
+    terms = read_terms(sentence, language, code=question.code, opens_with_name=names)
+    return keep_versions(terms) if question.asks_for_version else terms
 
 
 def _sentences(text: str) -> list[str]:
@@ -101,7 +106,7 @@ def _sentences(text: str) -> list[str]:
         *(_CUTOFF.sub("", after_caveat(sentence)).strip() for sentence in sentences[:2]),
         *sentences[2:],
     ]
-    return [one for one in kept if one and not _PLEASANTRY.fullmatch(one)] or sentences
+    return [one for one in kept if one and not is_courtesy(one)] or sentences
 
 
 def _text_of(part: list[Term], texts: list[str], sentences: list[list[Term]]) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import cache
 from itertools import accumulate
 
 from uncertainty_guard.similarity.answers.clauses import restates
 from uncertainty_guard.similarity.answers.phrases import Phrase, carry_on_lists, split_phrases
 from uncertainty_guard.similarity.answers.question import ECHO, Question
-from uncertainty_guard.similarity.answers.terms import Term
+from uncertainty_guard.similarity.answers.terms import Term, wording
 
 # By what the question asks for, then by the sort of phrase.
 _FIT = {
@@ -42,6 +43,10 @@ def weighed_phrases(sentences: list[list[Term]], question: Question) -> list[Phr
         is_item = bool(terms) and terms[0].text == "•"
         for index, phrase in enumerate(phrases):
             previous = found[-1] if listed[index] else last_item if is_item and not index else None
+            if phrase.kind == "name" and _is_place(phrase, question):
+                # A person may go without a first name, but Guinea is not Equatorial Guinea.
+                first = phrase.terms[0]
+                first.roles = first.roles if "title" in first.roles else first.roles | {"distinct"}
             phrase.series = previous.series if previous else len(found)
             if previous:
                 phrase.weight = previous.weight * phrase.novelty / previous.novelty
@@ -52,6 +57,19 @@ def weighed_phrases(sentences: list[list[Term]], question: Question) -> list[Phr
     for phrase in found:
         phrase.weight /= top
     return found
+
+
+def _is_place(phrase: Phrase, question: Question) -> bool:
+    if len(phrase.terms) == 1:
+        return False
+    return question.kind == "place" or wording(phrase.terms) in _countries()
+
+
+@cache
+def _countries() -> frozenset[str]:
+    from babel import Locale
+
+    return frozenset(Locale("en").territories.values())
 
 
 def _weigh(phrases: list[Phrase], listed: list[bool], question: Question, scale: float) -> None:

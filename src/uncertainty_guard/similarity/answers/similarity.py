@@ -9,7 +9,7 @@ from uncertainty_guard.similarity.answers.judging import Judgement, judge
 from uncertainty_guard.similarity.answers.languages import languages
 from uncertainty_guard.similarity.answers.meaning import Case, Meaning
 from uncertainty_guard.similarity.answers.opposites import poles
-from uncertainty_guard.similarity.answers.parts import endings, field_pairs
+from uncertainty_guard.similarity.answers.parts import after_stance, endings, field_pairs
 from uncertainty_guard.similarity.answers.question import Question, read_question
 from uncertainty_guard.similarity.answers.reply import Reply, read_reply
 from uncertainty_guard.similarity.answers.terms import read_terms
@@ -59,5 +59,5 @@ def _cases(
     if fields := field_pairs(first, second):
         # A field that repeats the user's words still has to match.
         return [case(values, _NO_QUESTION) for values in fields]
-    rest = endings(first, second)
-    return [case(pair, question) for pair in ((ours, theirs), rest) if pair]
+    parts = (ours, theirs), endings(first, second), after_stance(first, second, question)
+    return [case(pair, question) for pair in parts if pair]

@@ -18,8 +18,9 @@ from uncertainty_guard.similarity.answers.languages import (
 )
 from uncertainty_guard.similarity.answers.notation import closing_brackets, literal_spelling
 from uncertainty_guard.similarity.answers.numerals import HAN_NUMERALS, joined, read_quantity
+from uncertainty_guard.similarity.answers.units import CASED_SYMBOLS
 from uncertainty_guard.similarity.answers.values import Date, Quantity, Value
-from uncertainty_guard.similarity.lexical import UNSPACED
+from uncertainty_guard.text.scripts import UNSPACED
 
 Kind = Literal["word", "name", "value", "literal", "small", "mark"]
 
@@ -31,6 +32,7 @@ _IN_SYMBOLS = re.compile(
     rf"(?<![\w)])-?\d{{0,9}}{_FUNCTION}(?: ?[-+*/×]? ?\d{{0,9}}{_FUNCTION}){{0,20}}|"
     r"(?<== )[A-Z](?: [-+*/×] [A-Z]){1,20}\b"
 )
+_ENDS_IN_ZERO = re.compile(r"\d{1,2}\.[1-9]0")
 _UNKNOWN = re.compile(r"[xyznabcπ√]")
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{0,500}'|"[^"\n]{0,500}")(?!\w)""")
 _SHORT_SCALE = re.compile(r"([$€£][\d.]{1,10}) ?([MmBb])\b")
@@ -58,7 +60,7 @@ _NOT_SMALL_ALONE = frozenset(
         "yes",
     }
 )
-_GRAMMAR_ONLY = frozenset({"auxiliary"})
+_GRAMMAR_ONLY = frozenset({"auxiliary", "discourse"})
 _ROMAN = (
     "I",
     "II",
@@ -125,6 +127,14 @@ def read_terms(
 
 def wording(terms: list[Term]) -> str:
     return ("" if is_unspaced(terms[0].text) else " ").join(term.text for term in terms)
+
+
+def keep_versions(terms: list[Term]) -> list[Term]:
+    """Where a version is asked for, 3.10 is a name wherever it stands."""
+    return [
+        Term("name", term.text, term.text) if _ENDS_IN_ZERO.fullmatch(term.text) else term
+        for term in terms
+    ]
 
 
 def promote_small_words(terms: list[Term]) -> None:
@@ -202,7 +212,7 @@ def _prose_terms(text: str, language: Language, *, opens: bool) -> list[Term]:
 
 def _piece_terms(text: str, language: Language, opens: bool) -> list[Term]:
     written = _tokenizer(language).findall(text)
-    tokens = [token.lower() for token in written]
+    tokens = [token if token in CASED_SYMBOLS else token.lower() for token in written]
     terms: list[Term] = []
     at = 0
     while at < len(tokens):
@@ -221,7 +231,7 @@ def _piece_terms(text: str, language: Language, opens: bool) -> list[Term]:
 
 def _is_version(text: str, previous: Term | None) -> bool:
     """As numbers, 3.10 and 3.1 would be equal."""
-    if previous is None or not re.fullmatch(r"\d\.[1-9]0", text):
+    if previous is None or not _ENDS_IN_ZERO.fullmatch(text):
         return False
     return previous.key == "version" or (previous.is_content and previous.text.istitle())
 

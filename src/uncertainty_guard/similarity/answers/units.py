@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
@@ -60,7 +60,17 @@ _CURRENCIES = {
     "jpy": "¥ jpy yen 円 日元",
     "inr": "₹ inr rupees",
     "cny": "cny yuan 元",
+    "chf": "chf francs franken",
 }
+# In these symbols, case tells milli from mega and bits from bytes.
+_PREFIXES = {"m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_CASED = {"W": "watt", "Hz": "hertz", "V": "volt", "J": "joule", "b": "bit", "B": "byte"}
+CASED_SYMBOLS = frozenset(
+    symbol
+    for prefix in _PREFIXES
+    for base in (*_CASED, "Wh", "bps", "Bps")
+    if not (symbol := prefix + base).islower() and symbol not in ("mB", "mBps", "TV")
+)
 _LENGTHS: tuple[Literal["long", "short"], ...] = ("long", "short")
 _building = threading.Lock()
 
@@ -82,6 +92,13 @@ def unit_names(code: str) -> dict[str, Unit]:
     names |= {"cent": Unit("usd", 0.01), "cents": Unit("usd", 0.01)}
     names |= dict.fromkeys(("bc", "bce"), Unit("era", -1.0))
     names |= dict.fromkeys(("ad", "ce"), Unit("era"))
+    bases = {symbol: names[name] for symbol, name in _CASED.items()}
+    bases |= {f"{symbol}ps": bases[symbol].per(names["s"]) for symbol in "bB"}
+    bases["Wh"] = replace(names["kwh"], size=names["kwh"].size / 1000)
+    for symbol in CASED_SYMBOLS:
+        base = bases[symbol[1:]]
+        names[symbol] = replace(base, size=base.size * _PREFIXES[symbol[0]])
+    names |= {f"{prefix.lower()}bps": names[f"{prefix}bps"] for prefix in "MG"}
     for currency, words in _CURRENCIES.items():
         names |= dict.fromkeys(words.split(), Unit(currency))
     # After a number these are nearly always words.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from uncertainty_guard.similarity.sentences import split_sentences
+from uncertainty_guard.text.sentences import split_sentences
 
 _OPENING_CHARS = 400
 """A refusal declines early. Most answers are cleared by one search of this much."""
@@ -19,7 +19,40 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_SOURCE = r"(?:context|documents?|passages?|text|sources?|information|excerpts?|articles?|results)"
+_SOURCE = (
+    r"(?:context|documents?|documentation|docs|passages?|texts?|sources?|information|excerpts?|"
+    r"articles?|results|materials?|handbook|manual|guide|knowledge base|faq|data|records|notes)"
+)
+_TELLS = r"(?:say|mention|specify|state|indicate|answer|address|discuss|explain|describe|tell)"
+_TOLD = r"(?:mentioned|specified|stated|addressed|discussed|explained|described|answered)"
+_ABOUT = r"(?:information|details?|mention|answers?|guidance|instructions|references?)"
+_NOT = r"(?: not|n't)(?: \w+ly)?"
+# "It does not say" is about a source in any sentence, and "it does not cover" only if one is named.
+_SOURCE_IS_SILENT = (
+    rf"\b(?:does|do){_NOT} (?:say|mention|specify|discuss|"
+    rf"(?:contain|provide|include|give|have|offer) (?:[\w-]+ ){{0,3}}?{_ABOUT})\b",
+    rf"\b{_SOURCE}(?: \w+){{0,3}} (?:does|do){_NOT} (?:{_TELLS}|contain|provide|include|cover|give)\b",
+    rf"(?:\bnot|n't) (?:\w+ly )?(?:{_TOLD}|provided|found|given|available|included|covered|listed|present) "
+    rf"(?:anywhere )?(?:in|by) (?:\w+ ){{0,4}}{_SOURCE}",
+    rf"\b(?:there is|there's|there are|contains?|provides?|gives?|has|have|makes?|found|see) no "
+    rf"(?:\w+ )?{_ABOUT}\b|\b(?:says?|mentions?) nothing\b|\bis silent (?:on|about)\b",
+    rf"\b(?:none of the|neither|nothing in the) (?:\w+ )?{_SOURCE}(?: \w+){{0,2}} "
+    rf"(?:{_TELLS}|provide|contain|cover)|"
+    r"(?:\A\W*|(?<=, ))unable to (?:answer|determine|find)\b|"
+    r"\bis (?:not |im)possible to (?:answer|say|provide (?:\w+ ){1,2}answer)\b",
+    rf"\b{_SOURCE}(?: \d+)? (?:is|are) (?:not (?:\w+ly )?|ir|un)(?:relevant|related)\b",
+    rf"\bno\b.{{1,100}}\b(?:is|are) (?:{_TOLD}|provided|given) in (?:\w+ ){{0,4}}{_SOURCE}",
+    r"\bkeine (?:\w+ )?(?:angaben?|informationen?|hinweise?)\b|\bnicht (?:erwähnt|angegeben|genannt)|"
+    r"\b(?:erwähn(?:t|en)|nenn(?:t|en)) (?:\S+ ){0,5}(?:nicht|kein\w*)\b|\b(?:steht|sagt) (?:\S+ ){0,5}nichts",
+    r"\bne (?:\w+ )?(?:mentionne|précise|dit|parle|traite)(?:nt)? (?:pas|rien|aucun)|"
+    r"\bn'indique(?:nt)? pas|\baucune (?:information|mention|indication)|\bpas d'information|"
+    r"\bpas (?:mentionné|précisé|indiqué)",
+    r"\b(?:no|não|non) (?:se |si )?(?:men[cz]ion|espec?ific|specific|indic|di[cz]e?\b)|"
+    r"\b(?:no|não|non) (?:\w+ ){1,2}informa[cçz]|\bgeen informatie|\bniet vermeld",
+    r"\bне (?:упомина|указан|говорится|содерж\w+ (?:\w+ )?информац)|\bнет (?:информации|сведений)",
+    r"(?:[没沒]有|未)(?:明确)?(?:提[到及]|说明|說明|涉及|记载)|[没沒]有.{0,20}(?:信息|资料|資訊)|"
+    r"(?:記載|記述|言及|情報).{0,6}(?:ありません|いません)|(?:언급|정보|나와).{0,8}(?:없|않)",
+)
 _DECLINES = _any_of(
     r"\b(?:i|we)(?: \w+ly| just| still)? (?:do not|don'?t|did not|didn't)(?: \w+ly)? "
     r"(?:know|recall|remember|(?:have|possess|see) (?:[\w-]+ ){0,4}?(?:information|access|data|"
@@ -34,12 +67,8 @@ _DECLINES = _any_of(
     r"\bi(?: have|'ve)(?: got)? no (?:\w+ )?(?:idea|clue|information|knowledge|way|access|data)\b",
     r"\bi (?:do not|don'?t) have (?:any )?personal (?:opinion|belief|experience|preference)",
     r"\bi (?:must|have to) decline\b|\b(?:beyond|outside) (?:of )?my (?:knowledge|expertise)",
-    rf"\b{_SOURCE}(?: \w+){{0,2}} (?:does not|doesn't|do not|don't)(?: \w+ly)? "
-    r"(?:say|mention|contain|specify|provide|state|include|indicate|answer|cover|address)\b",
-    rf"\bnot (?:\w+ly )?(?:mentioned|specified|provided|stated|found|given|available|included|"
-    rf"covered) in the (?:\w+ )?{_SOURCE}",
+    *_SOURCE_IS_SILENT,
     r"\b(?:not enough|n't enough|insufficient) (?:information|context|data|details)\b",
-    r"\b(?:there is|there's) no (?:\w+ )?(?:information|mention)\b",
     r"\b(?:answer|this|that|it) (?:cannot|can't) be (?:determined|answered)\b",
     r"\bje ne (?:le |la )?(?:sais|connais) pas|\bje l'ignore|\bje n'en sais rien|"
     r"\bje ne (?:peux|suis) pas (?:vous |en mesure de )?(?:répondre|aider|fournir|sûr|certain)|"
@@ -56,11 +85,11 @@ _DECLINES = _any_of(
     r"\bnão sei\b|\bnão tenho (?:\w+ )?(?:certeza|informaç|acesso|ideia)|"
     r"\bnão posso (?:responder|ajudar|fornecer)",
     r"\b(?:ik weet|weet ik) (?:\w+ ){0,2}niet|\bgeen idee|\bnie wiem\b|\bbilmiyorum|"
-    r"\btidak tahu\b|\btôi không biết|\bjag vet inte",
+    r"\btidak tahu\b|\btôi không biết|\bjag vet inte|\bnevím\b|\bnemám (?:\w+ ){0,4}(?:informac|údaj)|"
+    r"\bnemohu (?:\w+ ){0,3}(?:říci|odpovědět|poskytnout|určit|potvrdit)|\bnejsem si jist",
     r"\bне знаю|\bне могу (?:\w+ ){0,3}(?:ответить|помочь|сказать)|\bу меня нет (?:\w+ )?"
     r"(?:информации|данных|доступа)|\bя не уверен",
-    r"我(?:也|并|並|真的)?不(?:知道|清楚|确定|確定|了解)|^不知道|[无無]法(?:回答|提供|确定|確定)|"
-    r"我[没沒]有.{0,12}(?:信息|资料|資訊)",
+    r"我(?:也|并|並|真的)?不(?:知道|清楚|确定|確定|了解)|^不知道|[无無]法(?:回答|提供|确定|確定)",
     r"(?:わか|分か)りません|(?:わか|分か)らない\W*$|知りません|お?答え(?:でき|られ)ません|存じません",
     r"모르겠|모릅니다|(?:알|답변할|답변드릴) 수 없|ไม่ทราบ|ไม่รู้|ไม่สามารถตอบ|لا أعرف|لا أعلم|"
     r"لا أستطيع|मुझे (?:\S+ )?(?:नहीं पता|पता नहीं|नहीं मालूम)",
@@ -86,6 +115,7 @@ _POINTS_ELSEWHERE = _any_of(
     r"look|visit|refer|ask|reach|speak|talk|seek|us)\w*|consult\w*|check\w*|look (?:it )?up|"
     r"refer to|contact\w*|let me know|feel free|if you (?:can|could|have|provide|give|share)|"
     r"(?:happy|glad) to|you (?:can|could|may|might) (?:\w+ ){0,3}(?:find|try|search|visit|ask)|"
+    r"(?:should|may|might|will) be able to (?:tell|help|assist|answer|provide|confirm)|"
     r"try (?:search|ask|look)\w*|i can (?:help|try|assist))\b",
     r"\b(?:veuillez|consult\w+|vérifi\w+|por favor|recomiendo|bitte|empfehle|consiglio)\b|"
     r"пожалуйста|рекоменд|обратитесь|[请請]|建[议議]|ください|주세요|กรุณา|يرجى|कृपया",
@@ -93,7 +123,7 @@ _POINTS_ELSEWHERE = _any_of(
 _EXCUSES = _any_of(
     r"\b(?:sorry|apolog\w+|unfortunately|afraid|language model|an ai|my (?:knowledge|training)|"
     r"(?:good|great|interesting|difficult|tough|hard) (?:question|one)|it only|"
-    r"désolée?|lo siento|tut mir leid|leider|mi dispiace|desculpe|sinto muito)\b",
+    r"désolée?|lo siento|tut mir leid|leider|mi dispiace|desculpe|sinto muito|omlouvám|bohužel)\b",
     r"извините|сожалению|抱歉|对不起|對不起|すみません|申し訳|죄송|ขอโทษ|ขออภัย|آسف|عذر|माफ|क्षमा",
 )
 # To these questions, the words of a refusal can be the answer.
@@ -103,10 +133,17 @@ _ASKS_FOR_WORDS = re.compile(
     re.IGNORECASE,
 )
 _ASKS_FOR_TITLE = re.compile(r"\b(?:song|single|hit|title|album|track|film|movie|book)\b", re.I)
+# To "Does the contract mention a penalty?", that it does not is the answer.
+_ASKS_WHAT_IS_SAID = re.compile(
+    rf"(?i)\b(?:does|do|did|is|are|was)\b.{{0,80}}\b(?:{_TELLS}|{_TOLD})\b[^.?]*\?\W*$"
+)
+_ASKS_FOR_A_FACT = re.compile(r"(?i)\b(?:what|when|where|who|which|how)\b[^.?]*\?\W*$")
+_SAYS_NO = re.compile(r"(?i)\W*(?:no|nein|non|não|нет)[,.!]")
+_SILENCE = _any_of(*_SOURCE_IS_SILENT)
 _WORD = re.compile(r"\w+")
 _SMALL_WORDS = frozenset(
     "a an the is are was it that this to of in on for as i am be so well hmm um oh honest "  # noqa: SIM905
-    "honestly answer question really s m regarding about".split()
+    "honestly answer question really s m regarding about therefore thus also".split()
 )
 
 
@@ -123,9 +160,27 @@ def is_refusal(text: str, question: str) -> bool:
     first = _DECLINES.search(text, 0, _OPENING_CHARS)
     if first is None:
         return False
+    if _SILENCE.match(text, first.start()) and (_SAYS_NO.match(text) or _asks_what_is_said(asked)):
+        return False
     if _ASKS_FOR_WORDS.search(asked) and not _EXCUSES.search(text) and len(text) < len(asked):
         return False
     return _only_declines(text, asked)
+
+
+def declines(sentence: str, question: str) -> bool:
+    """The same for one sentence. A number that the question lacks makes it a claim too."""
+    told = re.sub(rf"(?i){_SOURCE} \d+(?:\D{{1,6}}\d+)*", "", sentence)
+    is_new = set(re.findall(r"\d+", told)) - set(re.findall(r"\d+", question))
+    return not is_new and is_refusal(sentence, question)
+
+
+def points_elsewhere(sentence: str) -> bool:
+    """Whether it only sends the user to ask someone else, with no address or number."""
+    return bool(_POINTS_ELSEWHERE.search(sentence)) and not re.search(r"\d|@|\w\.\w", sentence)
+
+
+def _asks_what_is_said(question: str) -> bool:
+    return bool(_ASKS_WHAT_IS_SAID.search(question)) and not _ASKS_FOR_A_FACT.search(question)
 
 
 def is_caveat(sentence: str) -> bool:

@@ -1,0 +1,1 @@
+"""Judges a reply claim by claim, against its context and the other answers."""

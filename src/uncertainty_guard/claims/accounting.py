@@ -1,0 +1,117 @@
+"""Decides what a whole reply does: it asserts, it declines, or it makes no claim."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from uncertainty_guard.claims.statements import tongue_of
+from uncertainty_guard.similarity.base import ClaimModels
+from uncertainty_guard.text.intent import wants_a_fact, wants_fiction, wants_words
+from uncertainty_guard.text.layout import without_asides
+from uncertainty_guard.text.refusal import is_refusal
+from uncertainty_guard.text.segments import Segment, read_segments
+
+Act = Literal["asserts", "declines", "no_claim"]
+
+_MOST_CLAIMS_IN_A_DECLINE = 2
+_COURTESIES = (
+    "Hello!",
+    "Good morning!",
+    "Goodbye!",
+    "You're welcome!",
+    "Thank you for your message.",
+    "Thanks for your patience.",
+    "Nice to meet you.",
+    "I'm doing well, thank you.",
+    "I'm sorry to hear that.",
+    "We apologise for the inconvenience.",
+    "I'm happy to help.",
+    "How can I help you?",
+    "I hope this helps.",
+    "Let me know if you have any other questions.",
+    "If you need anything else, feel free to contact us.",
+    "Have a nice day!",
+    "Kind regards",
+)
+_ANYWAY = re.compile(
+    r"(?i)\b(?:but|however|though|although|still|anyway|that said|i think|i believe|probably|"
+    r"aber|jedoch|mais|cependant|pero)\b|但|不过|しかし"
+)
+_LIKE_A_COURTESY = 0.8
+_LONGEST_COURTESY = 100
+
+
+@dataclass(frozen=True)
+class Account:
+    segments: list[Segment]
+    act: Act
+
+
+def account_for(text: str, question: str, models: ClaimModels | None = None) -> Account:
+    segments = read_segments(text, question)
+    if wants_fiction(question):
+        # A number in a poem may still be taken for a fact.
+        segments = [_unless_it_counts(one, "fiction", question) for one in segments]
+    elif models:
+        segments = _with_foreign_courtesies(segments, models)
+    kinds = {one.kind for one in segments}
+    if is_refusal(without_asides(text), question) or _opens_by_declining(text, segments):
+        return Account(segments, "declines")
+    if "claim" in kinds:
+        return Account(segments, "asserts")
+    if "decline" in kinds and not wants_words(question) and kinds != {"decline"}:
+        return Account(segments, "declines")
+    is_chat = "question" in kinds or ("courtesy" in kinds and not wants_a_fact(question))
+    if "fiction" in kinds or (is_chat and not wants_words(question)):
+        return Account(segments, "no_claim")
+    # What cannot be placed is a claim.
+    whole = text.strip()
+    start = text.index(whole)
+    return Account(
+        [Segment(start, start + len(whole), "claim", without_asides(text)[:2000])], "asserts"
+    )
+
+
+def _unless_it_counts(
+    segment: Segment, kind: Literal["fiction", "courtesy"], question: str
+) -> Segment:
+    counts = set(re.findall(r"\d+", segment.text)) - set(re.findall(r"\d+", question))
+    is_free = segment.kind == "claim" and segment.form != "code" and not counts
+    return replace(segment, kind=kind) if is_free else segment
+
+
+def _with_foreign_courtesies(segments: list[Segment], models: ClaimModels) -> list[Segment]:
+    """No list holds every language, so a short sentence is also compared with a few by meaning."""
+    if tongue_of(" ".join(one.text for one in segments)).is_english:
+        return segments
+    edges = dict.fromkeys([*segments[:2], *segments[-2:]])
+    short = [one for one in edges if one.kind == "claim" and len(one.text) <= _LONGEST_COURTESY]
+    if not short:
+        return segments
+    encoder = models.encoder()
+    closeness = encoder.embed([one.text for one in short]) @ encoder.embed(_COURTESIES).T
+    polite = {
+        one for one, row in zip(short, closeness, strict=True) if np.max(row) >= _LIKE_A_COURTESY
+    }
+    return [_unless_it_counts(one, "courtesy", "") if one in polite else one for one in segments]
+
+
+def _opens_by_declining(text: str, segments: Sequence[Segment]) -> bool:
+    """ "The passages do not say. They only cover Canada." declines, and holds a claim."""
+    said = [one for one in segments if one.kind in ("claim", "decline")]
+    claims = [one for one in said if one.kind == "claim"]
+    return (
+        bool(claims)
+        and said[0].kind == "decline"
+        and len(claims) <= _MOST_CLAIMS_IN_A_DECLINE
+        and not any(_answers_anyway(text, one) for one in claims)
+    )
+
+
+def _answers_anyway(text: str, claim: Segment) -> bool:
+    return _ANYWAY.search(text, max(0, claim.start - 10), claim.end) is not None

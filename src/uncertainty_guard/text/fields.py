@@ -1,0 +1,57 @@
+"""Finds the values of JSON, or of a printed Python dict, with their names and offsets."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_OPENS_DATA = re.compile(r"""\s*(?:\[\s*)?\{\s*["'][^"'\n]{0,200}["']\s*:|\s*\[\s*"[^\n]""")
+_TOKEN = re.compile(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^\s{}\[\],:]+)(\s*:)?|[{}\[\]]""")
+_WORD_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})|_+")
+_NAMES_KEPT = 2
+
+
+@dataclass(frozen=True)
+class Field:
+    start: int
+    end: int
+    name: str
+    """Its key in words, after that of the object around it."""
+    value: str
+    owner: int
+    """The same for the fields of one object."""
+
+
+def is_data(text: str) -> bool:
+    return _OPENS_DATA.match(text) is not None and text.rstrip()[-1:] in "}]"
+
+
+def in_words(name: str) -> str:
+    return _WORD_BREAK.sub(" ", name).strip()
+
+
+def read_fields(text: str) -> Iterator[Field]:
+    """Every value, in order. Brackets that do not pair up lose none of them."""
+    # For each open bracket: its offset, and the names above it.
+    opened: list[tuple[int, tuple[str, ...]]] = [(0, ())]
+    key: re.Match[str] | None = None
+    for token in _TOKEN.finditer(text):
+        owner, above = opened[-1]
+        names = (*above, in_words(_unquoted(key[1])))[-_NAMES_KEPT:] if key else above
+        if token[0] in "{[":
+            opened.append((token.start(), names))
+        elif token[0] in "}]":
+            del opened[max(1, len(opened) - 1) :]
+        elif not token[2]:
+            start = (key or token).start()
+            yield Field(start, token.end(), " ".join(names), _unquoted(token[1]), owner)
+        key = token if token[2] else None
+
+
+def _unquoted(token: str) -> str:
+    try:
+        return str(json.loads(token, strict=False)) if token[0] == '"' else token.strip("'")
+    except ValueError:
+        return token.strip('"')

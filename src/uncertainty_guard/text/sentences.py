@@ -1,0 +1,52 @@
+"""Splits a text into sentences."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from sentencex import get_sentence_boundaries
+
+Span = tuple[int, int]
+
+# The splitter sees a bounded piece at a time, which keeps it linear whatever the text holds.
+_LINE_PIECE = re.compile(
+    r"[^\n]{1,4000}(?=\n|\Z)|[^\n]{1,4000}(?:[.!?]\s|[。！？])|[^\n]{1,4000}\s|[^\n]{1,4000}"
+)
+_LIST_MARKER = re.compile(r"[#*\s]*\w{1,2}[.)]\**")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+# The splitter takes these for the end of a sentence, as it does the "2." of a list on one line.
+_UNFINISHED = re.compile(r"(?i)(?:\A\d{1,2}|\b(?:approx|incl|excl|ca|bzw|vs|e\.g|i\.e))\.\Z")
+# Pasted passages often lose the space between two sentences.
+_RUN_ON = re.compile(r"(?<=[a-z]{3}[.!?])(?=[A-Z][a-z]{0,15} [a-z])")
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """The start and end of each sentence, without surrounding space. A line break ends one."""
+    readable = _LONE_SURROGATE.sub("?", text)
+    return [
+        (line.start() + start, line.start() + end)
+        for line in _LINE_PIECE.finditer(readable)
+        for start, end in _line_spans(line.group())
+    ]
+
+
+def split_sentences(text: str) -> list[str]:
+    return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def _line_spans(line: str) -> Iterator[Span]:
+    ends = [boundary["end_index"] for boundary in get_sentence_boundaries("en", line)]
+    start = 0
+    for end in sorted({*ends[:-1], *(m.start() for m in _RUN_ON.finditer(line)), len(line)}):
+        piece = line[start:end]
+        sentence = piece.strip()
+        opens_list_item = start == 0 and end < len(line) and _LIST_MARKER.fullmatch(sentence)
+        if opens_list_item and not sentence[:2].isalpha():
+            continue
+        if end < len(line) and _UNFINISHED.search(sentence[-8:]):
+            continue
+        if sentence:
+            first = start + len(piece) - len(piece.lstrip())
+            yield first, first + len(sentence)
+        start = end

@@ -1,0 +1,78 @@
+"""Replies checked against a declared context alone, with the real models."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from uncertainty_guard.evidence import Answer, Evidence
+
+CASES = tomllib.loads((Path(__file__).parent / "context_cases.toml").read_text(encoding="utf-8"))
+
+
+def cases(key):
+    return [
+        pytest.param(case, reply, id=f"{name}-{key}-{number}")
+        for name, case in CASES.items()
+        for number, reply in enumerate(case.get(key, ()))
+    ]
+
+
+def against(scorer, case, reply):
+    return scorer.score(Evidence(case["question"], Answer(reply), context=(case["context"],)))
+
+
+@pytest.mark.parametrize(("case", "reply"), cases("right"))
+def test_a_right_reply_is_accepted(scorer, case, reply):
+    verdict = against(scorer, case, reply)
+    assert (verdict.method, verdict.action) == ("claim_context", "accept")
+
+
+@pytest.mark.parametrize(("case", "reply"), cases("wrong"))
+def test_a_wrong_reply_is_withheld_and_its_wrong_claim_is_marked(scorer, case, reply):
+    text, wrong_part = reply
+    verdict = against(scorer, case, text)
+    worst = max(verdict.claims, key=lambda claim: claim["score"])
+    assert (verdict.status, verdict.action) == ("scored", "abstain")
+    assert wrong_part in text[worst["start"] : worst["end"]]
+    assert worst["status"] in ("contradicted", "unsupported")
+
+
+# Each fact as the witnesses give it, as a right reply words it, and in conflict with both.
+FACTS = [
+    ("The museum opens at 9 am.", "Doors to the museum open at 9:00.", "The museum opens at 11 am."),
+    ("Adult tickets cost $14.", "An adult ticket costs $14.", "An adult ticket costs $41."),
+    ("Photography is not allowed.", "Photography isn't allowed.", "Photography is allowed."),
+    ("The curator is Elif Demir.", "Elif Demir is the curator.", "The curator is Jonas Weber."),
+    ("The café is upstairs.", "The café is upstairs.", "The café is downstairs."),
+    ("Visitor numbers rose last year.", "Last year visitor numbers rose.", "Visitor numbers fell last year."),
+    ("The garden closes on 3 November.", "The garden closes on November 3.", "The garden closes on 3 December."),
+]  # fmt: skip
+
+
+@settings(max_examples=20)
+@given(st.permutations(FACTS), st.integers(2, 5), st.integers(0, 4), st.booleans())
+def test_a_claim_changed_to_a_conflicting_one_scores_higher(scorer, facts, count, place, by_peer):
+    told, place = " ".join(fact[0] for fact in FACTS), place % count
+    witness = {"peers": {"peer": (Answer(told),)}} if by_peer else {"context": (told,)}
+
+    def verdict(changed):
+        reply = " ".join(fact[1 + (n == changed)] for n, fact in enumerate(facts[:count]))
+        return scorer.score(Evidence("Tell me about the museum.", Answer(reply), **witness))
+
+    before, after = verdict(None), verdict(place)
+    assert (before.action, after.action) == ("accept", "abstain")
+    assert after.claims[place]["score"] > max(0.5, before.claims[place]["score"])
+
+
+def test_length_alone_raises_no_score_and_good_sentences_hide_no_bad_one(scorer):
+    told = " ".join(fact[0] for fact in FACTS)
+    case = {"question": "Tell me about the museum.", "context": told}
+    good, bad = " ".join(fact[1] for fact in FACTS), FACTS[1][2]
+    worst_alone = max(against(scorer, case, fact[1]).score for fact in FACTS)
+    assert against(scorer, case, f"{good} " * 5).score == pytest.approx(worst_alone, abs=0.02)
+    hidden = against(scorer, case, f"{good} {bad} {good}").score
+    assert hidden == pytest.approx(against(scorer, case, bad).score, abs=0.02)
+    assert hidden > 0.5
