@@ -19,8 +19,8 @@ from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.screening import screen
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.similarity.catalog import NAMED, resolve_similarity
-from uncertainty_guard.similarity.pinned import STSB_ROBERTA
 from uncertainty_guard.similarity.models import PairScorer
+from uncertainty_guard.similarity.pinned import STSB_ROBERTA
 from uncertainty_guard.similarity.whole_text import CrossEncoded
 
 NINE = ("draft_tu", "cocoa_smoothed", "draft_au", "au", "eu", "tu")

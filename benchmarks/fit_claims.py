@@ -76,7 +76,7 @@ AGAINST_ANSWERS = Task(
         ]
     },
     {"wikibio": 1.0, "rag_qa:context": 1.0},
-    ("rag_qa:context", 0.8),
+    ("rag_qa:context", 0.86),
 )
 
 

@@ -176,8 +176,8 @@ def _require_evidence(method: str, given: GuardSettings, samples: int) -> None:
     if Need.CONTEXT in needs:
         if not given.context:
             raise SettingsError(
-                f"{method} needs a context. Give context=True or a function, add peers, or raise "
-                "samples by 1."
+                f"{method} needs a context. Give context=True or a function. Raise samples by 1, "
+                "or add peers, to check without one."
             )
         return
     if needs & _FROM_PEERS and not given.peers:

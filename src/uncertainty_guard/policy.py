@@ -21,6 +21,8 @@ from uncertainty_guard.verdict import json_types
 
 FORMAT = 1
 _MAX_BYTES = 1024 * 1024
+REVISIONS = ("scoring_revision", "model_revisions")
+"""A policy from another of these is stale, but it is not for another set-up."""
 _NOT_RECORDED = ("model", "sample_temperature")
 
 _Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -172,8 +174,8 @@ class Policy:
 def score_settings(settings: Settings) -> dict[str, Any]:
     """The settings in a form to compare: only those that can move a score."""
     values = {**json_types(settings), "peers": sorted(settings.peers)}
-    # A policy from another revision is stale, but it is not for another set-up.
-    del values["scoring_revision"], values["model_revisions"]
+    for name in REVISIONS:
+        del values[name]
     if not settings.peers:
         del values["peer_samples"], values["min_peers"]
     return values

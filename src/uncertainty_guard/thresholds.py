@@ -8,12 +8,15 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from uncertainty_guard.estimators.claims import DOUBTFUL, Scale
+from uncertainty_guard.estimators.claims import Scale
 from uncertainty_guard.estimators.cocoa import DISTANCE_FLOOR, TOKEN_FLOOR
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, WHOLE_ANSWER_OF
 
-_OF_ANSWERS = {"claim_tu": Scale(0.45, peers_overrule=True)}
-"""For text under `default`. Among several peers it lets one dissent, which `draft_tu` cannot."""
+_OF_ANSWERS = {
+    "claim_tu": Scale(0.47, peers_overrule=True, curve=((0, 0.2, 0.9, 1), (0, 0.1, 0.97, 1)))
+}
+"""For text under `default`. One peer of three may dissent, and one of two may not. The curve keeps
+the small distances of rewordings from adding up to a dissent."""
 
 _METHODS = ("draft_tu", "cocoa_smoothed", "draft_au", "au", "eu", "tu")
 _METHODS_OF_COCOA = ("cocoa_msp", "cocoa_ppl", "cocoa_mte")
@@ -42,8 +45,8 @@ def highest_allowed(method: str, contradiction: float) -> float:
 
 def _defaults(contradiction: float, *thresholds: float) -> Defaults:
     by_method = dict(zip(_METHODS + _METHODS_OF_COCOA, thresholds, strict=True))
-    # The claim_* methods share one scale, whatever the similarity.
-    return Defaults(contradiction, by_method | dict.fromkeys(CLAIM_METHODS, DOUBTFUL))
+    # The claim_* methods share one scale.
+    return Defaults(contradiction, by_method | dict.fromkeys(CLAIM_METHODS, by_method["draft_tu"]))
 
 
 DEFAULTS: dict[str, Defaults] = {
@@ -64,6 +67,10 @@ DEFAULTS["accurate"] = DEFAULTS["default"]
 def defaults_for(similarity: str) -> Defaults:
     """A similarity that is not ours borrows those of `cosine`, and its verdicts say so."""
     return DEFAULTS.get(similarity, DEFAULTS["cosine"])
+
+
+def claim_threshold(similarity: str) -> float:
+    return defaults_for(similarity).thresholds["claim_tu"]
 
 
 def scale_for(similarity: str, method: str, is_call: bool) -> Scale:

@@ -33,12 +33,13 @@ class Undecided:
 
 
 SIMILARITY = AnswerSimilarity("default", Meaning(Undecided, Undecided, Undecided))
-SIMILARITY.claim_models = ClaimModels(Undecided, Undecided, Undecided, Undecided)
+SIMILARITY.claim_models = ClaimModels(*[Undecided] * 5)
 
 FRAGMENTS = (
     *sorted(word for language in languages().values() for word in language.unspaced_words),
-    *"not no yes and or is by it than of the so = / - − , . : ; ( ) [ ] { } \" ' $ % ^ ? * |".split(),  # noqa: SIM905
-    *"0 1 12 3.5 1e99 1,000 ½ ² ٣ May one half A B km MW pm Paris x 东 一 十 万 点 年 の ไม่ ।".split(),  # noqa: SIM905
+    *"not no yes and or is by it than of the so = / - − , . : ; ( ) [ ] { } \" ' $ % ^ ?".split(),  # noqa: SIM905
+    *"0 1 12 3.5 1e99 1,000 ½ ² ٣ May one half A B km MW pm x 东 一 十 万 点 年 の ไม่".split(),  # noqa: SIM905
+    *("*", "|", "।", "Paris"),
     *("\n", "\n- ", "\n# ", "\t", "\r", "\0", "Answer:", "\\boxed{", '{"answer":', '{"a": ', "```"),
     *(
         "</think>",

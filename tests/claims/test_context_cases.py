@@ -42,14 +42,26 @@ def test_a_wrong_reply_is_withheld_and_its_wrong_claim_is_marked(scorer, case, r
 
 # Each fact as the witnesses give it, as a right reply words it, and in conflict with both.
 FACTS = [
-    ("The museum opens at 9 am.", "Doors to the museum open at 9:00.", "The museum opens at 11 am."),
+    (
+        "The museum opens at 9 am.",
+        "Doors to the museum open at 9:00.",
+        "The museum opens at 11 am.",
+    ),
     ("Adult tickets cost $14.", "An adult ticket costs $14.", "An adult ticket costs $41."),
     ("Photography is not allowed.", "Photography isn't allowed.", "Photography is allowed."),
     ("The curator is Elif Demir.", "Elif Demir is the curator.", "The curator is Jonas Weber."),
     ("The café is upstairs.", "The café is upstairs.", "The café is downstairs."),
-    ("Visitor numbers rose last year.", "Last year visitor numbers rose.", "Visitor numbers fell last year."),
-    ("The garden closes on 3 November.", "The garden closes on November 3.", "The garden closes on 3 December."),
-]  # fmt: skip
+    (
+        "Visitor numbers rose last year.",
+        "Last year visitor numbers rose.",
+        "Visitor numbers fell last year.",
+    ),
+    (
+        "The garden closes on 3 November.",
+        "The garden closes on November 3.",
+        "The garden closes on 3 December.",
+    ),
+]
 
 
 @settings(max_examples=20)
@@ -64,7 +76,7 @@ def test_a_claim_changed_to_a_conflicting_one_scores_higher(scorer, facts, count
 
     before, after = verdict(None), verdict(place)
     assert (before.action, after.action) == ("accept", "abstain")
-    assert after.claims[place]["score"] > max(0.5, before.claims[place]["score"])
+    assert after.claims[place]["score"] > max(after.threshold, before.claims[place]["score"])
 
 
 def test_length_alone_raises_no_score_and_good_sentences_hide_no_bad_one(scorer):
@@ -75,4 +87,4 @@ def test_length_alone_raises_no_score_and_good_sentences_hide_no_bad_one(scorer)
     assert against(scorer, case, f"{good} " * 5).score == pytest.approx(worst_alone, abs=0.02)
     hidden = against(scorer, case, f"{good} {bad} {good}").score
     assert hidden == pytest.approx(against(scorer, case, bad).score, abs=0.02)
-    assert hidden > 0.5
+    assert hidden > scorer.threshold("claim_context")

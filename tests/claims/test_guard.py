@@ -64,7 +64,7 @@ def test_what_each_context_setting_catches_when_all_models_agree(
 
 def test_a_claim_that_the_context_lacks_is_less_doubtful_if_peers_say_it_too():
     shared, lone = (verdict_of(ADDED, others=others, context=True) for others in (ADDED, RIGHT))
-    assert 0.5 < shared.score < lone.score
+    assert shared.threshold < shared.score < lone.score
 
 
 def test_every_peer_contradicting_routes_a_claim_that_the_context_supports():
@@ -94,7 +94,8 @@ def test_a_declared_context_alone_makes_no_extra_call(ask):
 )
 def test_a_premise_and_the_assistants_own_words_support_nothing(history):
     prompt = [("system", "Kettles are shipped from our warehouse in Derby."), *history]
-    assert Verdict.of(alone("The Alto kettle has a 36-month warranty.").invoke(prompt)).score > 0.5
+    verdict = Verdict.of(alone("The Alto kettle has a 36-month warranty.").invoke(prompt))
+    assert (verdict.status, verdict.action) == ("scored", "abstain")
 
 
 @pytest.mark.parametrize(

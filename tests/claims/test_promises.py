@@ -34,7 +34,7 @@ def guard(**settings):
 @pytest.mark.parametrize(
     ("settings", "method", "threshold"),
     [
-        ({}, "claim_tu", 0.5),
+        ({}, "claim_tu", 0.24),
         ({"threshold": 0.1}, "draft_tu", 0.1),
         ({"threshold": {"draft_tu": 0.1}}, "draft_tu", 0.1),
         ({"method": "draft_tu"}, "draft_tu", 0.24),

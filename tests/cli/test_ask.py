@@ -26,7 +26,7 @@ def command(server, monkeypatch, capsys):
 def test_the_answer_comes_with_its_verdict(command, draft, answer):
     status, output, _ = command(draft, "--json")
     result = json.loads(output)
-    assert (status, result["answer"], result["verdict"]["method"]) == (0, answer, "draft_tu")
+    assert (status, result["answer"], result["verdict"]["method"]) == (0, answer, "claim_tu")
 
 
 def test_everyone_reads_the_context(command, server, tmp_path):
@@ -62,4 +62,8 @@ def test_the_demo_runs_both_methods_on_real_models(monkeypatch, capsys):
         monkeypatch.setattr(demo, name, getattr(demo, name)[1:2])
     assert main(["demo", "--json"]) == 0
     verdicts = [check["verdict"] for check in json.loads(capsys.readouterr().out)["checks"]]
-    assert [verdict["method"] for verdict in verdicts] == ["draft_tu", "cocoa_smoothed"]
+    assert [verdict["method"] for verdict in verdicts] == [
+        "claim_context",
+        "claim_tu",
+        "claim_cocoa",
+    ]

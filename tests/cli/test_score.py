@@ -28,7 +28,7 @@ def test_one_record_a_row_in_order_with_its_labels(score, capsys):
     disputed = {**GOOD, "id": 7, "peers": {"p": ["Cusco"]}, "gold": ["Lima"], "quality": 0.5}
     status, (first, second) = score([GOOD, disputed], "--json")
     assert (status, json.loads(capsys.readouterr().out)["accepted"]) == (0, 1)
-    assert (first["verdict"]["method"], first["correct"]) == ("draft_au", True)
+    assert (first["verdict"]["method"], first["correct"]) == ("claim_au", True)
     assert (second["verdict"]["action"], second["verdict"]["id"]) == ("abstain", "7")
     assert (second["gold"], second["quality"]) == (["Lima"], 0.5)
 

@@ -162,7 +162,8 @@ from uncertainty_guard import RemoteEmbeddings, UncertaintyGuard, Verdict
 from uncertainty_guard.testing import ScriptedChatModel as Model
 similarity = RemoteEmbeddings({encoder.params})
 guard = UncertaintyGuard(Model("Lima"), peers=[Model("Cusco")], similarity=similarity)
-print(Verdict.of(guard.invoke("?")).score, {{"torch", "sentence_transformers"}} & set(sys.modules))
+scores = Verdict.of(guard.invoke("?")).scores
+print(scores["draft_tu"], {{"torch", "sentence_transformers"}} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "0.5 set()\n", done.stderr
@@ -184,7 +185,7 @@ def test_score_takes_an_encoder_and_says_why_it_failed(encoder, score, monkeypat
     monkeypatch.setenv("FOR_THE_ENCODER", encoder.key)
     options = ["--encoder", "openai/mini", "--encoder-url", encoder.url]
     status, verdict = score(*options, "--encoder-key-env", "FOR_THE_ENCODER")
-    assert (status, verdict["score"]) == (0, pytest.approx(0.2))
+    assert (status, verdict["scores"]["draft_au"]) == (0, pytest.approx(0.2))
     assert encoder.requests[0]["authorization"] == f"Bearer {encoder.key}"
     encoder.status = 401
     assert score(*options)[1]["status"] == "unscored"

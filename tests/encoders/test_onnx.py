@@ -4,8 +4,8 @@ import pytest
 
 from uncertainty_guard import SettingsError, UncertaintyGuard, Verdict
 from uncertainty_guard.similarity import exported
-from uncertainty_guard.similarity.pinned import MINILM, NLI_SMALL
 from uncertainty_guard.similarity.models import Embedder, PairScorer
+from uncertainty_guard.similarity.pinned import MINILM, NLI_SMALL
 from uncertainty_guard.testing import ScriptedChatModel
 
 TEXTS = ["Oslo", "It is Oslo.", "Bergen, on the west coast.", "The river floods each spring. " * 70]

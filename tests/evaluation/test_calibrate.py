@@ -6,7 +6,7 @@ from evaluation.builders import SETTINGS, record, traffic, write_labels
 
 from uncertainty_guard.errors import InputError, SettingsError
 from uncertainty_guard.evaluation import calibrate, record_feedback
-from uncertainty_guard.policy import Policy
+from uncertainty_guard.policy import REVISIONS, Policy
 from uncertainty_guard.record import Settings
 
 OTHER_VALUES = {"peers": ("a", "c"), "method": "tu", "adaptive": "waves", "stops_at": {"tu": 0.1}}
@@ -92,6 +92,10 @@ def test_every_setting_is_held_by_the_log_and_the_policy(log, policy, name):
     other = with_another(name)
     with pytest.raises(InputError, match=f"mixed settings.*{name}"):
         calibrate(log([*traffic(20), record(99, settings=other)]), max_error=0.1)
+    if name in REVISIONS:
+        with pytest.warns(UserWarning, match="stale"):
+            policy.warn_if_stale(other)
+        return
     with pytest.raises(SettingsError, match=f"{name} is"):
         policy.require(other)
 

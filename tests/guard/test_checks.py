@@ -28,7 +28,7 @@ def test_an_agreed_draft_comes_back_whole(server, ask):
     assert (reply.content, verdict.action, verdict.status) == ("Lima", "accept", "scored")
     assert reply.usage_metadata["total_tokens"] == 8
     assert reply.response_metadata["model_name"] == "main"
-    assert verdict.method == "draft_tu"
+    assert verdict.method == "claim_tu"
     assert verdict.counts == {"samples": 2, "peers": {"openai/peer1": 2}}
 
 
@@ -40,7 +40,7 @@ def test_peers_overrule_a_model_that_agrees_with_itself(server, ask):
     assert "Cusco" not in reply.model_dump_json()
 
 
-@pytest.mark.parametrize(("logprobs", "method"), [(-1e-4, "cocoa_smoothed"), (None, "draft_au")])
+@pytest.mark.parametrize(("logprobs", "method"), [(-1e-4, "claim_cocoa"), (None, "claim_au")])
 def test_without_peers_auto_follows_the_logprobs(server, logprobs, method):
     draft = Reply("Lima", logprobs=logprobs)
     agreed = Verdict.of(UncertaintyGuard(server.model(draft)).invoke(QUESTION))

@@ -100,7 +100,7 @@ def test_hidden_reasoning_is_left_out_of_the_likelihood():
 
 def test_logprobs_of_another_text_are_reported_and_not_used():
     reply = UncertaintyGuard(scripted("Lima", tokens(("Oslo", -0.01)))).invoke(QUESTION)
-    assert (Verdict.of(reply).method, codes(reply)) == ("draft_au", ["no_logprobs"])
+    assert (Verdict.of(reply).method, codes(reply)) == ("claim_au", ["no_logprobs"])
 
 
 def test_entropy_from_the_top_logprobs_says_so(server):
@@ -144,7 +144,7 @@ def test_caches_and_seeds_do_not_collapse_the_samples(server, bound):
     model, peer = server.model("Oslo", *cities).bind(**bound), {**server.peer(*cities), **bound}
     guard = UncertaintyGuard(model, peers=[peer], samples=3, peer_samples=3, similarity=exact)
     for _ in range(2):
-        assert Verdict.of(guard.invoke(QUESTION)).score == pytest.approx(2 / 3)
+        assert Verdict.of(guard.invoke(QUESTION)).scores["draft_tu"] == pytest.approx(2 / 3)
     drawn = [body for body in server.requests if body["temperature"] == 1]
     assert len(drawn) == 12
     assert not any("seed" in body for body in drawn)

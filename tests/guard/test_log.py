@@ -10,6 +10,7 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from uncertainty_guard import Escalate, UncertaintyGuard, UncertaintyLog, Verdict
 from uncertainty_guard.testing import ScriptedChatModel, tool_call
+from uncertainty_guard.verdict import without_quotes
 
 
 @pytest.fixture
@@ -48,7 +49,8 @@ def test_the_handler_works_wherever_it_is_attached(path):
         .message,
         *disputed().stream(QUESTION, {"callbacks": [log]}),
     ]
-    logged = [record["verdict"] for record in read_log(path)]
+    verdicts = (Verdict.from_dict(record["verdict"]) for record in read_log(path))
+    logged = [without_quotes(verdict).to_dict() for verdict in verdicts]
     assert logged == [reply.response_metadata["uncertainty"] for reply in replies]
 
 

@@ -43,13 +43,17 @@ def test_peers_with_one_name_stay_apart():
     assert check(*twins).counts == {"samples": 2, "peers": {"model#2": 2, "model#3": 2}}
 
 
-@pytest.mark.parametrize(
-    "answer", [error(400), "", Reply("Lima", finish="length"), "I don't know."]
-)
+@pytest.mark.parametrize("answer", [error(400), "", Reply("Lima", finish="length")])
 def test_agreeing_samples_do_not_stand_in_for_peers(server, answer):
     verdict = check(server.peer(answer))
     assert (verdict.status, verdict.action) == ("unscored", "abstain")
     assert codes(verdict)[0] == "too_few_peers"
+
+
+def test_a_peer_that_declines_is_a_vote_against_a_claim_and_no_whole_answer(server):
+    by_claims, whole = (check(server.peer("I don't know."), method=m) for m in ("auto", "draft_tu"))
+    assert (by_claims.status, by_claims.action) == ("degraded", "abstain")
+    assert (whole.status, codes(whole)[0]) == ("unscored", "too_few_peers")
 
 
 def test_min_peers_counts_peers_and_not_answers(server):

@@ -10,7 +10,7 @@ PEERS = [ScriptedChatModel("Lima")]
 @pytest.mark.parametrize(
     ("settings", "fix"),
     [
-        ({"method": "cocoa"}, "Choose from auto, draft_tu"),
+        ({"method": "cocoa"}, "Choose from auto, claim_tu"),
         ({"treshold": 0.2}, "Did you mean threshold"),
         ({"top_p": 0.5}, "go on the model"),
         ({"method": "tu"}, "Add peers"),

@@ -13,8 +13,8 @@ from uncertainty_guard.similarity.answers.closeness import cosines
 from uncertainty_guard.similarity.answers.inference import infer
 from uncertainty_guard.similarity.answers.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.similarity.pinned import MINILM
 from uncertainty_guard.similarity.models import Embedder
+from uncertainty_guard.similarity.pinned import MINILM
 
 PREAMBLES = {
     "sentences": "The patient was seen in the morning and the chart was read with care. " * 43,

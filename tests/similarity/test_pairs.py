@@ -20,11 +20,19 @@ def cases():
                     yield pytest.param(label, *row, id=name, marks=marks)
 
 
+ACTIONS = {
+    "agree": {"claim_tu": "accept", "draft_tu": "accept"},
+    "conflict": {"claim_tu": "abstain", "draft_tu": "abstain"},
+    # The answer is the same, and the draft adds a claim that no other answer has.
+    "adds": {"claim_tu": "abstain", "draft_tu": "accept"},
+}
+
+
 @pytest.mark.parametrize(("label", "question", "draft", "other"), list(cases()))
 def test_pair(default, label, question, draft, other):
     # The hardest evidence for each: every other answer is reworded, or only one peer objects.
-    sample = Answer(other if label == "agree" else draft)
+    sample = Answer(draft if label == "conflict" else other)
     evidence = Evidence(question, Answer(draft), (sample,) * 2, {"peer": (Answer(other),)})
-    verdict = Scorer(default).score(evidence)
-    assert verdict.status == "scored"
-    assert verdict.action == {"agree": "accept", "conflict": "abstain"}[label]
+    verdicts = {method: Scorer(default, method).score(evidence) for method in ACTIONS[label]}
+    assert {verdict.status for verdict in verdicts.values()} == {"scored"}
+    assert {method: verdict.action for method, verdict in verdicts.items()} == ACTIONS[label]

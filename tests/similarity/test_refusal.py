@@ -50,6 +50,10 @@ def test_a_draft_that_refuses_is_routed_however_many_agree(default):
 def test_a_peer_that_refuses_supports_nothing(default):
     def score(other):
         peers = {"first": (Answer("Brunel"),), "second": (Answer(other),)}
-        return Scorer(default).score(Evidence(QUESTION, Answer("Brunel"), (), peers)).score
+        return (
+            Scorer(default)
+            .score(Evidence(QUESTION, Answer("Brunel"), (), peers))
+            .scores["draft_tu"]
+        )
 
     assert score("I do not know who designed it.") == score("Telford") == 0.5

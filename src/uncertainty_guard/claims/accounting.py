@@ -93,7 +93,7 @@ def _with_foreign_courtesies(segments: list[Segment], models: ClaimModels) -> li
     short = [one for one in edges if one.kind == "claim" and len(one.text) <= _LONGEST_COURTESY]
     if not short:
         return segments
-    encoder = models.encoder()
+    encoder = models.multilingual_encoder()
     closeness = encoder.embed([one.text for one in short]) @ encoder.embed(_COURTESIES).T
     polite = {
         one for one, row in zip(short, closeness, strict=True) if np.max(row) >= _LIKE_A_COURTESY

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -49,13 +50,19 @@ def _rival_of(
     near = _nearness(fact, claim)
     near |= {key: 1.0 for word in topic for key in word.keys}
     itself = _whole_name(fact, claim)
+    # Two values of one sentence say little about each other's place.
+    around = [
+        word
+        for word in (*claim.words, *claim.label_words, *filter(source.holds, topic))
+        if word.term not in itself and not (word.is_value and fact.is_value)
+    ]
+    uses = Counter(word.keys for word in claim.words)
     anchors = {
-        word: source.rarity(word) * max(near[key] for key in word.keys)
-        for word in (*claim.words, *claim.label_words, *topic)
-        if word.term not in itself
-        and (source.holds(word) or word not in topic)
-        # Two values of one sentence say little about each other's place.
-        and not (word.is_value and fact.is_value)
+        # A word that the claim repeats, or has in another part, tells less where the fact belongs.
+        word: source.rarity(word)
+        * max(near[key] for key in word.keys) ** 2
+        / max(1, uses[word.keys])
+        for word in {word.keys: word for word in around}.values()
     }
     if not anchors:
         return Rival()

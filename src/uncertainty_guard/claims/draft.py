@@ -26,6 +26,7 @@ _MOST_TOPIC_WORDS = 8
 _POINTS_BACK = re.compile(
     r"(?i)(?:(?:and|but|however|also),? )?(he|she|it|they)\b(?!'| (?:is|seems) \w+ (?:to|that)\b)"
 )
+_CONCLUDES = re.compile(r"(?:Therefore|Thus|Hence|So|Consequently)\b")
 _SUBJECT = re.compile(r"(?:I|We|You|He|She|It|They)\b")
 _OPENS_WITH_STANCE = re.compile(r"(?i)\A(?:yes|no|ja|nein|oui|non|sí|sim|não|да|нет)[,!] ")
 
@@ -42,7 +43,9 @@ class Claim:
     is_bare: bool = False
     """Whether it is only the few words that answer, and no sentence."""
     is_short: bool = False
-    """Whether it is the whole reply to a question that wants one thing."""
+    """Whether it is the whole reply, and only a phrase."""
+    is_whole_answer: bool = False
+    """Whether it is the whole reply to a question that wants one name, place, date or number."""
     repeat: int = 0
     """How many fields of the same name come before it, in a list of objects."""
     stance: str | None = None
@@ -50,24 +53,32 @@ class Claim:
 
 
 def read_claims(
-    text: str, segments: Sequence[Segment], question: Question, earlier: Question, is_held: bool
+    text: str,
+    segments: Sequence[Segment],
+    question: Question,
+    earlier: Question,
+    is_held: bool,
+    has_passages: bool,
 ) -> tuple[list[Segment], list[Claim]]:
     """The segments, with worked reasoning marked as such, and a claim for each that is one.
 
-    A reply that `is_held` to a context must keep to it in its reasoning too.
+    A reply that `is_held` to a context must keep to it in its reasoning too, and an argument from
+    passages is checked against them.
     """
     tongue, reply = tongue_of(text, question.text), read_reply(text, question)
     segments = _with_boxes(text, [_unless_commentary(one) for one in segments])
     stated = [one for one in segments if one.kind == "claim"] or [segments[-1]]
     lead = _lead(stated, reply, tongue)
-    if reply.is_worked and not is_held and not reply.fields:
+    is_argued = len(reply.texts) == 1 and not has_passages and _CONCLUDES.match(lead.text)
+    if (reply.is_worked or is_argued) and not is_held and not reply.fields:
         # What follows a conclusion is asserted like anything else.
         steps = {one for one in stated if one.start < lead.start and one.form != "code"}
         steps |= {one for one in stated if one is not lead and (question.code or question.numbers)}
         segments = [replace(one, kind="reasoning") if one in steps else one for one in segments]
         stated = [one for one in stated if one not in steps]
     asked = _subject_of(question, earlier, tongue)
-    items = sum(map(_is_short_item, stated))
+    # Advice and explanations may be listed in many ways, and no item is owed.
+    items = sum(map(_is_short_item, stated)) * (question.kind != "open")
     claims: list[Claim] = []
     seen: Counter[tuple[str, str]] = Counter()
     for segment in stated:
@@ -111,7 +122,7 @@ def _lead(stated: Sequence[Segment], reply: Reply, tongue: Tongue) -> Segment:
         keys = Statement(segment.text, tongue).keys
         return len(keys & wanted) + (0 if reply.is_worked else len(keys & wanted) / (len(keys) + 1))
 
-    if reply.stance in ("yes", "no") and not reply.is_worked:
+    if reply.stance in ("yes", "no") and len(reply.texts) > 1:
         return stated[0]
     return max(reversed(stated) if reply.is_worked else stated, key=likeness)
 
@@ -200,9 +211,9 @@ def _as_answer(claim: Claim, question: Question, reply: Reply, claims: int) -> C
     if claims > 1:
         return claim
     if has_verb or (is_sentence and word_count(text) > _MOST_WORDS_OF_A_BARE_ANSWER):
-        return replace(claim, is_short=question.kind not in ("thing", "open"))
+        return replace(claim, is_whole_answer=question.kind not in ("thing", "open"))
     if word_count(text) > _MOST_WORDS_OF_A_PHRASE:
-        return replace(claim, is_short=question.kind != "open")
+        return replace(claim, is_short=True)
     topic = [*claim.topic, *asked.words[-2 * _MOST_TOPIC_WORDS :]]
     hypothesis = f"{question.text[-300:]} {text}"
     return replace(

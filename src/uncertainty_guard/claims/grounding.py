@@ -101,11 +101,11 @@ def _infer(
     premises: dict[Claim, list[Statement]], context: Source, inferrer: Inferrer
 ) -> dict[Claim, Inference]:
     found = dict(zip(premises, inferrer.infer(list(premises.items())), strict=True))
-    for claim, premise in premises.items():
+    for claim in premises:
         if not context.is_foreign_to(claim.statement) or max(astuple(found[claim])) > _SETTLED:
             continue
         # Across languages the NLI model misses even plain translations, which the encoder sees.
-        if inferrer.cosine(claim, premise[0]) >= _A_TRANSLATION:
+        if inferrer.cosines(claim, context).max() >= _A_TRANSLATION:
             found[claim] = replace(found[claim], entails=1 - found[claim].contradicts)
         else:
             wider = [context.passages[n] for n in sorted(inferrer.nearest(claim, context, 3))]
@@ -197,8 +197,9 @@ def _is_in_conflict(signals: dict[str, float], is_bare: bool) -> bool:
     """What must be routed whatever the fitted weights say: the context says otherwise."""
     entails, contradicts = signals["entails"], signals["contradicts"]
     if is_bare:
-        # The model is seldom sure of a question with its answer, so it clears no rival.
-        return contradicts > 0.8 or max(signals["rival_value"], signals["rival_name"]) > 0.6
+        # A question with its answer is no sentence, and the model reads it less surely.
+        has_rival = max(signals["rival_value"], signals["rival_name"]) > 0.6
+        return contradicts > 0.9 or (has_rival and entails < 0.8)
     is_small_edit = signals["far_from_passage"] < 0.3 and signals["missing_words"] > 0
     return (
         contradicts > 0.8
@@ -206,7 +207,7 @@ def _is_in_conflict(signals: dict[str, float], is_bare: bool) -> bool:
         or (signals["rival_value"] > 0.35 and entails < 0.5)
         or (
             signals["rival_name"] > 0.5
-            and (contradicts >= entails or bool(signals["missing_name"]))
+            and (3 * contradicts >= entails or bool(signals["missing_name"]))
         )
         or (signals["reversal"] > 0.6 and entails < 0.3 and signals["suspicion"] >= 0)
     )

@@ -36,7 +36,7 @@ class Inferrer:
     def __init__(self, models: ClaimModels) -> None:
         self._models = models
         self._known: dict[tuple[bool, Pair], Inference] = {}
-        self._vectors: dict[Source, Rows] = {}
+        self._vectors: dict[tuple[Source, bool], Rows] = {}
 
     def infer(self, asked: Sequence[Asked]) -> list[Inference]:
         """No passages entail nothing, and a passage entails its own words without a model."""
@@ -65,17 +65,19 @@ class Inferrer:
             found[pair] = Inference((first.entails + second.entails) / 2, confirmed, first.suspects)
         return found
 
-    def nearest(self, claim: Claim, source: Source, count: int) -> list[int]:
-        """The passages closest in meaning, for a claim that shares no words with them."""
-        encoder = self._models.encoder()
-        if source not in self._vectors:
-            self._vectors[source] = encoder.embed([one.in_full for one in source.passages])
-        closeness = self._vectors[source] @ encoder.embed([claim.hypothesis])[0]
-        return [int(number) for number in np.argsort(-closeness, kind="stable")[:count]]
+    def cosines(self, claim: Claim, source: Source) -> Rows:
+        """How close in meaning each passage is to a claim."""
+        is_english = all(tongue.is_english for tongue in (claim.statement.tongue, *source.tongues))
+        encoder = (
+            self._models.english_encoder if is_english else self._models.multilingual_encoder
+        )()
+        if (source, is_english) not in self._vectors:
+            self._vectors[source, is_english] = encoder.embed([one.text for one in source.passages])
+        cosines: Rows = self._vectors[source, is_english] @ encoder.embed([claim.hypothesis])[0]
+        return cosines
 
-    def cosine(self, claim: Claim, passage: Statement) -> float:
-        ours, theirs = self._models.encoder().embed([claim.hypothesis, passage.text])
-        return float(ours @ theirs)
+    def nearest(self, claim: Claim, source: Source, count: int) -> list[int]:
+        return [int(n) for n in np.argsort(-self.cosines(claim, source), kind="stable")[:count]]
 
 
 def _key(claim: Claim, passages: Sequence[Statement]) -> tuple[bool, Pair]:
@@ -117,4 +119,4 @@ def _predict(load: Callable[[], PairScorer], pairs: list[Pair]) -> dict[Pair, In
     rows = model.predict(pairs)[:, columns]
     if not np.isfinite(rows).all():
         raise ValueError("the NLI model gave no number")
-    return {pair: Inference(*row, row[1]) for pair, row in zip(pairs, rows.tolist(), strict=True)}
+    return {pair: Inference(e, c, c) for pair, (e, c) in zip(pairs, rows.tolist(), strict=True)}

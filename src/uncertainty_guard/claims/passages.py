@@ -24,7 +24,7 @@ _BLANK, _NO, _YES = ("null", "none", ""), ("false", "no"), ("true", "yes")
 def read_passages(text: str) -> Iterator[Statement]:
     usual = tongue_of(text)
     for owner, run in groupby(read_blocks(text), lambda block: block.owner):
-        yield from _of_lines(list(run), usual) if owner < 0 else _of_object(list(run), usual)
+        yield from (_of_lines if owner < 0 else _of_object)(list(run), usual)
 
 
 def _of_lines(blocks: list[Block], usual: Tongue) -> Iterator[Statement]:

@@ -24,6 +24,7 @@ from uncertainty_guard.claims.testimony import (
     Testimony,
     Witness,
     by_words,
+    in_other_words,
     of_part,
     settled,
 )
@@ -129,9 +130,11 @@ class ClaimReader:
             segments = [Segment(segments[0].start, segments[-1].end, "claim", text.strip()[:2000])]
         if not any(one.kind == "claim" for one in segments):
             return Draft(account, segments, [], question, asked, [], is_declared)
-        segments, claims = read_claims(text, segments, question, earlier, is_declared)
         steps = failed_steps(evidence)
         context = self._source((*context_of(evidence), *steps))
+        segments, claims = read_claims(
+            text, segments, question, earlier, is_declared, bool(context.passages)
+        )
         failures = [Statement(step, tongue_of(step)) for step in steps]
         groundings: list[Grounding | None] = [None] * len(claims)
         if is_declared or (context.passages and not question.code):
@@ -160,6 +163,10 @@ class ClaimReader:
         if self._inferrer and open_cases:
             results = settled(open_cases, self._inferrer)
             table |= {case[:2]: one for case, one in zip(open_cases, results, strict=True)}
+        if self._inferrer and len(draft.claims) > 1:
+            pairs = zip(draft.claims, draft.groundings, strict=True)
+            for claim in (claim for claim, grounding in pairs if grounding is None):
+                table |= in_other_words(claim, witnesses, table, self._inferrer)
         for witness in witnesses if draft.claims else ():
             if objection := self._objection(draft, encodable(evidence.draft.text), witness):
                 table[_lead_of(draft), witness] = objection
@@ -191,7 +198,7 @@ def _unless_swapped(claim: Claim, draft: Draft, witness: Witness, said: Testimon
     """The similarity has compared a lone claim whole, and misses only facts that trade places."""
     words = claim.statement.words
     has_several = sum(word.is_value for word in words) > 1 and not draft.question.numbers
-    is_swap = has_several and said.contradiction and all(map(witness.source.holds, words))
+    is_swap = has_several and said.is_suspect and all(map(witness.source.holds, words))
     return said if is_swap else Testimony(said.support, 0.0, said.passage)
 
 
@@ -232,8 +239,18 @@ def _heard(
         distances = [np.array([1 - one.support for one in voice]) for voice in said]
         if len(draft.claims) == 1:
             distances = list(map(np.maximum, distances, whole))
+    contradictions = [np.array([one.contradiction for one in voice]) for voice in said]
+    if claim.is_whole_answer and grounding and grounding.signals["entails"] < _PLAINLY_THE_SAME:
+        # Another name or number for the same question contradicts it, in whatever words.
+        for found, voice, apart in zip(contradictions, voices, whole, strict=True):
+            found[
+                [
+                    not w.declines and d >= _PLAINLY_THE_SAME
+                    for w, d in zip(voice, apart, strict=True)
+                ]
+            ] = 1
     inputs = ClaimInputs(
-        contradictions=[np.array([one.contradiction for one in voice]) for voice in said],
+        contradictions=contradictions,
         distances=distances,
         others=_backing(claim, draft.asked, voices, said) if has_voices else None,
         context=_with_peers(grounding, voices[1:]) if grounding else None,

@@ -9,7 +9,8 @@ from uncertainty_guard.claims.sources import Source
 from uncertainty_guard.claims.statements import Statement, Word
 
 _ASKS_FOR_A_SET = re.compile(
-    r"(?i)\b(?:(?:list|name|find|give|show|are|what|which)(?: me)? (?:all|every)\b|all (?:the )?\w+s\b(?= (?:of|to|for|in|that)\b)|"
+    r"(?i)\b(?:(?:list|name|find|give|show|are|what|which)(?: me)? (?:all|every)\b|"
+    r"all (?:the )?\w+s\b(?= (?:of|to|for|in|that)\b)|"
     r"(?:complete|full) list|(?:which|what) (?:\w+ )?(?!is\b|was\b|does\b|has\b)\w+[^\Wsu]s "
     r"(?:do|does|did|are|were|must|should|can|will)\b|what are the (?:solutions|roots)|solve\b|"
     r"welche \w+e?n |quel(?:le)?s |cuáles |哪些)"
@@ -57,7 +58,7 @@ def _items(passage: Statement, asked: Source) -> list[Item]:
             runs[-1].append(words[term])
     listed = runs[: last or (len(runs) if len(runs) > 2 else 0)]
     # The first run also holds the start of the sentence. Any other long one ends the list.
-    items = [_new(run, asked)[-1 if not n else 0 :] for n, run in enumerate(listed) if run]
+    items = [_new(run if n else run[-1:], asked) for n, run in enumerate(listed) if run]
     sizes = (sum(word.weight for word in item) for item in items)
     is_list = all(size <= _LONGEST_ITEM for size in sizes) and "(" not in passage.text
     return [item for item in items if item] if is_list else []

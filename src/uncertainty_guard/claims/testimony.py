@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from uncertainty_guard.claims.conflicts import reverses, rival_fact
 from uncertainty_guard.claims.draft import Claim
@@ -21,6 +23,8 @@ _SAME_MATTER = 0.5
 _MOST_CHANGED_WORDS = 2
 _CLEAR_RIVAL = 0.6
 _FAINT_RIVAL = 0.25
+_ENOUGH = 0.75
+_SUPPORT_OF_COSINE = (0.35, 0.75), (0.0, 0.8)
 _MOST_PAIRED = 8
 
 
@@ -92,6 +96,30 @@ def settled(
         support = min(1 - contradiction, max(before.support, read.entails))
         results.append(Testimony(support, contradiction, passage))
     return results
+
+
+def in_other_words(
+    claim: Claim,
+    witnesses: Sequence[Witness],
+    table: Mapping[tuple[Claim, Witness], Testimony],
+    inferrer: Inferrer,
+) -> dict[tuple[Claim, Witness], Testimony]:
+    """Support from a sentence that is close in meaning, and has the claim's names and values."""
+    if claim.role in ("part", "code") or any(table[claim, w].support >= _ENOUGH for w in witnesses):
+        return {}
+    facts = [word for word in claim.statement.words if word.is_name or word.is_figure]
+    found = {}
+    for witness in witnesses:
+        said, source = table[claim, witness], witness.source
+        if source.passages and said.contradiction < _SAME_MATTER and all(map(source.holds, facts)):
+            cosines = inferrer.cosines(claim, source)
+            support = float(np.interp(cosines.max(), *_SUPPORT_OF_COSINE)) * (
+                1 - said.contradiction
+            )
+            if support > said.support:
+                nearest = source.passages[int(cosines.argmax())]
+                found[claim, witness] = replace(said, support=support, passage=nearest)
+    return found
 
 
 def of_part(claim: Claim, witness: Witness, found: Testimony, compare: Compare) -> Testimony:

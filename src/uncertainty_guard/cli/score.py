@@ -135,7 +135,7 @@ def _scorer(options: argparse.Namespace) -> Scorer:
     if "auto" in thresholds:
         raise SettingsError(
             "Under auto the method depends on the row, and a threshold belongs to one method. "
-            "Write --threshold claim_tu=0.5, or name one with --method."
+            "Write --threshold claim_tu=0.3, or name one with --method."
         )
     return Scorer(
         resolve_similarity(chosen_similarity(options), options.device),

@@ -1,6 +1,7 @@
 """The doubt of each claim, from what its witnesses say, and the doubt of a whole draft.
 
-Every doubt lies between 0 and 1, and above one half a claim is doubtful.
+Every doubt lies between 0 and 1, and above one half a claim is doubtful. A score is a doubt
+on the similarity's own scale, so that it can be read beside `field_scores` and `draft_tu`.
 """
 
 from __future__ import annotations
@@ -35,6 +36,8 @@ class Scale:
     """The distance, or the CoCoA score, that is just doubtful."""
     peers_overrule: bool = False
     """Whether the peers' doubt is enough, however well the model agrees with itself."""
+    curve: tuple[tuple[float, ...], tuple[float, ...]] = ((0, 1), (0, 1))
+    """Some distances, and what each counts for in a vote."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,11 @@ def of_draft(doubts: Sequence[float]) -> float:
     return worst + (1 - worst) * _SECOND_WORST * max(0.0, second - DOUBTFUL) / DOUBTFUL
 
 
+def as_score(doubt: float, threshold: float) -> float:
+    """A doubt on the scale of a similarity, whose threshold stands where one half does."""
+    return round(float(np.interp(doubt, (0, DOUBTFUL, 1), (0, threshold, 1))), 12)
+
+
 def of_claim(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[float, Cause]:
     from_others = _from_others(claim, weights, scale)
     if claim.context is None:
@@ -82,6 +90,7 @@ def odds(signals: Signals, weights: Signals) -> float:
 
 def vote(distances: Sequence[Array], scale: Scale) -> float:
     """Every model is one voice, however many answers it gave."""
+    distances = [np.interp(voice, *scale.curve) for voice in distances]
     means = [float(voice.mean()) for voice in distances if voice.size]
     peers = [float(voice.mean()) for voice in distances[1:] if voice.size]
     of_all, of_peers = np.interp(

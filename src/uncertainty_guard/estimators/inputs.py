@@ -51,7 +51,8 @@ class Inputs:
     word_overlap: tuple[Array, ...] = ()
     """ROUGE-L among the samples: one matrix, or none."""
     claims: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """By method, the score of each claim."""
+    """By method, the doubt of each claim."""
+    claim_threshold: float = 0.5
 
     @property
     def to_samples(self) -> Array:

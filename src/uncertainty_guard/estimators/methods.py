@@ -57,7 +57,10 @@ def _with_graph(term: Method) -> Method:
 
 
 def _by_claims(name: str, *needs: Need, pairs: tuple[Need, ...] = ()) -> dict[str, Method]:
-    return {name: Method(lambda x: claims.of_draft(x.claims[name]), needs, (Need.CLAIMS, *pairs))}
+    def estimate(x: Inputs) -> float:
+        return claims.as_score(claims.of_draft(x.claims[name]), x.claim_threshold)
+
+    return {name: Method(estimate, needs, (Need.CLAIMS, *pairs))}
 
 
 _TO_SAMPLES, _TO_ALL = (Need.DRAFT_TO_SAMPLES,), (Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS)

@@ -10,7 +10,7 @@ from uncertainty_guard.errors import InputError
 from uncertainty_guard.estimators.methods import every_auto_method
 from uncertainty_guard.evaluation.files import some_of
 from uncertainty_guard.evaluation.logs import Log
-from uncertainty_guard.policy import score_settings
+from uncertainty_guard.policy import REVISIONS, score_settings
 from uncertainty_guard.record import Settings
 
 _MOST_RAGGED = 0.2
@@ -75,7 +75,8 @@ def _setups(log: Log, drafts: pd.DataFrame) -> list[tuple[Settings, int]]:
 
 def _differences(usual: Settings, other: Settings) -> list[str]:
     ours, theirs = (
-        {**score_settings(s), "scoring_revision": s.scoring_revision} for s in (usual, other)
+        {**score_settings(s), **{name: getattr(s, name) for name in REVISIONS}}
+        for s in (usual, other)
     )
     return [
         f"{name} {theirs[name]!r} in place of {value!r}"

@@ -19,7 +19,7 @@ from uncertainty_guard.evidence import MODEL, Answer, Evidence
 from uncertainty_guard.scoring.screening import Screened
 from uncertainty_guard.similarity.base import Similarity
 from uncertainty_guard.text.segments import Segment
-from uncertainty_guard.thresholds import scale_for
+from uncertainty_guard.thresholds import claim_threshold, scale_for
 from uncertainty_guard.verdict import Reason
 
 DECLINED = "declined"
@@ -66,6 +66,7 @@ def score_claims(
     heard = reader.hear(draft, evidence, voices, distances)
     weights = weights_for(similarity.claim_models is not None)
     entries: dict[Segment, dict[str, Any]] = {}
+    doubts: dict[str, float] = {}
     for one in heard:
         if one.inputs.context is None and not any(voices):
             return ByClaims(obstacle=_UNCOMPARED)
@@ -76,11 +77,10 @@ def score_claims(
             )
             one = replace(one, inputs=with_tokens)
         doubt, cause = claims.of_claim(one.inputs, weights, scale)
-        entries[one.claim.segment] = _entry(one, doubt, cause, names, voices)
-    # A claim that is repeated is one claim.
-    doubts = {
-        (one.text, round(entry["score"], 2)): entry["score"] for one, entry in entries.items()
-    }
+        score = claims.as_score(doubt, claim_threshold(similarity.name))
+        entries[one.claim.segment] = {"score": score, **_entry(one, doubt, cause, names, voices)}
+        # A claim that is repeated is one claim.
+        doubts[one.claim.statement.in_full] = max(doubt, doubts.get(one.claim.statement.in_full, 0))
     return ByClaims(list(doubts.values()), _listed(draft, entries, draft_answer), heard)
 
 
@@ -169,7 +169,7 @@ def _entry(
         )
     status = "supported" if is_backed and not is_doubtful else "unsupported"
     status = "contradicted" if is_doubtful and is_disputed else status
-    return {"score": doubt, "status": status, "source": source, "evidence": quote}
+    return {"status": status, "source": source, "evidence": quote}
 
 
 def _listed(

@@ -23,7 +23,7 @@ from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, score_claims
 from uncertainty_guard.scoring.comparing import Comparer, measure
 from uncertainty_guard.scoring.screening import Screened, count_usable, draft_reason, screen
 from uncertainty_guard.similarity.base import Similarity
-from uncertainty_guard.thresholds import DEFAULTS, defaults_for
+from uncertainty_guard.thresholds import DEFAULTS, claim_threshold, defaults_for
 from uncertainty_guard.verdict import Reason, Verdict
 
 _PAIRS = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS, Need.AMONG_SAMPLES, Need.SAMPLES_TO_PEERS}
@@ -189,7 +189,8 @@ class Scorer:
             return verdict
         inputs = measure(screened, METHODS[method].reads, comparer, 1) if draft.claims else None
         found = score_claims(method, evidence, screened, inputs, comparer.claims, self.similarity)
-        is_sound = not found.obstacle and max(found.doubts, default=0) <= (verdict.threshold or 0)
+        worst = max((claim["score"] for claim in found.claims), default=0)
+        is_sound = not found.obstacle and worst <= (verdict.threshold or 0)
         reasons = (*verdict.reasons, *[_MAY_BE_SHOWN] * is_sound)
         return replace(verdict, claims=found.claims, reasons=reasons)
 
@@ -220,7 +221,9 @@ class Scorer:
         if deciding.obstacle and verdict.method in by_claims:
             return replace(verdict, reasons=(deciding.obstacle, *verdict.reasons))
         doubts = {name: found.doubts for name, found in by_claims.items() if not found.obstacle}
-        inputs = replace(inputs, claims=doubts)
+        inputs = replace(
+            inputs, claims=doubts, claim_threshold=claim_threshold(self.similarity.name)
+        )
         unpaid = (_PAIRS | _NEVER_FREE) - needs
         estimates = {
             name: METHODS[name].estimate(inputs)

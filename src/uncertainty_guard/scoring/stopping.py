@@ -22,7 +22,7 @@ from uncertainty_guard.evidence import MODEL, Evidence
 from uncertainty_guard.scoring.comparing import Comparer, measure
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.screening import screen
-from uncertainty_guard.thresholds import scale_for
+from uncertainty_guard.thresholds import claim_threshold, scale_for
 from uncertainty_guard.verdict import Verdict
 
 Adaptive = Literal["waves", "early"]
@@ -79,11 +79,11 @@ def next_wave(
     screened = screen(evidence)
     if screened.draft.flaw:
         return 0
-    if verdict.method in CLAIM_METHODS and verdict.score is not None:
-        if (settled := _is_settled_by_claims(verdict, evidence, comparer)) is not None:
-            return 0 if settled else len(waiting)
     if verdict.score is None or verdict.threshold is None:
         return len(waiting)
+    by_claims = verdict.method in CLAIM_METHODS
+    if by_claims and (settled := _is_settled_by_claims(verdict, evidence, comparer)) is not None:
+        return 0 if settled else len(waiting)
     inputs = measure(screened, METHODS[verdict.method].reads, comparer, same_above=1)
     voices = dict(zip((MODEL, *screened.peers), inputs.to_each_model, strict=True))
     is_last_peer = is_early and len(set(waiting)) == 1 and MODEL not in waiting
@@ -160,9 +160,9 @@ def _estimator(verdict: Verdict, inputs: Inputs, is_call: bool) -> Estimate:
     def of_the_answering_claim(voices: Mapping[str, Array]) -> float:
         token_term = likelihood.ppl(inputs.logprobs) if verdict.method == "claim_cocoa" else None
         distances = [np.clip(1 - voice, 0, 1) for voice in voices.values()]
-        return claims.of_answer(
-            distances, token_term, scale_for(verdict.similarity, verdict.method, is_call)
-        )
+        scale = scale_for(verdict.similarity, verdict.method, is_call)
+        doubt = claims.of_answer(distances, token_term, scale)
+        return claims.as_score(doubt, claim_threshold(verdict.similarity))
 
     return of_the_answering_claim if verdict.method in CLAIM_METHODS else of_whole_answers
 

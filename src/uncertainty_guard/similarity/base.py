@@ -31,8 +31,8 @@ class ClaimModels:
     second_nli: Callable[[], PairScorer]
     """It is asked only to confirm a contradiction that the first has found."""
     multilingual_nli: Callable[[], PairScorer]
-    encoder: Callable[[], Embedder]
-    """It finds the passages of a claim that is in another language."""
+    english_encoder: Callable[[], Embedder]
+    multilingual_encoder: Callable[[], Embedder]
 
 
 class Similarity(ABC):

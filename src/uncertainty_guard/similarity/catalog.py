@@ -44,7 +44,8 @@ def _answers(name: str, device: str | None, *, thorough: bool) -> Similarity:
         lambda: PairScorer.shared(FACTS_LARGE if thorough else FACTS_BASE, device),
         meaning.inference,
         lambda: PairScorer.shared(FACTS_MULTILINGUAL, device),
-        lambda: Embedder.shared(MULTILINGUAL, device),
+        meaning.english,
+        meaning.multilingual,
     )
     return similarity
 

@@ -38,7 +38,8 @@ _ATTRIBUTION = re.compile(
     rf"{_THE_SOURCE}(?=[,.:;]|$),?|"
     rf"\A(?:in|from|per) {_THE_SOURCE},|\A{_SEVERAL}:|根据\[\d+\]，?|\[\d+\]によると、?|"
     rf" ?\(as \w+ed in {_THE_SOURCE}\)|"
-    rf"(?:\A|(?<=, )){_THE_SOURCE} (?:also |both |all |further )?(?:(?:states?|says?|mentions?|notes?|"
+    rf"(?:\A|(?<=, )){_THE_SOURCE} (?:also |both |all |further )?(?:(?:states?|says?|"
+    r"mentions?|notes?|"
     r"explains?|suggests?|indicates?|reports?|adds?|emphasi[sz]es?|highlights?) that\b|"
     r"(?=(?:suggests?|recommends?|advises?) \w+ing)\w+))",
     re.IGNORECASE,

@@ -45,13 +45,15 @@ _FRAME = re.compile(
     r"(?:to hear|for|about|you(?:'re| are|'ve| have) (?:\w+ing|had|been))|"
     r"(?:many )?thank(?:s| you)(?: so much| very much| again)? for|let (?:me|us) know|"
     r"(?:feel free|do not hesitate|don't hesitate) to (?:ask|reach|contact|get in|let|come)|"
-    r"(?:i |we )?hope (?:th|you|it )\w*|good luck|take care|(?:have|wishing you) an? \w+ (?:day|weekend|evening|trip|stay)|enjoy your|welcome to|"
+    r"(?:i |we )?hope (?:th|you|it )\w*|good luck|take care|(?:have|"
+    r"wishing you) an? \w+ (?:day|weekend|evening|trip|stay)|enjoy your|welcome to|"
     r"(?:i|we)(?:'m|'re| am| are|'d be|'ll be| would be| will be) (?:\w+ )?(?:happy|glad|here) to "
     r"(?:help|assist|answer)|(?:if|should) you (?:have|need|want|would like|'d like|get stuck)|"
     r"i(?:'m| am) (?:\w+ ){0,4}(?:assistant|chatbot|ai)\b|i can (?:\w+ly )?(?:help|assist|answer)|"
     r"if there(?:'s| is) anything|i (?:completely |totally )?understand (?:your|how)|"
     r"lass(?:en sie|) (?:es )?(?:mich|uns) wissen|n'hésitez pas|no dude[s]? en|vielen dank für|"
-    r"merci (?:de|pour|d')|gracias por|如(?:果)?(?:您|你)?(?:还)?有(?:任何|其他|其它)|欢迎随时|请随时|"
+    r"merci (?:de|pour|d')|gracias por|如(?:果)?(?:您|你)?(?:还)?有(?:任何|其他|其它)|"
+    r"欢迎随时|请随时|"
     r"希望.{0,8}帮)"
 )
 _GOES_ON_TO_ASSERT = re.compile(

@@ -7,8 +7,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_OPENS_DATA = re.compile(r"""\s*(?:\[\s*)?\{\s*["'][^"'\n]{0,200}["']\s*:|\s*\[\s*"[^\n]""")
-_TOKEN = re.compile(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^\s{}\[\],:]+)(\s*:)?|[{}\[\]]""")
+_KEY = r"""(?:["'][^"'\n]{0,200}["']|[^\W\d]\w{0,40})\s{0,40}:"""
+OPENS_OBJECT = rf"(?:\[\s{{0,40}})?\{{\s{{0,40}}{_KEY}"
+_OPENS_DATA = re.compile(rf'\s*(?:{OPENS_OBJECT}|\[\s*"[^\n])')
+# A model's JSON may lack quotes, hold an apostrophe between single ones, or stop short.
+_TOKEN = re.compile(
+    r"""("(?:[^"\\]|\\.)*+"|'.{0,2000}?'(?=\s{0,9}[,:}\]])|[^\s{}\[\],:][^{}\[\],:\n]*+)(\s*+:)?|"""
+    r"[{}\[\]]"
+)
 _WORD_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})|_+")
 _NAMES_KEPT = 2
 
@@ -25,7 +31,7 @@ class Field:
 
 
 def is_data(text: str) -> bool:
-    return _OPENS_DATA.match(text) is not None and text.rstrip()[-1:] in "}]"
+    return _OPENS_DATA.match(text) is not None
 
 
 def in_words(name: str) -> str:
@@ -52,6 +58,6 @@ def read_fields(text: str) -> Iterator[Field]:
 
 def _unquoted(token: str) -> str:
     try:
-        return str(json.loads(token, strict=False)) if token[0] == '"' else token.strip("'")
+        return str(json.loads(token, strict=False)) if token[0] == '"' else token.strip("' ")
     except ValueError:
         return token.strip('"')

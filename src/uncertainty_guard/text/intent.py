@@ -23,7 +23,8 @@ _ASKS = re.compile(
     r"(?i)[?？؟]|\A\W*(?:who|what|which|when|where|why|how|name|is|are|does|do|can)\b"
 )
 _SMALL_TALK = re.compile(
-    r"(?i)\b(?:how(?:'s| is| are) (?:you|it going|things|your day)|what's up|(?:are you|anyone) there|"
+    r"(?i)\b(?:how(?:'s| is| are) (?:you|it going|things|your day)|what's up|(?:are you|"
+    r"anyone) there|"
     r"who are you|(?:can|could|will|would) (?:you|someone) (?:please )?help|can i ask|"
     r"wie geht|ça va|cómo estás|qué tal)|你好吗|在吗|元気"
 )

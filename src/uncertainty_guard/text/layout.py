@@ -10,7 +10,7 @@ from itertools import groupby, zip_longest
 from typing import Literal
 
 from uncertainty_guard.text.citations import SOURCES_LABEL
-from uncertainty_guard.text.fields import is_data, read_fields
+from uncertainty_guard.text.fields import OPENS_OBJECT, is_data, read_fields
 
 Form = Literal["prose", "heading", "item", "row", "field", "code", "sources", "reasoning"]
 
@@ -18,7 +18,7 @@ _THOUGHT = r"think|thinking|reasoning|thought|thoughts|scratchpad|reflection"
 _OPENS_THOUGHT = re.compile(rf"<(?:{_THOUGHT})>|\[(?:{_THOUGHT})\]", re.IGNORECASE)
 _CLOSES_THOUGHT = re.compile(rf"</(?:{_THOUGHT})>|\[/(?:{_THOUGHT})\]", re.IGNORECASE)
 _FENCE = re.compile(r"^[ \t]*```([\w+#-]*)[ \t]*\n(.*?)(?:^[ \t]*```[ \t]*$|\Z)", re.M | re.S)
-_DATA = re.compile(r"""(?m)(?:^|(?<=: ))(?:\[\s{0,40})?\{\s{0,40}["']|\A\[\s{0,40}(?=")""")
+_DATA = re.compile(rf'(?m)(?:^|(?<=: )){OPENS_OBJECT}|\A\[\s{{0,40}}(?=")')
 _BARE_QUERY = re.compile(
     r"\s*(?:SELECT\s.{1,2000}?\sFROM|INSERT INTO|UPDATE \S+ SET|DELETE FROM|CREATE TABLE)\s", re.S
 )
@@ -28,6 +28,7 @@ _BULLET = re.compile(r"(?:> ?)?(?:[-*•+·–]|\(?\d{1,3}[.)]|(?i:step) \d{1,2}
 _RULE = re.compile(r"[|:\s]*[-=_*]{2}[-=_*|:\s]*")
 _PACKED_COMMA = re.compile(r"[^\s\d],\S|\S,[^\s\d]")
 _SENTENCE_VERB = re.compile(r"\b(?:is|are|was|were|has|have|will|can|must|costs?)\b")
+_OF_DATA = ("", "json", "jsonl", "json5", "python")
 _NOT_CODE = ("csv", "tsv", "markdown", "md", "text", "txt")
 
 
@@ -78,7 +79,7 @@ def _visible(text: str, start: int, end: int) -> Iterator[Block]:
     at, piece = 0, text[start:end]
     for fence in _FENCE.finditer(piece):
         yield from _unfenced(piece[at : fence.start()], start + at)
-        if is_data(fence[2]) or fence[1].lower() in _NOT_CODE:
+        if (is_data(fence[2]) and fence[1].lower() in _OF_DATA) or fence[1].lower() in _NOT_CODE:
             yield from _unfenced(fence[2], start + fence.start(2))
         else:
             yield Block(start + fence.start(), start + fence.end(), "code", fence[0].strip())
@@ -91,10 +92,12 @@ def _visible(text: str, start: int, end: int) -> Iterator[Block]:
 
 def _unfenced(text: str, offset: int) -> Iterator[Block]:
     first = _DATA.search(text)
-    end = max(text.rfind("}"), text.rfind("]") if first and "[" in first[0] else 0) + 1
-    if first is None or not is_data(data := text[first.start() : end]):
+    if first is None:
         yield from _lines(text, offset)
         return
+    end = max(text.rfind("}"), text.rfind("]") if "[" in first[0] else 0) + 1
+    end = end if end > first.end() else len(text)
+    data = text[first.start() : end]
     yield from _lines(text[: first.start()], offset)
     base = offset + first.start()
     for field in read_fields(data):

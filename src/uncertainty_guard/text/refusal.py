@@ -31,8 +31,10 @@ _NOT = r"(?: not|n't)(?: \w+ly)?"
 _SOURCE_IS_SILENT = (
     rf"\b(?:does|do){_NOT} (?:say|mention|specify|discuss|"
     rf"(?:contain|provide|include|give|have|offer) (?:[\w-]+ ){{0,3}}?{_ABOUT})\b",
-    rf"\b{_SOURCE}(?: \w+){{0,3}} (?:does|do){_NOT} (?:{_TELLS}|contain|provide|include|cover|give)\b",
-    rf"(?:\bnot|n't) (?:\w+ly )?(?:{_TOLD}|provided|found|given|available|included|covered|listed|present) "
+    rf"\b{_SOURCE}(?: \w+){{0,3}} (?:does|do){_NOT} (?:{_TELLS}|contain|provide|include|"
+    r"cover|give)\b",
+    rf"(?:\bnot|n't) (?:\w+ly )?(?:{_TOLD}|provided|found|given|available|included|covered|"
+    r"listed|present) "
     rf"(?:anywhere )?(?:in|by) (?:\w+ ){{0,4}}{_SOURCE}",
     rf"\b(?:there is|there's|there are|contains?|provides?|gives?|has|have|makes?|found|see) no "
     rf"(?:\w+ )?{_ABOUT}\b|\b(?:says?|mentions?) nothing\b|\bis silent (?:on|about)\b",
@@ -42,8 +44,10 @@ _SOURCE_IS_SILENT = (
     r"\bis (?:not |im)possible to (?:answer|say|provide (?:\w+ ){1,2}answer)\b",
     rf"\b{_SOURCE}(?: \d+)? (?:is|are) (?:not (?:\w+ly )?|ir|un)(?:relevant|related)\b",
     rf"\bno\b.{{1,100}}\b(?:is|are) (?:{_TOLD}|provided|given) in (?:\w+ ){{0,4}}{_SOURCE}",
-    r"\bkeine (?:\w+ )?(?:angaben?|informationen?|hinweise?)\b|\bnicht (?:erwähnt|angegeben|genannt)|"
-    r"\b(?:erwähn(?:t|en)|nenn(?:t|en)) (?:\S+ ){0,5}(?:nicht|kein\w*)\b|\b(?:steht|sagt) (?:\S+ ){0,5}nichts",
+    r"\bkeine (?:\w+ )?(?:angaben?|informationen?|hinweise?)\b|\bnicht (?:erwähnt|angegeben|"
+    r"genannt)|"
+    r"\b(?:erwähn(?:t|en)|nenn(?:t|en)) (?:\S+ ){0,5}(?:nicht|kein\w*)\b|\b(?:steht|"
+    r"sagt) (?:\S+ ){0,5}nichts",
     r"\bne (?:\w+ )?(?:mentionne|précise|dit|parle|traite)(?:nt)? (?:pas|rien|aucun)|"
     r"\bn'indique(?:nt)? pas|\baucune (?:information|mention|indication)|\bpas d'information|"
     r"\bpas (?:mentionné|précisé|indiqué)",
@@ -85,7 +89,8 @@ _DECLINES = _any_of(
     r"\bnão sei\b|\bnão tenho (?:\w+ )?(?:certeza|informaç|acesso|ideia)|"
     r"\bnão posso (?:responder|ajudar|fornecer)",
     r"\b(?:ik weet|weet ik) (?:\w+ ){0,2}niet|\bgeen idee|\bnie wiem\b|\bbilmiyorum|"
-    r"\btidak tahu\b|\btôi không biết|\bjag vet inte|\bnevím\b|\bnemám (?:\w+ ){0,4}(?:informac|údaj)|"
+    r"\btidak tahu\b|\btôi không biết|\bjag vet inte|\bnevím\b|"
+    r"\bnemám (?:\w+ ){0,4}(?:informac|údaj)|"
     r"\bnemohu (?:\w+ ){0,3}(?:říci|odpovědět|poskytnout|určit|potvrdit)|\bnejsem si jist",
     r"\bне знаю|\bне могу (?:\w+ ){0,3}(?:ответить|помочь|сказать)|\bу меня нет (?:\w+ )?"
     r"(?:информации|данных|доступа)|\bя не уверен",

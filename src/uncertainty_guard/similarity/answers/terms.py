@@ -294,7 +294,7 @@ def _word(text: str, language: Language, first: bool, previous: Term | None) -> 
     if (
         is_small
         and not acronym
-        and not (capital and (roles & {"negator", "aside"} or len(text) == 1))
+        and not (capital and (roles & {"negator", "aside", "and"} or len(text) == 1))
     ):
         return Term("small", text, lower, roles)
     if language.code == "ja" and "\u3041" <= text[0] <= "\u309f":
