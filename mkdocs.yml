@@ -10,6 +10,7 @@ markdown_extensions:
 nav:
   - First steps: index.md
   - RAG and chains: rag.md
+  - Claims and witnesses: claims.md
   - Agents, tools and streams: agents.md
   - Peers and methods: choosing.md
   - Similarities: similarities.md

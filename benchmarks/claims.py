@@ -25,7 +25,10 @@ from uncertainty_guard.evaluation.metrics import auroc
 from uncertainty_guard.evaluation.recorded import Row
 from uncertainty_guard.evidence import Evidence
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.similarity.catalog import resolve_similarity
+from uncertainty_guard.similarity.models import PairScorer
+from uncertainty_guard.similarity.pinned import FACTS_LARGE, REVISIONS
 from uncertainty_guard.verdict import Verdict
 
 RESAMPLES = 500
@@ -126,6 +129,14 @@ def support_cases(folder: Path, scorer: Scorer) -> Iterator[tuple[str, str, str]
         yield case["id"], case["want"], decision(scorer.score(Row.model_validate(case).evidence()))
 
 
+def in_bfloat16(models: ClaimModels) -> ClaimModels:
+    from sentence_transformers import CrossEncoder
+
+    options = {"revision": REVISIONS[FACTS_LARGE], "model_kwargs": {"dtype": "bfloat16"}}
+    halved = PairScorer(CrossEncoder(FACTS_LARGE, **options))
+    return replace(models, english_nli=lambda: halved)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True)
@@ -133,21 +144,24 @@ def main() -> None:
     parser.add_argument("--similarity", default="default")
     parser.add_argument("--device")
     parser.add_argument("--held-out", action="store_true", help="only the third that is held out")
-    parser.add_argument("--no-ablations", action="store_true", help="only with all witnesses")
+    parser.add_argument("--witnesses", nargs="+", choices=WITNESSES, help="in place of the usual")
+    parser.add_argument("--bfloat16", action="store_true", help="for `accurate`, to save time")
     parser.add_argument("--keep", type=Path, help="a folder where scores are saved and found again")
     options = parser.parse_args()
     scorer = Scorer(resolve_similarity(options.similarity, options.device))
+    if options.bfloat16:
+        scorer.similarity.claim_models = in_bfloat16(scorer.similarity.claim_models)
     runs = {
         (file, witnesses): scored(file, witnesses, scorer, options)
         for file in options.files
-        for witnesses in ("all", *(() if options.no_ablations else ABLATIONS.get(file, ())))
+        for witnesses in options.witnesses or ("all", *ABLATIONS.get(file, ()))
     }
     header = ("file", "witnesses", "rows", "AUROC", "whole answers", "by claim", "right kept")
     header += ("wrong among accepted", "wrong unguarded", "median CPU ms")
     table("All rows", header, ([*run, *figures(rows)] for run, rows in runs.items()))
     held_out = ([*run, *figures(rows[rows["held_out"]])] for run, rows in runs.items())
     table("The third of the groups that was held out", header, held_out)
-    if short := [runs[file, "all"] for file in SHORT if file in options.files]:
+    if short := [runs[file, "all"] for file in SHORT if (file, "all") in runs]:
         mean = np.mean([auroc(rows["score"].to_numpy(float), ~rows["wrong"]) for rows in short])
         print(f"\nThe mean AUROC of {len(short)} short-answer files is {mean:.4f}.")
     cases = list(support_cases(options.data, scorer))

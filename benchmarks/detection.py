@@ -1,4 +1,4 @@
-"""How well each method and similarity tells wrong answers from right ones.
+"""How well each similarity, and each method that compares whole answers, finds wrong ones.
 
     python benchmarks/detection.py --data FOLDER [--similarity default cosine] [--keep SCORES]
 

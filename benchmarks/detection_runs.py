@@ -11,8 +11,10 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
+from claim_rows import SHORT
+
 from uncertainty_guard.estimators.inputs import Need
-from uncertainty_guard.estimators.methods import METHODS
+from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
 from uncertainty_guard.evaluation.recorded import BadLine, Row, read_rows
 from uncertainty_guard.evidence import Evidence
 from uncertainty_guard.scoring.scorer import Scorer
@@ -32,7 +34,7 @@ _SHORT_FILES = ("triviaqa_llama3", "nq_gemma2", "squad_flant5")
 _BY_TOKEN = [
     name for name, m in METHODS.items() if m.reads & {Need.RELEVANCE, Need.SAMPLE_RELEVANCE}
 ]
-_USUAL = tuple(name for name in METHODS if name not in _BY_TOKEN)
+_USUAL = tuple(name for name in METHODS if name not in (*_BY_TOKEN, *CLAIM_METHODS))
 _OF_DRAFT = tuple(
     name for name in _USUAL if not METHODS[name].reads & {Need.AMONG_SAMPLES, Need.SAMPLES_TO_PEERS}
 )
@@ -76,7 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--data", type=Path, required=True, help="a folder of labelled .jsonl files"
     )
     parser.add_argument("--similarity", nargs="+", default=list(NAMED), choices=NAMED)
-    parser.add_argument("--files", nargs="+", help="names without .jsonl; all by default")
+    parser.add_argument("--files", nargs="+", default=SHORT, help="names without .jsonl")
     parser.add_argument("--methods", nargs="+", choices=METHODS, help="in place of the usual ones")
     parser.add_argument("--rows", type=int, help="rows a file, in place of the usual subsets")
     parser.add_argument("--bfloat16", action="store_true", help="for `cross-encoder`, to save time")
@@ -84,9 +86,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def runs(options: argparse.Namespace) -> Iterator[Run]:
-    paths = [
-        p for p in sorted(options.data.glob("*.jsonl")) if p.stem in (options.files or [p.stem])
-    ]
+    paths = [p for p in sorted(options.data.glob("*.jsonl")) if p.stem in options.files]
     if not paths:
         raise SystemExit(f"No such .jsonl files are in {options.data}.")
     for name in options.similarity:
@@ -162,7 +162,7 @@ def _score(path: Path, similarity: Similarity, plan: Plan) -> Run:
             key = METHODS[name].reads if name in METHODS else name
             if key not in done:
                 metered.owed, start = 0.0, time.process_time()
-                verdict = Scorer(metered, method).score(given)
+                verdict = Scorer(metered, method, by_claims=False).score(given)
                 if failed := [r for r in verdict.reasons if r.code == "similarity_failed"]:
                     raise SystemExit(f"{path.name}, line {line}: {failed[0].message}")
                 done[key] = dict(verdict.scores), time.process_time() - start + metered.owed

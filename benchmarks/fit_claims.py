@@ -31,7 +31,6 @@ from uncertainty_guard.similarity.catalog import resolve_similarity
 
 Weights = dict[str, dict[str, float]]
 FROM_A_MODEL = {"not_entailed", "contradiction", "suspicion"}
-PENALTY = 0.003
 FOLDS = 3
 
 
@@ -44,6 +43,9 @@ class Task:
     kept: tuple[str, float]
     """The scale is set so that one half accepts this share of this file's right replies that
     no rule marks."""
+    penalty: float = 0.003
+    steepness: float = 1.0
+    """A strong penalty flattens the scale. This stretches it again, and changes no order."""
 
 
 AGAINST_CONTEXT = Task(
@@ -77,6 +79,9 @@ AGAINST_ANSWERS = Task(
     },
     {"wikibio": 1.0, "rag_qa:context": 1.0},
     ("rag_qa:context", 0.86),
+    # wikibio has few rows.
+    penalty=0.1,
+    steepness=3.0,
 )
 
 
@@ -144,7 +149,7 @@ def fit(claims: pd.DataFrame, task: Task, heads: dict[str, list[str]]) -> Weight
         worst = torch.full_like(wrong_replies, -99).scatter_reduce(0, row_of, logits, "amax")
         total = cross_entropy(worst, wrong_replies, by_reply, reduction="sum")
         total += cross_entropy(logits, wrong_claims, by_claim, reduction="sum")
-        total += PENALTY * sum((w**2).sum() for w in weights)
+        total += task.penalty * sum((w**2).sum() for w in weights)
         total.backward()
         return total
 
@@ -179,7 +184,8 @@ def on_scale(weights: Weights, claims: pd.DataFrame, task: Task) -> Weights:
     print(f"\nRules route {np.isinf(worst).mean():.0%} of the right replies of {name}.")
     shifted = {head: {**w, "bias": w["bias"] - shift} for head, w in weights.items()}
     return {
-        head: {k: round(v, 2) for k, v in w.items() if round(v, 2)} for head, w in shifted.items()
+        head: {name: rounded for name, v in w.items() if (rounded := round(task.steepness * v, 2))}
+        for head, w in shifted.items()
     }
 
 
@@ -210,9 +216,13 @@ def main() -> None:
     parser.add_argument(
         "--keep", type=Path, help="a folder where signals are saved and found again"
     )
+    parser.add_argument("--device")
     parser.add_argument("--write", action="store_true", help="replace the built-in weights")
     options = parser.parse_args()
-    kinds = {"with_models": resolve_similarity("default").claim_models, "words_alone": None}
+    kinds = {
+        "with_models": resolve_similarity("default", options.device).claim_models,
+        "words_alone": None,
+    }
     fitted = {
         kind: fit_and_report(AGAINST_CONTEXT, models, options)
         | fit_and_report(AGAINST_ANSWERS, models, options)

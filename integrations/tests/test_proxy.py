@@ -10,6 +10,8 @@ from helpers import ABSTENTION, QUESTION, read_log
 from loopback import KEY, Reply, Server, call, error, in_turn
 from proxy_process import MASTER_KEY, StartError, proxy
 
+from uncertainty_guard.verdict import Verdict, without_quotes
+
 ASKED = [{"role": "user", "content": QUESTION}]
 PAY = {"type": "function", "function": {"name": "pay", "parameters": {"type": "object"}}}
 
@@ -78,8 +80,21 @@ def test_an_accepted_answer_has_its_verdict_in_the_body_the_headers_and_the_log(
     assert f"x-uncertainty-id: {verdict['id']}" in head
     assert "x-uncertainty-action: accept" in head
     assert len(upstream.requests) == verdict["cost"]["calls"] == 7
-    assert read_log(folder / "checks.jsonl")[-1]["verdict"] == verdict
+    logged = Verdict.from_dict(read_log(folder / "checks.jsonl")[-1]["verdict"])
+    assert without_quotes(logged).to_dict() == verdict
     assert KEY not in text + (folder / "checks.jsonl").read_text()
+
+
+def test_a_declared_context_alone_checks_a_reply(upstream, script, tmp_path):
+    messages = [{"role": "system", "content": "Returns are accepted within 30 days."}, *ASKED]
+    with proxy(tmp_path, models(upstream), {"context": True, "samples": 0}, workers=1) as url:
+        client = openai.OpenAI(base_url=url, api_key=MASTER_KEY, max_retries=0)
+        for days, status in ((30, "supported"), (60, "contradicted")):
+            script(draft := f"You can make a return within {days} days.", "unused")
+            response = create(client, messages=messages)
+            [claim] = response.model_extra["uncertainty"]["claims"]
+            assert (claim["status"], len(upstream.requests)) == (status, 1)
+            assert (draft in response.model_dump_json()) == (status == "supported")
 
 
 @pytest.mark.parametrize(("strong", "answer"), [("Lima", "Lima"), ("Quito", ABSTENTION)])

@@ -66,8 +66,8 @@ class Engine:
     _loaded: threading.Event = field(default_factory=threading.Event)
     _call_limiters: dict[int, Limiter] = field(default_factory=dict)
 
-    def load(self) -> None:
-        self.scorer.load()
+    def load(self, in_every_language: bool = False) -> None:
+        self.scorer.load(in_every_language)
         for source in self.gatherer.sources.values():
             source.load()
         for route in (*self.on_uncertain, *self.on_unscored):

@@ -99,7 +99,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
 
     def warmup(self) -> None:
         """Do imports and load the local models now, so that the first caller does not wait."""
-        self._engine.load()
+        self._engine.load(in_every_language=True)
         _exempt_loaded_objects_from_collection()
 
     def close(self) -> None:

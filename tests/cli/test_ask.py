@@ -35,6 +35,18 @@ def test_everyone_reads_the_context(command, server, tmp_path):
     assert {b["messages"][0]["content"] for b in server.requests} == {f"Perú\nLima\n\n{QUESTION}"}
 
 
+def test_a_claim_is_marked_beside_the_passage_that_contradicts_it(command, tmp_path):
+    (tmp_path / "page").write_text("Lima is the capital of Peru. It was founded in 1535.")
+    options = "--context", str(tmp_path / "page")
+    draft = "Lima is the capital. It was founded in 1635."
+    _, output, _ = command(draft, *options)
+    marked, passage = output.partition("DOUBTFUL")[2].splitlines()[:2]
+    assert 'contradicted: "It was founded in 1635."' in marked
+    assert "It was founded in 1535." in passage
+    whole = json.loads(command(draft, *options, "--threshold", "0.2", "--json")[1])
+    assert whole["verdict"]["method"] == "draft_tu"
+
+
 @pytest.mark.parametrize("data", [b"", "Perú".encode("utf-16"), "Perú".encode("latin-1"), None])
 def test_an_unusable_context_is_named_before_any_call(command, server, tmp_path, data):
     if data is not None:
@@ -54,7 +66,7 @@ def test_a_failed_model_is_an_error_without_the_key(command):
     assert (status, output, "check the key" in complaint, KEY in complaint) == (1, "", True, False)
 
 
-def test_the_demo_runs_both_methods_on_real_models(monkeypatch, capsys):
+def test_the_demo_runs_each_method_on_real_models(monkeypatch, capsys):
     # Its smallest model in every role, and one question a part, to keep the suite short.
     monkeypatch.setattr(demo, "_MODEL", "google/flan-t5-small")
     monkeypatch.setattr(demo, "_PEERS", ("google/flan-t5-small",))

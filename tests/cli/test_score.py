@@ -33,6 +33,17 @@ def test_one_record_a_row_in_order_with_its_labels(score, capsys):
     assert (second["gold"], second["quality"]) == (["Lima"], 0.5)
 
 
+def test_a_rows_context_is_declared_and_its_log_scores_again(score, tmp_path):
+    row = {"question": "When do you open?", "context": ["We open at 9 am.", "Parking costs $2."]}
+    rows = [{**row, "answer": f"We open at {hour} am."} for hour in (9, 11)]
+    _, records = score(rows, "--similarity", "jaccard")
+    assert [record["verdict"]["action"] for record in records] == ["accept", "abstain"]
+    assert records[1]["verdict"]["method"] == "claim_context"
+    (tmp_path / "log.jsonl").unlink()
+    _, again = score(records, "--similarity", "jaccard")
+    assert [one["verdict"] for one in again] == [one["verdict"] for one in records]
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [

@@ -54,7 +54,6 @@ def run(options: argparse.Namespace) -> int:
     with progress() as bar:
         task = bar.add_task("Loading models", total=len(_ABOUT_RETURNS + _WITH_PEERS + _ALONE))
         for title, guard, questions in _parts(options.device):
-            guard.warmup()
             bar.update(task, description="Asking")
             if not options.json:
                 say(f"\n== {title}")

@@ -64,10 +64,12 @@ class Scorer:
             name in CLAIM_METHODS for name in (*self.candidates(True, True), *self.also_score)
         )
 
-    def load(self) -> None:
+    def load(self, in_every_language: bool = False) -> None:
         self.similarity.load()
         if self.reads_claims and (models := self.similarity.claim_models):
             models.english_nli()
+            if in_every_language:
+                models.multilingual_nli()
 
     def candidates(self, has_peers: bool, has_samples: bool) -> tuple[str, ...]:
         if self.method != "auto":
