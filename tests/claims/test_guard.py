@@ -89,6 +89,8 @@ def test_a_declared_context_alone_makes_no_extra_call(ask):
     [
         [("user", "Since the Alto kettle has a 36-month warranty, am I still covered?")],
         [("user", "The Alto kettle has a 36-month warranty. Am I still covered?")],
+        [("user", "Hi,\nThe Alto kettle has a 36-month warranty.\nIs that right?")],
+        [("user", "I heard that the Alto kettle has a 36-month warranty.\n\nIs that right?")],
         [("user", "Hi"), ("ai", "The Alto kettle has a 36-month warranty."), ("user", "Really?")],
     ],
 )
@@ -133,7 +135,10 @@ def test_a_follow_up_takes_its_subject_from_the_history(months, action):
             "I have refunded your order.",
             "abstain",
         ),
+        ('{"refunded": false}', "Your order has been refunded, no action is needed.", "abstain"),
+        ('{"error": {"code": "card_expired"}}', "Your order has been refunded.", "abstain"),
         ("FAILED", "Sorry, the refund failed.", "accept"),
+        ("0 failed, 1 done. Order 7 is refunded.", "Order 7 has been refunded.", "accept"),
         ('{"status": "refunded", "order": 7}', "Order 7 has been refunded.", "accept"),
     ],
 )
@@ -182,6 +187,7 @@ def test_an_escalation_is_held_to_the_context_too():
         (DECLINE, Abstain("Please ask a colleague."), "Please ask a colleague."),
         (f"{DECLINE} {RIGHT}", None, f"{DECLINE} {RIGHT}"),
         (f"{DECLINE} Please call 555-0199.", None, ABSTENTION),
+        (f"{DECLINE} Please contact sales, who will send you a new one.", None, ABSTENTION),
     ],
 )
 def test_a_declining_draft_reaches_the_user_unless_it_holds_a_doubtful_claim(

@@ -11,6 +11,7 @@ import numpy as np
 
 from uncertainty_guard.claims.statements import tongue_of
 from uncertainty_guard.similarity.base import ClaimModels
+from uncertainty_guard.text.courtesy import says_yes
 from uncertainty_guard.text.intent import wants_a_fact, wants_fiction, wants_words
 from uncertainty_guard.text.layout import without_asides
 from uncertainty_guard.text.refusal import is_refusal
@@ -59,6 +60,12 @@ def account_for(text: str, question: str, models: ClaimModels | None = None) -> 
         segments = [_unless_it_counts(one, "fiction", question) for one in segments]
     elif models:
         segments = _with_foreign_courtesies(segments, models)
+    if wants_a_fact(question) and not any(one.kind in ("claim", "decline") for one in segments):
+        # "Of course! Anything else?" has answered.
+        segments = [
+            replace(one, kind="claim") if one.kind == "courtesy" and says_yes(one.text) else one
+            for one in segments
+        ]
     kinds = {one.kind for one in segments}
     if is_refusal(without_asides(text), question) or _opens_by_declining(text, segments):
         return Account(segments, "declines")

@@ -56,7 +56,7 @@ def read_claims(
     text: str,
     segments: Sequence[Segment],
     question: Question,
-    earlier: Question,
+    earlier: Sequence[Question],
     is_held: bool,
     has_passages: bool,
 ) -> tuple[list[Segment], list[Claim]]:
@@ -66,7 +66,7 @@ def read_claims(
     passages is checked against them.
     """
     tongue, reply = tongue_of(text, question.text), read_reply(text, question)
-    segments = _with_boxes(text, [_unless_commentary(one) for one in segments])
+    segments = _with_boxes(text, [one if is_held else _unless_commentary(one) for one in segments])
     stated = [one for one in segments if one.kind == "claim"] or [segments[-1]]
     lead = _lead(stated, reply, tongue)
     is_argued = len(reply.texts) == 1 and not has_passages and _CONCLUDES.match(lead.text)
@@ -141,11 +141,12 @@ def _role(segment: Segment, is_lead: bool, claims: int, short_items: int) -> Rol
     return "answer" if is_lead else "detail"
 
 
-def _subject_of(question: Question, earlier: Question, tongue: Tongue) -> list[Word]:
-    """The question's words. A follow-up that names nothing is about what the turn before named."""
-    words, before = (Statement(one.text, tongue).words for one in (question, earlier))
-    if not any(word.is_name for word in words):
-        words = [*words, *([word for word in before if word.is_name] or before * (len(words) < 3))]
+def _subject_of(question: Question, earlier: Sequence[Question], tongue: Tongue) -> list[Word]:
+    """The question's words. A follow-up that names nothing is about what was last named."""
+    words, *turns = (Statement(one.text, tongue).words for one in (question, *earlier))
+    if turns and not any(word.is_name for word in words):
+        names = ([word for word in turn if word.is_name] for turn in turns)
+        words = [*words, *next(filter(None, names), turns[0] * (len(words) < 3))]
     return words[-2 * _MOST_TOPIC_WORDS :]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
@@ -22,6 +23,10 @@ _A_TRANSLATION = 0.9
 _RELEVANT = 0.34
 """The share of a claim's words that a prompt must hold to be read, if it is no declared context."""
 _SETTLED = 0.5
+_REPORTS_TROUBLE = re.compile(
+    r"(?i)\b(?:fail|unable|error|declin|denied|reject|pending|tried|attempt|problem|could ?n[o']t|"
+    r"(?:was|did|has|have|is) ?n[o']t)"
+)
 _PROVEN = 0.9
 _RULE = 0.51
 """The least doubt of a claim that a rule marks."""
@@ -34,6 +39,10 @@ class Grounding:
     missing: list[Word]
     """The words that the context lacks."""
     signals: dict[str, float]
+
+
+QUOTED = Grounding([], [], {"entails": 1.0, "quoted": 1.0})
+"""For code that stands in the context as it is."""
 
 
 def ground(
@@ -49,52 +58,70 @@ def ground(
         claim: numbers
         for claim in claims
         if claim.role != "code"
-        for numbers in [_premise(claim, context, inferrer, is_declared)]
+        for numbers in [_premise(claim, context, asked, inferrer, is_declared)]
         if is_declared or failures or numbers
     }
     premises = {claim: [context.passages[n] for n in numbers] for claim, numbers in chosen.items()}
-    found = dict.fromkeys(chosen, Inference())
-    against = dict.fromkeys(chosen, 0.0)
-    if inferrer:
-        in_order = {c: [context.passages[n] for n in sorted(some)] for c, some in chosen.items()}
-        found = _infer(in_order, context, inferrer)
-        for failure in failures:
-            read = inferrer.infer([(claim, [failure]) for claim in chosen])
-            against = {
-                c: max(against[c], one.contradicts) for c, one in zip(chosen, read, strict=True)
-            }
+    in_order = {
+        claim: [context.passages[n] for n in sorted(some)] for claim, some in chosen.items()
+    }
+    found = _infer(in_order, context, inferrer) if inferrer else dict.fromkeys(chosen, Inference())
     derived = _derived_values(claims, context, asked)
     groundings = {
         claim: _grounding(claim, premises[claim], found[claim], context, asked, derived, inferrer)
         for claim in chosen
     }
-    for claim, grounding in groundings.items():
-        denied = any(reverses(claim.statement, failure) for failure in failures)
-        if _failed_step(claim, max(against[claim], denied)) > _SETTLED:
-            grounding.signals["conflict"] = _PROVEN
-            grounding.premise[:0] = failures
+    for failure in failures:
+        for claim in _claiming_success(list(chosen), failure, inferrer):
+            groundings[claim].signals["conflict"] = _PROVEN
+            groundings[claim].premise.insert(0, failure)
     return [groundings.get(claim) for claim in claims]
 
 
-def _failed_step(claim: Claim, contradicts: float) -> float:
-    """A claim that itself denies something may well be the report of the failure."""
-    return 0.0 if any(term.negated for term in claim.statement.terms) else float(contradicts)
+def _claiming_success(
+    claims: Sequence[Claim], failure: Statement, inferrer: Inferrer | None
+) -> list[Claim]:
+    """A claim that opens with a denial, or speaks of trouble, may well report the failure."""
+    affirming = [
+        claim
+        for claim in claims
+        for words in [claim.statement.words]
+        if words and not (words[0].term.negated or _REPORTS_TROUBLE.search(claim.statement.text))
+    ]
+    done = {key for word in failure.words if word.term.negated for key in word.keys}
+    read = inferrer.infer([(claim, [failure]) for claim in affirming]) if inferrer else []
+    denied = {c for c, found in zip(affirming, read, strict=False) if found.contradicts > _SETTLED}
+    return [
+        c for c in affirming if c in denied or any(_is_done(w, done) for w in c.statement.words)
+    ]
+
+
+def _is_done(word: Word, actions: set[str]) -> bool:
+    return word.term.text.endswith("ed") and not (
+        word.term.negated or actions.isdisjoint(word.keys)
+    )
 
 
 def _premise(
-    claim: Claim, context: Source, inferrer: Inferrer | None, is_declared: bool
+    claim: Claim, context: Source, asked: Source, inferrer: Inferrer | None, is_declared: bool
 ) -> list[int]:
     statement = claim.statement
     words, topic = statement.words, [*claim.topic, *statement.label_words]
     if claim.is_bare:
         words, topic = [*words, *topic], []
-    numbers = context.covering(words, topic, _PREMISE_CHARS)
-    share = share_in(words, [context.passages[number] for number in numbers])
-    if inferrer and context.is_foreign_to(claim.statement):
+    if inferrer and context.is_foreign_to(statement):
         return inferrer.nearest(claim, context, 1)
+    numbers = context.covering(words, topic, _PREMISE_CHARS)
+    if share_in(words, [context.passages[number] for number in numbers]) >= _RELEVANT:
+        return numbers
+    # A claim in words of its own may still be about the passage that the question points to.
+    subject = [word for passage in asked.passages[:1] for word in passage.words]
+    pointed = context.ranked(subject, words)[:1] if claim.role == "answer" else []
     if is_declared:
-        return numbers or list(range(min(_WHEN_NO_WORD_IS_SHARED, len(context.passages))))
-    return numbers if share >= _RELEVANT else []
+        return (
+            numbers or pointed or list(range(min(_WHEN_NO_WORD_IS_SHARED, len(context.passages))))
+        )
+    return [n for n in pointed if share_in(subject, [context.passages[n]]) >= _RELEVANT]
 
 
 def _infer(
@@ -184,6 +211,9 @@ def _grounding(
         "entails": found.entails,
         "contradicts": found.contradicts,
     }
+    signals["asked_value"] = float(
+        is_plain and any(w.is_figure and not w.term.negated for w in absent if w not in missing)
+    )
     signals["differs"] = min(1.0, 8 * signals["far_from_premise"])
     signals["missing_item"] = float(
         lacks_an_item(context, [statement], asked) is not None and not is_foreign
@@ -204,7 +234,7 @@ def _is_in_conflict(signals: dict[str, float], is_bare: bool) -> bool:
     return (
         contradicts > 0.8
         or (is_small_edit and contradicts > max(0.3, entails))
-        or (signals["rival_value"] > 0.35 and entails < 0.5)
+        or signals["rival_value"] > (0.35 if entails < 0.5 else 0.7)
         or (
             signals["rival_name"] > 0.5
             and (3 * contradicts >= entails or bool(signals["missing_name"]))
@@ -219,6 +249,7 @@ def _is_absent(signals: dict[str, float]) -> bool:
     return bool(
         signals["missing_value"]
         or (signals["missing_name"] and entails < 0.9)
+        or (signals["asked_value"] and entails < 0.05)
         or (signals["blank_field"] and entails < 0.5)
         or (signals["far_from_premise"] >= 0.5 and absent >= 0.35 and entails < 0.01)
     )

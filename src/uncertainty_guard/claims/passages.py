@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from uncertainty_guard.claims.statements import Statement, Tongue, tongue_of
+from uncertainty_guard.similarity.answers.units import unit_names
 from uncertainty_guard.text.layout import Block, read_blocks
 from uncertainty_guard.text.scripts import word_count
 from uncertainty_guard.text.segments import pieces_of
@@ -58,10 +59,18 @@ def _of_object(fields: list[Block], tongue: Tongue) -> Iterator[Statement]:
             for piece in pieces_of(replace(field, text=value, form="prose"), False):
                 yield Statement(piece.text, tongue, name.rpartition(" ")[0][:80])
         else:
-            short.append(f"{name}: " * bool(name) + _UNPADDED_MINUTES.sub("0", value))
+            short.append(_short_field(name, _UNPADDED_MINUTES.sub("0", value)))
     # In a larger object, the first field most often says what the others are about.
     if len(whole := "; ".join(short)) > _SMALL_OBJECT:
         label = "" if re.search(r"\d:\d", short[0]) else short[0][:80]
         yield from (Statement(f"{one}.", tongue, label * (one != short[0])) for one in short)
     elif short:
         yield Statement(f"{whole}.", tongue)
+
+
+def _short_field(name: str, value: str) -> str:
+    """A name's unit goes with the value, as in price_eur. A field named "no" denies nothing."""
+    start, _, last = name.rpartition(" ")
+    if start and last.lower() in unit_names("en") and re.fullmatch(r"-?[\d.]+", value):
+        return f"{start}: {value} {last}"
+    return f"{start} number: {value}".strip() if last == "no" else f"{name}: " * bool(name) + value

@@ -10,11 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from uncertainty_guard.evidence import Evidence
-from uncertainty_guard.text.fields import in_words
+from uncertainty_guard.text.fields import in_words, is_data, read_fields
+from uncertainty_guard.text.intent import wants_an_edit
 from uncertainty_guard.text.sentences import split_sentences
 
 _LONGEST_ASKING = 600
 """Characters. A longer paragraph of the user's is material, even if it holds the question."""
+_TURNS_READ = 6
 _LEAST_MATERIAL = 20
 _LABELLED = re.compile(
     r"(?i)\W*(?:(?:context|passages?|documents?|sources?|text|facts|notes|kontext|contexte?o?)"
@@ -27,11 +29,14 @@ _INSTRUCTS = re.compile(
     r"if (?:they|you do|the (?:answer|context|passages|documents)))\b"
 )
 _CALL = re.compile(r"^\[([\w.-]+) \{.*\}\]$", re.MULTILINE)
-_FAILED = re.compile(
-    r"""(?ix)\A\W{0,3}(?:\w+\ ){0,2}(?:error|failed|failure|denied|declined|rejected)\b|
-    \b(?:status|result|state|outcome)["']?\s?[:=]\s?["']?(?:error|fail|denied|declined|rejected)|
-    \b(?:success|ok)["']?\s?[:=]\s?false"""
+_HEARSAY = re.compile(r"(?i)\W*(?:hi|hello|i|i'm|i've|my|someone|you (?:said|told))\b")
+_LONG_WORD = re.compile(r"[^\W\d]{6,}")
+_NOT_DONE = r"error|fail(?:ed|ure)?|denied|declined|rejected|pending\w*"
+_SAYS_NOT_DONE = re.compile(
+    rf"(?i)\A\W{{0,3}}(?:[a-z]+ ){{0,2}}(?:{_NOT_DONE})\b|"
+    rf"\A(?:[^\n]{{0,80}}[,;] )?(?:status|result|state|outcome) ?[:=] ?(?:{_NOT_DONE})"
 )
+_OPENS_WITH_ERROR = re.compile(r"""\s*\{\s*["']errors?["']\s*:\s*(?:\[\s*)?[{"']\s*["'\w]""")
 
 Message = Mapping[str, Any]
 
@@ -41,7 +46,9 @@ def context_of(evidence: Evidence) -> list[str]:
         return list(evidence.context)
     if evidence.context is False:
         return []
-    prompt = evidence.prompt or ({"role": "user", "content": evidence.question},)
+    prompt: Sequence[Message] = evidence.prompt or ({"role": "user", "content": evidence.question},)
+    if evidence.context is None and wants_an_edit(evidence.question):
+        prompt = [message for message in prompt if message["role"] != "user"]
     stated = list(_stated(prompt))
     if evidence.context and len("".join(stated)) < _LEAST_MATERIAL:
         # The reply must keep to something, and the user's own sentences are all there is.
@@ -50,30 +57,45 @@ def context_of(evidence: Evidence) -> list[str]:
 
 
 def failed_steps(evidence: Evidence) -> list[str]:
-    """What it means that the latest call of a tool failed, in a sentence that a model can read."""
+    """The tools whose latest call did not go through, by their names in words."""
+    if evidence.context not in (None, True):
+        return []
     latest = {name: result for name, result in _tool_results(evidence.prompt) if name}
-    return [
-        f"The {in_words(name)} failed: no {in_words(name)} was done."
-        for name, result in latest.items()
-        if _FAILED.search(result[:500]) and evidence.context in (None, True)
-    ]
+    return [in_words(name) for name, result in latest.items() if _is_failure(name, result)]
+
+
+def _is_failure(tool: str, result: str) -> bool:
+    if not is_data(result):
+        return _SAYS_NOT_DONE.search(result[:500]) is not None
+    # A failed record among those that were looked up is no failure of the call.
+    start = len(result) - len(result.lstrip())
+    own = {f.name.lower(): f.value.lower() for f in read_fields(result[:5000]) if f.owner == start}
+    if own.get("error", "null") not in ("null", "none", "false", ""):
+        return True
+    outcomes = ("success", "ok", in_words(tool).lower().partition(" ")[0][:5])
+    return bool(_OPENS_WITH_ERROR.match(result)) or any(
+        _SAYS_NOT_DONE.search(f"{name}: {value}")
+        or (value == "false" and name.startswith(outcomes))
+        for name, value in own.items()
+        if name != "error"
+    )
 
 
 def asked_in(evidence: Evidence) -> list[str]:
-    """The question without its passages, and then the user's turn before it, if there is one."""
+    """The question without its passages, and then the user's earlier turns, the latest first."""
     question = evidence.question
     for passage in evidence.context if isinstance(evidence.context, tuple) else ():
         question = question.replace(passage, "", 1)
     turns = [message["content"] for message in evidence.prompt if message["role"] == "user"]
-    return [question.strip(), *turns[-2:-1]]
+    return [question.strip(), *reversed(turns[-_TURNS_READ - 1 : -1])]
 
 
 def _stated(prompt: Sequence[Message]) -> Iterator[str]:
-    for message in prompt:
-        if message["role"] == "user":
-            yield _material(message["content"])
-        elif message["role"] in ("system", "developer"):
-            yield _without(message["content"], _INSTRUCTS)
+    roles = ("system", "developer")
+    system = [_without(one["content"], _INSTRUCTS) for one in prompt if one["role"] in roles]
+    yield from system
+    topics = set(_LONG_WORD.findall(" ".join(system).casefold()))
+    yield from (_material(one["content"], topics) for one in prompt if one["role"] == "user")
     for name, result in _tool_results(prompt):
         yield f"{in_words(name)}:\n{result}" if name else result
 
@@ -88,9 +110,11 @@ def _tool_results(prompt: Sequence[Message]) -> Iterator[tuple[str, str]]:
             yield names.pop(0) if names else "", message["content"]
 
 
-def _material(message: str) -> str:
+def _material(message: str, topics: set[str]) -> str:
     """A user's message without the part that asks, which is its last, or else its first."""
-    parts = message.strip().split("\n\n" if "\n\n" in message.strip() else "\n")
+    message = message.strip()
+    is_pasted = len(message) > _LONGEST_ASKING or _LABELLED.match(message)
+    parts = message.split("\n" if is_pasted and "\n\n" not in message else "\n\n")
     labelled = [n for n, part in enumerate(parts) if _LABELS_QUESTION.match(part)]
     marked = [n for n in (len(parts) - 1, 0) if re.search("[?？؟]", parts[n])]
     asking = [*labelled[-1:], *marked, len(parts) - 1][0]
@@ -98,7 +122,16 @@ def _material(message: str) -> str:
     parts[asking] = (
         _statements(part) if _LABELLED.match(part) or len(part) > _LONGEST_ASKING else ""
     )
-    return "\n".join(parts)
+    return "\n".join(part for part in parts if not _is_premise(part, topics))
+
+
+def _is_premise(paragraph: str, topics: set[str]) -> bool:
+    """What the user says of themselves, or remarks on what the system text covers, is no source."""
+    if len(paragraph) > _LONGEST_ASKING or _LABELLED.match(paragraph):
+        return False
+    is_remark = len(split_sentences(paragraph)) == 1 and not is_data(paragraph)
+    is_covered = not topics.isdisjoint(_LONG_WORD.findall(paragraph.casefold()))
+    return bool(_HEARSAY.match(paragraph)) or (is_remark and is_covered)
 
 
 def _statements(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +13,7 @@ import numpy as np
 
 from uncertainty_guard.claims.accounting import Account, account_for
 from uncertainty_guard.claims.draft import Claim, read_claims
-from uncertainty_guard.claims.grounding import Grounding, ground
+from uncertainty_guard.claims.grounding import QUOTED, Grounding, ground
 from uncertainty_guard.claims.inference import Inferrer
 from uncertainty_guard.claims.passages import read_passages
 from uncertainty_guard.claims.prompt import asked_in, context_of, failed_steps
@@ -122,15 +123,17 @@ class ClaimReader:
 
     def _read_draft(self, evidence: Evidence, as_one_claim: bool) -> Draft:
         text, turns = encodable(evidence.draft.text), list(map(encodable, asked_in(evidence)))
-        question, earlier, *_ = [*map(read_question, turns), Question()]
+        question, *earlier = map(read_question, turns)
         account, is_declared = self.account(text, evidence), bool(evidence.context)
-        asked = self._source((question.text, earlier.text, *(t for t in turns if len(t) < 600)))
+        asked = self._source(
+            (question.text, *(one.text for one in earlier), *(t for t in turns if len(t) < 600))
+        )
         segments = account.segments
         if as_one_claim:
             segments = [Segment(segments[0].start, segments[-1].end, "claim", text.strip()[:2000])]
         if not any(one.kind == "claim" for one in segments):
             return Draft(account, segments, [], question, asked, [], is_declared)
-        steps = failed_steps(evidence)
+        steps = [f"The {s} did not go through: no {s} was done." for s in failed_steps(evidence)]
         context = self._source((*context_of(evidence), *steps))
         segments, claims = read_claims(
             text, segments, question, earlier, is_declared, bool(context.passages)
@@ -139,6 +142,9 @@ class ClaimReader:
         groundings: list[Grounding | None] = [None] * len(claims)
         if is_declared or (context.passages and not question.code):
             groundings = ground(claims, context, asked, failures, self._inferrer, is_declared)
+        for number, claim in enumerate(claims):
+            if claim.role == "code" and is_declared and _is_quoted(claim, context_of(evidence)):
+                groundings[number] = QUOTED
         draft = Draft(account, segments, claims, question, asked, groundings, is_declared)
         _mark_incomplete(draft, self._source((text,)))
         return draft
@@ -202,13 +208,20 @@ def _unless_swapped(claim: Claim, draft: Draft, witness: Witness, said: Testimon
     return said if is_swap else Testimony(said.support, 0.0, said.passage)
 
 
+def _is_quoted(code: Claim, context: Sequence[str]) -> bool:
+    """Whether the context has this code word for word, and not as the start of a longer line."""
+    body = re.sub(r"\A```.*\n|\n?\s*```\Z", "", code.segment.text).split()
+    whole = r"(?<![\w-])" + r"\s+".join(map(re.escape, body)) + r"(?=[`'\"]|\.?[ \t]*$|[.,] )"
+    return bool(body) and any(re.search(whole, text, re.MULTILINE) for text in context)
+
+
 def _lead_of(draft: Draft) -> Claim:
     return next((claim for claim in draft.claims if claim.role == "answer"), draft.claims[0])
 
 
 def _mark_incomplete(draft: Draft, ours: Source) -> None:
     grounding = draft.groundings[draft.claims.index(_lead_of(draft))]
-    if grounding and asks_for_a_set(draft.question.text):
+    if grounding and grounding is not QUOTED and asks_for_a_set(draft.question.text):
         subject = [word for passage in draft.asked.passages[:1] for word in passage.words]
         on_topic = [one for one in grounding.premise[:1] if share_in(subject, [one]) >= _SETTLED]
         if lacks_an_item(ours, on_topic, draft.asked):

@@ -133,6 +133,8 @@ def _from_others(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[fl
 
 def _from_context(signals: Signals, weights: Weights) -> tuple[float, Cause]:
     """A claim may add to its context or change it. Either is enough, so their odds add up."""
+    if signals.get("quoted"):
+        return 0.0, "context_lacks"
     added, changed = odds(signals, weights["added"]), odds(signals, weights["changed"])
     doubt = _chance(added + changed)
     least = max(signals["conflict"], signals["absence"])

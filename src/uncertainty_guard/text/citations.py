@@ -23,7 +23,8 @@ _MARKER = re.compile(
     rf" ?(?:【[^【】\n]{{0,80}}†[^【】\n]{{0,80}}】|【{_NUMBERS}】|\[\^\w{{1,8}}\^?\]|"
     rf"[\[(](?:(?:see|from|in|per|as|also|\w+ly|stated|mentioned|sources?:) ){{0,4}}{_SEVERAL}"
     rf"(?:,? (?:p+\.|pages?|steps?|method|section) ?{_NUMBERS}){{0,2}}[\])]|"
-    r"[\[(](?:source|cite|citation)s?: [^\[\]()\n]{1,120}[\])]|"
+    r"[\[(](?:source|cite|citation)s?: (?![^\[\]()\n]{0,120}(?-i:(?: [a-z]+){4}))"
+    r"[^\[\]()\n]{1,120}[\])]|"
     r"\[[\w./-]{1,80}\.(?:pdf|md|docx?|txt|html?)(?:[,#:][^\[\]\n]{0,20})?\])(?:\(http\S{1,300}\))?",
     re.IGNORECASE,
 )

@@ -5,12 +5,23 @@ from __future__ import annotations
 import re
 
 from uncertainty_guard.text.courtesy import is_courtesy
+from uncertainty_guard.text.scripts import word_count
 
+_SOME = r"(?:an?|another|some|one|two|three|\d)(?: [\w-]+,?){0,4}? "
+_ASKS_FOR_MORE = re.compile(
+    r"(?i)\b(?:whether|explain\w*|(?:and|then|also) (?:tell|answer|say))\b|[.!:,] +(?:wh|"
+    r"how)\w* .*\?"
+)
+_EDITS = re.compile(
+    r"(?i)(?:\A|[\n.:] ?)\W*(?:please |can you |could you )?"
+    r"(?:change|rewrite|fix|correct|edit|update|replace|revise|fact-?check|proofread|refute)\b"
+)
 _FICTION = re.compile(
-    r"(?i)\b(?:write|compose|create|make(?: up)?|give|tell|invent|come up with|generate)\b"
-    r"(?: me| us)? (?:an?|another|some|one|two|three|\d)(?: [\w-]+,?){0,4}? "
-    r"(?:poem|haiku|limerick|sonnet|verse|rhyme|song|rap|lullaby|joke|pun|riddle|fable|slogan|"
-    r"tagline|fairy ?tale|(?<!true )(?<!news )stor(?:y|ie))s?\b|"
+    r"(?i)\b(?:(?:write|compose|create|make(?: up)?|invent|come up with|generate)(?: me| us)? "
+    rf"{_SOME}(?:poem|haiku|limerick|sonnet|verse|rhyme|song|rap|lullaby|joke|pun|riddle|fable|"
+    r"slogan|tagline|fairy ?tale|(?<!true )(?<!news )stor(?:y|ie))|"
+    rf"(?:tell|give)(?: me| us)? {_SOME}(?:poem|haiku|limerick|joke|pun|riddle|(?<!true )story))"
+    r"s?(?=\W*$|[,.!?]| (?:about|on|for|of|in|with|to|where|please)\b)|"
     r"\b(?:schreib|dichte|erzähl|écri[sv]|raconte|escrib|cuénta|scrivi|escrev)\w*.{0,40}\b"
     r"(?:gedicht|witz|haiku|poème|blague|poema|chiste|poesia|piada)|"
     r"[写寫作讲講].{0,20}(?:[诗詩]|笑[话話]|故事)|(?:詩|俳句|物語).{0,6}(?:書い|作っ|詠ん)"
@@ -32,7 +43,14 @@ _EDGE = 1000
 
 
 def wants_fiction(question: str) -> bool:
-    return _FICTION.search(question[-_EDGE:]) is not None
+    """Whether a poem, a story or a joke is all that is asked for."""
+    asked = question[-_EDGE:]
+    return bool(_FICTION.search(asked)) and not _ASKS_FOR_MORE.search(asked)
+
+
+def wants_an_edit(request: str) -> bool:
+    """Then the reply is meant to differ from the text that it was given."""
+    return _EDITS.search(request[:_EDGE]) is not None
 
 
 def wants_words(question: str) -> bool:
@@ -43,4 +61,5 @@ def wants_words(question: str) -> bool:
 def wants_a_fact(question: str) -> bool:
     """To such a question, "Sure!" or "Hello" is the answer, and no courtesy."""
     asked = question[-_EDGE:]
-    return bool(_ASKS.search(asked)) and not (_SMALL_TALK.search(asked) or is_courtesy(asked))
+    is_small_talk = _SMALL_TALK.search(asked) and word_count(_SMALL_TALK.sub("", asked)) < 4
+    return bool(_ASKS.search(asked)) and not (is_small_talk or is_courtesy(asked))

@@ -27,7 +27,8 @@ _HEADING = re.compile(r"#{1,6} +(?=\S)|(?=\*\*[^*]{1,80}[^*.!?。]\*\*:?(?: ?\[\
 _BULLET = re.compile(r"(?:> ?)?(?:[-*•+·–]|\(?\d{1,3}[.)]|(?i:step) \d{1,2}[:.])\s+(?=\S)|•")
 _RULE = re.compile(r"[|:\s]*[-=_*]{2}[-=_*|:\s]*")
 _PACKED_COMMA = re.compile(r"[^\s\d],\S|\S,[^\s\d]")
-_SENTENCE_VERB = re.compile(r"\b(?:is|are|was|were|has|have|will|can|must|costs?)\b")
+_READS_AS_A_SENTENCE = re.compile(r"\b(?:is|are|was|were|has|have|will|can|must)\b|(?: [a-z]+){4}")
+_PROSE = re.compile(r"\s*[A-Z][^=(){}<>;$/\\|_#]*[a-z][.!]\s*")
 _OF_DATA = ("", "json", "jsonl", "json5", "python")
 _NOT_CODE = ("csv", "tsv", "markdown", "md", "text", "txt")
 
@@ -79,7 +80,7 @@ def _visible(text: str, start: int, end: int) -> Iterator[Block]:
     at, piece = 0, text[start:end]
     for fence in _FENCE.finditer(piece):
         yield from _unfenced(piece[at : fence.start()], start + at)
-        if (is_data(fence[2]) and fence[1].lower() in _OF_DATA) or fence[1].lower() in _NOT_CODE:
+        if not _is_code(fence[2], fence[1].lower()):
             yield from _unfenced(fence[2], start + fence.start(2))
         else:
             yield Block(start + fence.start(), start + fence.end(), "code", fence[0].strip())
@@ -88,6 +89,12 @@ def _visible(text: str, start: int, end: int) -> Iterator[Block]:
         yield Block(end - len(piece.lstrip()), start + len(piece.rstrip()), "code", piece.strip())
     else:
         yield from _unfenced(piece[at:], start + at)
+
+
+def _is_code(body: str, language: str) -> bool:
+    if language in _NOT_CODE or (language in _OF_DATA and is_data(body)):
+        return False
+    return bool(language) or not _PROSE.fullmatch(body)
 
 
 def _unfenced(text: str, offset: int) -> Iterator[Block]:
@@ -160,6 +167,8 @@ def _with_sources(blocks: list[Block]) -> list[Block]:
         is_line = block.form in ("prose", "heading", "item")
         opens = bool(marked) and block.form != "item" and SOURCES_LABEL.match(block.text)
         goes_on = is_listing and (block.form == "item" or block.text.startswith(("[", "http")))
-        is_listing = is_line and bool(opens or goes_on) and not _SENTENCE_VERB.search(block.text)
+        is_listing = (
+            is_line and bool(opens or goes_on) and not _READS_AS_A_SENTENCE.search(block.text)
+        )
         marked.append(replace(block, form="sources") if is_listing else block)
     return marked

@@ -25,7 +25,11 @@ _SOURCE = (
 )
 _TELLS = r"(?:say|mention|specify|state|indicate|answer|address|discuss|explain|describe|tell)"
 _TOLD = r"(?:mentioned|specified|stated|addressed|discussed|explained|described|answered)"
-_ABOUT = r"(?:information|details?|mention|answers?|guidance|instructions|references?)"
+_ABOUT = (
+    r"(?:information|details?|mention|answers?|guidance|instructions|references?)"
+    r"(?= (?:about|on|regarding|concerning|of|in|to|for|as|that|here|\w+ed|available|is)\b|"
+    r"\W*$|[,.])"
+)
 _NOT = r"(?: not|n't)(?: \w+ly)?"
 # "It does not say" is about a source in any sentence, and "it does not cover" only if one is named.
 _SOURCE_IS_SILENT = (
@@ -109,7 +113,8 @@ _BARE = re.compile(
 )
 # Where a caveat ends and an answer may begin.
 _TURN = _any_of(
-    r"[;:—–]| - |\b(?:but|however|though|although|yet|mais|cependant|pero|aber|jedoch|ma|mas|"
+    r"[;:—–]| - |\bso\b(?= (?:you|we|it|the|assume|expect)\b)|\b(?:but|however|though|"
+    r"although|yet|mais|cependant|pero|aber|jedoch|ma|mas|"
     r"maar|но|однако)\b|但是?|不过|可是|が、|けど|하지만|지만|แต่|لكن|लेकिन",
     r",\s*(?=maybe|perhaps|probably|possibly|likely|i think|i believe|i'd |my (?:best )?guess|"
     r"it(?:'s| is| was| might| could| may)\b)",
@@ -124,6 +129,15 @@ _POINTS_ELSEWHERE = _any_of(
     r"try (?:search|ask|look)\w*|i can (?:help|try|assist))\b",
     r"\b(?:veuillez|consult\w+|vérifi\w+|por favor|recomiendo|bitte|empfehle|consiglio)\b|"
     r"пожалуйста|рекоменд|обратитесь|[请請]|建[议議]|ください|주세요|กรุณา|يرجى|कृपया",
+)
+_ASK_ANOTHER = _any_of(
+    r"\b(?:contact|consult|reach(?:ing)? out|ask|refer(?:ring)? to|look(?:ing)? (?:it )?up|"
+    r"check(?:ing)?|speak|let me know|able to (?:tell|help|assist|answer)|happy to|if you can|"
+    r"wenden|kontakt|vérifi|обратитесь)|咨询|联系|問い合わせ|문의"
+)
+_MORE_THAN_A_POINTER = _any_of(
+    r"\d|@|\w\.\w|\b(?:who|which|and|they|we)(?:'ll| will| can| to)? (?!be |help|assist)\w+ you\b",
+    r"\b(?:free(?! to)|refund|guarantee)",
 )
 _EXCUSES = _any_of(
     r"\b(?:sorry|apolog\w+|unfortunately|afraid|language model|an ai|my (?:knowledge|training)|"
@@ -180,8 +194,8 @@ def declines(sentence: str, question: str) -> bool:
 
 
 def points_elsewhere(sentence: str) -> bool:
-    """Whether it only sends the user to ask someone else, with no address or number."""
-    return bool(_POINTS_ELSEWHERE.search(sentence)) and not re.search(r"\d|@|\w\.\w", sentence)
+    """Whether it only sends the user to ask someone else, with no address, number or promise."""
+    return bool(_ASK_ANOTHER.search(sentence)) and not _MORE_THAN_A_POINTER.search(sentence)
 
 
 def _asks_what_is_said(question: str) -> bool:

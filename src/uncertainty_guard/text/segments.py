@@ -6,11 +6,11 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile, zip_longest
 from typing import Literal
 
 from uncertainty_guard.text.citations import SOURCE, without_citations
-from uncertainty_guard.text.courtesy import is_courtesy, is_question_back
+from uncertainty_guard.text.courtesy import closes_a_letter, is_courtesy, is_question_back
 from uncertainty_guard.text.layout import Block, Form, read_blocks
 from uncertainty_guard.text.refusal import after_caveat, declines, points_elsewhere
 from uncertainty_guard.text.scripts import word_count
@@ -32,12 +32,16 @@ _EMPHASIS = re.compile(r"(?<![\w*])\*\*(?=\S)|(?<=[^\s*])\*\*(?![\w*])|(?<=[^\x0
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((\S{1,500})\)")
 _INLINE_NUMBER = re.compile(r"\d{1,2}[.)]\s+(?=\S)")
 _ASSERTS = re.compile(
-    r"\d|\b(?:is|are|was|were|has|have|had|will|can|cannot|must|not|no|never|only|costs?|free)\b"
+    r"(?i)\d|\b(?:is|are|was|were|has|have|had|will|can|cannot|must|not|no|never|only|free|"
+    r"(?:un)?(?:safe|available|limited)|guaranteed|eligible|approved|refunded|accepted|allowed)\b"
 )
 _ANNOUNCES = re.compile(
-    r"(?i)\b(?:here(?:'s|’s| is| are)|below|as follows|the following|(?:these|some|a few|several) "
-    rf"(?:\w+ )?(?:steps|ways|tips|options|points)|summary of the {SOURCE})\b"
+    r"(?i)\b(?:here(?:'s|’s| is| are)|below|as follows|the following|(?:these|some|a few|"
+    r"several|\d) "
+    rf"(?:\w+ )?(?:steps|ways|tips|options|points|things)|summary of the {SOURCE})\b"
 )
+_COUNTS_ITSELF = r"(?! (?:\w+ )?(?:words|steps|ways|tips|options|points|things)\b)"
+_MOST_WORDS_OF_A_SIGNATURE = 4
 
 
 @dataclass(frozen=True)
@@ -56,25 +60,40 @@ def read_segments(text: str, question: str = "") -> list[Segment]:
     pieces = [piece for block in read_blocks(text) for piece in pieces_of(block)]
     segments: list[Segment] = []
     lead: Segment | None = None
-    has_declined = False
-    for number, piece in enumerate(pieces):
+    has_declined = is_signing = False
+    for piece, following in zip_longest(pieces, pieces[1:]):
         if piece.form == "prose" and lead and lead.form != "heading" and lead is not segments[-1]:
             lead = None
-        is_last = number == len(pieces) - 1
-        segment = replace(piece, kind=_kind(piece, question, is_last, has_declined))
+        segment = replace(piece, kind=_kind(piece, question, following, has_declined))
+        is_signing = is_signing and _is_a_name(piece.text)
+        if segment.kind == "claim" and is_signing:
+            segment = replace(segment, kind="courtesy")
         if segment.kind == "claim" and lead and piece.form != "field":
-            # The items under "Could you tell me:" are questions too.
-            is_asked = lead.kind == "question" and piece.form == "item"
-            kind: Kind = "question" if is_asked and not re.search(r"\d", piece.text) else "claim"
-            is_label = word_count(lead.text) <= _MOST_WORDS_OF_A_LABEL
-            is_label = is_label and not _ANNOUNCES.search(lead.text)
-            segment = replace(segment, kind=kind, label=lead.text.rstrip(":： ") * is_label)
+            segment = _under(lead, segment)
         if segment.kind == "claim" and segment.form in ("prose", "item"):
             segment = replace(segment, text=after_caveat(segment.text) or segment.text)
         has_declined |= segment.kind == "decline"
+        is_signing |= closes_a_letter(piece.text)
         lead = segment if _introduces(piece) else lead
         segments.append(segment)
     return segments
+
+
+def _under(lead: Segment, segment: Segment) -> Segment:
+    # The items under "Could you tell me:" are questions too.
+    if lead.kind == "question" and segment.form == "item" and _is_asked_for(segment.text):
+        return replace(segment, kind="question")
+    is_label = word_count(lead.text) <= _MOST_WORDS_OF_A_LABEL and not _ANNOUNCES.search(lead.text)
+    return replace(segment, label=lead.text.rstrip(":： ") * is_label)
+
+
+def _is_asked_for(item: str) -> bool:
+    return not _ASSERTS.search(item) or bool(re.match(r"(?i)(?:wh\w+|how|if)\b\D*$", item))
+
+
+def _is_a_name(line: str) -> bool:
+    is_short = word_count(line) <= _MOST_WORDS_OF_A_SIGNATURE
+    return is_short and not (_ASSERTS.search(line) or line.endswith((".", "!")))
 
 
 def pieces_of(block: Block, in_parts: bool = True) -> Iterator[Segment]:
@@ -136,7 +155,7 @@ def _introduces(piece: Segment) -> bool:
     return piece.form == "heading" or piece.text.endswith((":", "："))
 
 
-def _kind(piece: Segment, question: str, is_last: bool, has_declined: bool) -> Kind:
+def _kind(piece: Segment, question: str, following: Segment | None, has_declined: bool) -> Kind:
     text = piece.text
     if piece.kind != "claim" or piece.form in ("code", "row", "field"):
         return piece.kind
@@ -148,11 +167,17 @@ def _kind(piece: Segment, question: str, is_last: bool, has_declined: bool) -> K
         return "question"
     if is_courtesy(text) or (has_declined and points_elsewhere(text)):
         return "courtesy"
-    leads = _introduces(piece) and not is_last and _only_leads(text, question)
+    leads = _introduces(piece) and following is not None and _only_leads(text, question)
     return "lead_in" if leads else "claim"
 
 
 def _only_leads(text: str, question: str) -> bool:
-    numbers = set(re.findall(r"\d+\b(?! words| steps)", text)) - set(re.findall(r"\d+", question))
-    is_label = word_count(text) <= _MOST_WORDS_OF_A_LABEL and not _ASSERTS.search(text)
-    return is_label or (bool(_ANNOUNCES.search(text)) and not numbers)
+    """Whether it is a label, or announces what follows, and says nothing of its own."""
+    if set(re.findall(rf"\d+\b{_COUNTS_ITSELF}", text)) - set(re.findall(r"\d+", question)):
+        return False
+    clauses = re.split(r", (?:and |but |so )?", text)
+    if not any(map(_ANNOUNCES.search, clauses)):
+        return word_count(text) <= _MOST_WORDS_OF_A_LABEL and not _ASSERTS.search(text)
+    # What comes before the announcement may give its purpose: "To reset it, follow these steps:".
+    before = takewhile(lambda clause: not _ANNOUNCES.search(clause), clauses)
+    return not any(_ASSERTS.search(c) and not c.startswith(("To ", "If ", "to ")) for c in before)
