@@ -68,7 +68,7 @@ AGAINST_CONTEXT = Task(
         ],
     },
     {**dict.fromkeys(WITH_CONTEXT, 1.0), "rag_recent": 0.3, "rag_qa:peers": 0.5},
-    ("rag_qa", 0.94),
+    ("rag_qa", 0.97),
 )
 AGAINST_ANSWERS = Task(
     {

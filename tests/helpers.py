@@ -1,9 +1,10 @@
 import json
+import sys
 
 from uncertainty_guard import Verdict
 from uncertainty_guard.routes.final import ABSTENTION
 
-__all__ = ["ABSTENTION", "QUESTION", "codes", "exact", "read_log"]
+__all__ = ["ABSTENTION", "QUESTION", "calls_made", "codes", "exact", "read_log"]
 
 QUESTION = "What is the capital of Peru?"
 
@@ -24,3 +25,18 @@ def read_log(path):
 
     lines = path.read_text(encoding="utf-8").splitlines()
     return [json.loads(line, parse_constant=refuse) for line in lines]
+
+
+def calls_made(function):
+    count = 0
+
+    def tally(frame, event, argument):
+        nonlocal count
+        count += 1
+
+    sys.setprofile(tally)
+    try:
+        function()
+    finally:
+        sys.setprofile(None)
+    return count

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from uncertainty_guard.verdict import Reason
 
 MAX_ANSWER_CHARS = 200_000
+MAX_CONTEXT_CHARS = 4 * 1024 * 1024
 MAX_NESTING = 32
 
 LOWEST_LOGPROB = -100.0
@@ -68,6 +69,14 @@ class Evidence:
     displaced: Answer | None = None
     """The first draft, when the most probable sample was put in its place."""
     context: Context = None
+
+    @property
+    def has_too_much_context(self) -> bool:
+        if self.context is False:
+            return False
+        stated = [message["content"] for message in self.prompt] or [self.question]
+        texts = self.context if isinstance(self.context, tuple) else stated
+        return sum(map(len, texts)) > MAX_CONTEXT_CHARS
 
 
 def nests_too_deeply(value: Any, limit: int = MAX_NESTING) -> bool:

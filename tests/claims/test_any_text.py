@@ -1,9 +1,8 @@
 """Whatever a text holds, it is read whole, in linear work, and without an error."""
 
-import sys
-
 import numpy as np
 import pytest
+from helpers import calls_made
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -112,21 +111,6 @@ def test_every_word_of_a_draft_lies_in_a_segment(text):
         assert all(any(at in span for span in spans) for at in places)
 
 
-def calls_made(function):
-    count = 0
-
-    def tally(frame, event, argument):
-        nonlocal count
-        count += 1
-
-    sys.setprofile(tally)
-    try:
-        function()
-    finally:
-        sys.setprofile(None)
-    return count
-
-
 def crates(count, step=1):
     return " ".join(f"Crate K{n} left Hull with {n + 2} pipes." for n in range(0, count, step))
 
@@ -149,3 +133,14 @@ def test_a_fact_deep_in_a_context_of_100_000_tokens_is_found(scorer, pipes, acti
     verdict = scorer.score(Evidence("What did K8000 carry?", draft, context=(crates(9000),)))
     assert verdict.action == action
     assert "K8000" in verdict.claims[0]["evidence"]
+
+
+@pytest.mark.parametrize(("declared", "status"), [(True, "unscored"), (None, "degraded")])
+def test_a_context_past_the_limit_is_named_and_not_cut(declared, status):
+    prompt = ({"role": "system", "content": "Lima. " * 800_000},)
+    evidence = Evidence(
+        "Where?", Answer("Lima"), (Answer("Lima"),), prompt=prompt, context=declared
+    )
+    verdict = Scorer(SIMILARITY).score(evidence)
+    assert verdict.status == status
+    assert "over 4,194,304 characters" in verdict.reasons[0].message

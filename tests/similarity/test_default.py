@@ -1,9 +1,9 @@
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
 import pytest
+from helpers import calls_made
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -146,21 +146,6 @@ def test_accurate_asks_about_wordings_that_default_passes_over():
         for thorough in (False, True)
     )
     assert quick < 0.2 < 0.6 < thorough
-
-
-def calls_made(function):
-    count = 0
-
-    def tally(frame, event, argument):
-        nonlocal count
-        count += 1
-
-    sys.setprofile(tally)
-    try:
-        function()
-    finally:
-        sys.setprofile(None)
-    return count
 
 
 @pytest.mark.parametrize("question", ["What was shipped?", "Summarise the log."])

@@ -13,12 +13,13 @@ from uncertainty_guard.claims.statements import tongue_of
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.courtesy import says_yes
 from uncertainty_guard.text.intent import wants_a_fact, wants_fiction, wants_words
-from uncertainty_guard.text.layout import without_asides
+from uncertainty_guard.text.layout import Block, without_asides
 from uncertainty_guard.text.refusal import is_refusal
-from uncertainty_guard.text.segments import Segment, read_segments
+from uncertainty_guard.text.segments import Segment, pieces_of, read_segments
 
 Act = Literal["asserts", "declines", "no_claim"]
 
+_LONGEST_CLAIM = 500
 _MOST_CLAIMS_IN_A_DECLINE = 2
 _COURTESIES = (
     "Hello!",
@@ -76,12 +77,18 @@ def account_for(text: str, question: str, models: ClaimModels | None = None) -> 
     is_chat = "question" in kinds or ("courtesy" in kinds and not wants_a_fact(question))
     if "fiction" in kinds or (is_chat and not wants_words(question)):
         return Account(segments, "no_claim")
-    # What cannot be placed is a claim.
-    whole = text.strip()
-    start = text.index(whole)
-    return Account(
-        [Segment(start, start + len(whole), "claim", without_asides(text)[:2000])], "asserts"
-    )
+    return as_claims(text)
+
+
+def as_claims(text: str) -> Account:
+    """What cannot be placed is a claim: one, unless it is too long for a model to read."""
+    said = without_asides(text)
+    start = text.find(said)
+    if start < 0 or len(said) <= _LONGEST_CLAIM:
+        whole = text.strip()
+        place = (start, len(said)) if start >= 0 else (text.index(whole), len(whole))
+        return Account([Segment(place[0], sum(place), "claim", said)], "asserts")
+    return Account(list(pieces_of(Block(start, start + len(said), "prose", said))), "asserts")
 
 
 def _unless_it_counts(

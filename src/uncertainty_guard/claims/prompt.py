@@ -42,6 +42,8 @@ Message = Mapping[str, Any]
 
 
 def context_of(evidence: Evidence) -> list[str]:
+    if evidence.has_too_much_context:
+        return []
     if isinstance(evidence.context, tuple):
         return list(evidence.context)
     if evidence.context is False:

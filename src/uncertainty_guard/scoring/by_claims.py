@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_guard.claims.reader import ClaimReader, Draft, Heard
+from uncertainty_guard.claims.hearing import Heard
+from uncertainty_guard.claims.reader import ClaimReader
 from uncertainty_guard.claims.weights import weights_for
 from uncertainty_guard.estimators import claims, likelihood
-from uncertainty_guard.estimators.claims import DOUBTFUL, Cause, Scale
+from uncertainty_guard.estimators.claims import Scale
 from uncertainty_guard.estimators.inputs import Array, Inputs
 from uncertainty_guard.evidence import MODEL, Answer, Evidence
+from uncertainty_guard.scoring.claim_entries import finding, listed
 from uncertainty_guard.scoring.screening import Screened
 from uncertainty_guard.similarity.base import Similarity
 from uncertainty_guard.text.segments import Segment
@@ -27,7 +29,7 @@ DECLINED = "declined"
 
 NO_CLAIM = Reason("no_claim", "The draft makes no claim, and no other answer does.")
 _UNCOMPARED = Reason(
-    "missing_evidence", "Code is not held to a context, so it needs other answers."
+    "missing_evidence", "Code and calls need other answers, since no context holds them."
 )
 _NOT_OF_A_WORD = re.compile(r"[\s▁ĠĊ]")
 
@@ -50,7 +52,8 @@ def score_claims(
     similarity: Similarity,
 ) -> ByClaims:
     """Without `inputs`, the draft is put to its context alone."""
-    names, voices, distances = _voices(method, screened, inputs)
+    by_name, distances = _voices(method, screened, inputs)
+    voices = list(by_name.values())
     draft_answer = screened.draft
     scale = scale_for(similarity.name, method, is_call=bool(draft_answer.calls))
     if draft_answer.calls:
@@ -59,9 +62,9 @@ def score_claims(
     if draft.account.act == "no_claim":
         asserting = [np.array([_asserts(one, evidence, reader) for one in v]) for v in voices]
         if not any(voice.any() for voice in asserting):
-            return ByClaims((), _listed(draft, {}, draft_answer), note=NO_CLAIM)
+            return ByClaims((), listed(draft, {}, draft_answer), note=NO_CLAIM)
         # It asks back or chats where others answer, so it is one claim that they dispute.
-        draft = replace(reader.draft(evidence, as_one_claim=True), groundings=[None])
+        draft = reader.as_one_claim(evidence)
         distances = [np.where(asserts, 1.0, 0.0) for asserts in asserting]
     heard = reader.hear(draft, evidence, voices, distances)
     weights = weights_for(similarity.claim_models is not None)
@@ -78,22 +81,23 @@ def score_claims(
             one = replace(one, inputs=with_tokens)
         doubt, cause = claims.of_claim(one.inputs, weights, scale)
         score = claims.as_score(doubt, claim_threshold(similarity.name))
-        entries[one.claim.segment] = {"score": score, **_entry(one, doubt, cause, names, voices)}
+        entries[one.claim.segment] = {"score": score, **finding(one, doubt, cause, by_name)}
         # A claim that is repeated is one claim.
         doubts[one.claim.statement.in_full] = max(doubt, doubts.get(one.claim.statement.in_full, 0))
-    return ByClaims(list(doubts.values()), _listed(draft, entries, draft_answer), heard)
+    return ByClaims(list(doubts.values()), listed(draft, entries, draft_answer), heard)
 
 
 def _voices(
     method: str, screened: Screened, inputs: Inputs | None
-) -> tuple[list[str], list[Sequence[Answer]], list[Array]]:
+) -> tuple[dict[str, Sequence[Answer]], list[Array]]:
     """The answers that a method reads, by model, with their distances from the whole draft."""
     if inputs is None or method == "claim_context":
-        return [MODEL], [()], [np.empty(0)]
-    count = 1 + len(screened.peers) * (method == "claim_tu")
-    voices = [screened.samples, *screened.peers.values()]
-    distances = [np.clip(1 - voice, 0, 1) for voice in inputs.to_each_model[:count]]
-    return [MODEL, *screened.peers][:count], list(voices[:count]), distances
+        return {MODEL: ()}, [np.empty(0)]
+    peers = screened.peers if method == "claim_tu" else {}
+    distances = [np.clip(1 - voice, 0, 1) for voice in inputs.to_each_model[: 1 + len(peers)]]
+    # A recorded peer may bear the name that stands for the samples.
+    named = {f"{name}#2" if name == MODEL else name: given for name, given in peers.items()}
+    return {MODEL: screened.samples, **named}, distances
 
 
 def _of_calls(
@@ -101,9 +105,7 @@ def _of_calls(
 ) -> ByClaims:
     """Calls are compared field by field, and `field_scores` shows where they differ."""
     if not any(voice.size for voice in distances):
-        return ByClaims(
-            obstacle=replace(_UNCOMPARED, message=_UNCOMPARED.message.replace("Code", "A call"))
-        )
+        return ByClaims(obstacle=_UNCOMPARED)
     token_term = likelihood.ppl(draft.logprobs or ()) if method == "claim_cocoa" else None
     return ByClaims([claims.of_answer(distances, token_term, scale, unasked)])
 
@@ -131,61 +133,3 @@ def _own_logprobs(draft: Answer, segment: Segment, claim_count: int) -> Sequence
     ends = [reached * total / max(1, sum(sizes)) for reached in accumulate(sizes)]
     spans = zip([0.0, *ends], ends, logprobs, strict=False)
     return [logprob for first, last, logprob in spans if first < end and last > start] or logprobs
-
-
-def _entry(
-    heard: Heard,
-    doubt: float,
-    cause: Cause,
-    names: Sequence[str],
-    voices: Sequence[Sequence[Answer]],
-) -> dict[str, Any]:
-    inputs = heard.inputs
-    said = [
-        (
-            name,
-            answer,
-            testimony,
-            1 - testimony.support if inputs.distances is None else inputs.distances[v][n],
-        )
-        for v, name in enumerate(names)
-        for n, (answer, testimony) in enumerate(zip(voices[v], heard.testimonies[v], strict=True))
-    ]
-    is_doubtful = doubt > DOUBTFUL
-    if cause.startswith("context") or not said:
-        source, quote = "context", heard.premise
-        is_backed, is_disputed = True, cause == "context_contradicts"
-    else:
-        answering = [one for one in said if not one[1].flaw] or said
-        pick = max if is_doubtful else min
-        source, answer, testimony, apart = pick(
-            answering, key=lambda one: one[2].contradiction + one[3]
-        )
-        quote = testimony.passage.in_full if testimony.passage else answer.text[:500]
-        is_backed = apart <= DOUBTFUL
-        # Another answer to the same question contradicts this one.
-        is_disputed = cause == "others_contradict" or (
-            heard.claim.role == "answer" and not answer.flaw
-        )
-    status = "supported" if is_backed and not is_doubtful else "unsupported"
-    status = "contradicted" if is_doubtful and is_disputed else status
-    return {"status": status, "source": source, "evidence": quote}
-
-
-def _listed(
-    draft: Draft, entries: dict[Segment, dict[str, Any]], answer: Answer
-) -> tuple[dict[str, Any], ...]:
-    """One entry for each span. Where a long row was read in pieces, its worst stands for it."""
-    spans: dict[tuple[int, int], dict[str, Any]] = {}
-    for segment in draft.segments:
-        start, end = segment.start, segment.end
-        found = entries.get(segment, {"score": 0.0, "status": "no_claim", "source": None})
-        if (start, end) not in spans or found["score"] > spans[start, end]["score"]:
-            place = {"start": answer.offset + start, "end": answer.offset + end}
-            spans[start, end] = {
-                **place,
-                **found,
-                "kind": segment.kind,
-                "text": answer.text[start:end],
-            }
-    return tuple(spans.values())

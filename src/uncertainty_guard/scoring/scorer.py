@@ -16,7 +16,7 @@ from uncertainty_guard.estimators.methods import (
     auto_methods,
     require_method,
 )
-from uncertainty_guard.evidence import MODEL, Evidence, ToolCall
+from uncertainty_guard.evidence import MAX_CONTEXT_CHARS, MODEL, Evidence, ToolCall
 from uncertainty_guard.failures import describe_error
 from uncertainty_guard.scoring import explaining
 from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, score_claims
@@ -28,6 +28,9 @@ from uncertainty_guard.verdict import Reason, Verdict
 
 _PAIRS = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS, Need.AMONG_SAMPLES, Need.SAMPLES_TO_PEERS}
 _NEVER_FREE = {Need.RELEVANCE, Need.SAMPLE_RELEVANCE, Need.WORD_OVERLAP, Need.CLAIMS}
+_TOO_MUCH_CONTEXT = Reason(
+    "too_large", f"The context is over {MAX_CONTEXT_CHARS:,} characters, and was not read."
+)
 _MAY_BE_SHOWN = Reason(
     DECLINED, "It holds no doubtful claim, so its own words may be shown.", MODEL
 )
@@ -168,6 +171,8 @@ class Scorer:
     def _lacking(
         self, evidence: Evidence, screened: Screened, method: str, provided: Set[Need]
     ) -> list[Reason]:
+        if method in CLAIM_METHODS and evidence.context and evidence.has_too_much_context:
+            return [_TOO_MUCH_CONTEXT]
         # To a claim, a peer that declines is a witness too.
         answered = len(screened.peers) if method in CLAIM_METHODS else screened.peer_count
         if evidence.peers and answered < self.min_peers:
@@ -238,13 +243,15 @@ class Scorer:
             return replace(verdict, reasons=(reason, *verdict.reasons))
         field_scores = explaining.field_scores(screened, comparer) if needs & _PAIRS else {}
         notes = self._notes(verdict, screened, provided)
+        unread = [_TOO_MUCH_CONTEXT] if by_claims and evidence.has_too_much_context else []
+        losses = [*comparer.losses, *unread]
         return replace(
             verdict,
-            status="degraded" if screened.losses or comparer.losses else "scored",
+            status="degraded" if screened.losses or losses else "scored",
             score=scores[verdict.method],
             scores=scores,
             field_scores=field_scores,
-            reasons=(*filter(None, [deciding.note]), *verdict.reasons, *comparer.losses, *notes),
+            reasons=(*filter(None, [deciding.note]), *verdict.reasons, *losses, *notes),
             claims=deciding.claims,
         )
 

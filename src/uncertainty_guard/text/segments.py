@@ -22,6 +22,7 @@ Kind = Literal[
 
 _LONGEST = 500
 """Characters. A longer sentence is cut up, so that a model can read all of it."""
+_LONGEST_IN_WIDE_LETTERS = 200
 _LEAST_WORDS_OF_A_PART = 4
 _MOST_WORDS_OF_A_LABEL = 7
 _PART_BREAK = re.compile(
@@ -137,8 +138,12 @@ def _spans(line: str, in_parts: bool) -> Iterator[Span]:
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
-    # A letter outside ASCII takes more of a model's tokens.
-    longest = _LONGEST if text[start:end].isascii() else _LONGEST // 2 + _LONGEST // 10
+    # A letter of Chinese or Thai takes more of a model's tokens.
+    longest = (
+        _LONGEST
+        if len(text[start:end].encode(errors="replace")) < 2 * (end - start)
+        else _LONGEST_IN_WIDE_LETTERS
+    )
     count = (end - start - 1) // longest + 1
     cuts = [start + (end - start) * step // count for step in range(1, count)]
     spaces = [max(text.rfind(" ", cut - 40, cut) + 1, 0) or cut for cut in cuts]

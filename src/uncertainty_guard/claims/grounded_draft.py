@@ -1,0 +1,82 @@
+"""A draft with its claims cut and its context read. No other answer changes it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from uncertainty_guard.claims.accounting import Account
+from uncertainty_guard.claims.context_signals import Grounding
+from uncertainty_guard.claims.draft import Claim, read_claims
+from uncertainty_guard.claims.grounding import QUOTED, ground, is_quoted
+from uncertainty_guard.claims.inference import Inferrer
+from uncertainty_guard.claims.prompt import asked_in, context_of, failed_steps
+from uncertainty_guard.claims.sets import asks_for_a_set, lacks_an_item
+from uncertainty_guard.claims.sources import Source, share_in
+from uncertainty_guard.claims.statements import Statement, tongue_of
+from uncertainty_guard.evidence import Evidence
+from uncertainty_guard.similarity.answers.question import Question, read_question
+from uncertainty_guard.text.scripts import encodable
+from uncertainty_guard.text.segments import Segment
+
+INCOMPLETE = 0.7
+"""How far a list with other items contradicts the draft's."""
+_ON_TOPIC = 0.5
+_LONGEST_QUESTION = 600
+
+ReadSource = Callable[[tuple[str, ...]], Source]
+
+
+@dataclass(frozen=True)
+class Draft:
+    account: Account
+    segments: list[Segment]
+    claims: list[Claim]
+    question: Question
+    asked: Source
+    """The words of the question and of the turns before it, which are no invention of the draft."""
+    groundings: list[Grounding | None]
+    is_declared: bool
+
+    @property
+    def lead(self) -> Claim:
+        return next((claim for claim in self.claims if claim.role == "answer"), self.claims[0])
+
+
+def read_draft(
+    evidence: Evidence, account: Account, source_of: ReadSource, inferrer: Inferrer | None
+) -> Draft:
+    text, turns = encodable(evidence.draft.text), list(map(encodable, asked_in(evidence)))
+    questions = list(map(read_question, turns))
+    short_turns = (turn for turn in turns if len(turn) < _LONGEST_QUESTION)
+    asked = source_of((*(one.text for one in questions), *short_turns))
+    question, is_declared = questions[0], bool(evidence.context)
+    if not any(one.kind == "claim" for one in account.segments):
+        return Draft(account, account.segments, [], question, asked, [], is_declared)
+    texts = context_of(evidence)
+    steps = [f"The {s} did not go through: no {s} was done." for s in failed_steps(evidence)]
+    context = source_of((*texts, *steps))
+    segments, claims = read_claims(
+        text, account.segments, question, questions[1:], is_declared, bool(context.passages)
+    )
+    groundings: list[Grounding | None] = [None] * len(claims)
+    if is_declared or (context.passages and not question.code):
+        failures = [Statement(step, tongue_of(step)) for step in steps]
+        groundings = ground(claims, context, asked, failures, inferrer, is_declared)
+    for number, claim in enumerate(claims):
+        if claim.role == "code" and is_declared and is_quoted(claim, texts):
+            groundings[number] = QUOTED
+    draft = Draft(account, segments, claims, question, asked, groundings, is_declared)
+    _mark_incomplete(draft, source_of((text,)))
+    return draft
+
+
+def _mark_incomplete(draft: Draft, ours: Source) -> None:
+    grounding = draft.groundings[draft.claims.index(draft.lead)]
+    if grounding and grounding is not QUOTED and asks_for_a_set(draft.question.text):
+        subject = [word for passage in draft.asked.passages[:1] for word in passage.words]
+        on_topic = [one for one in grounding.premise[:1] if share_in(subject, [one]) >= _ON_TOPIC]
+        if lacks_an_item(ours, on_topic, draft.asked):
+            grounding.signals["conflict"] = INCOMPLETE
+        if grounding.signals["missing_item"]:
+            grounding.signals["absence"] = INCOMPLETE
