@@ -42,7 +42,7 @@ def scorer_for(way: str) -> Scorer:
     meaning = Meaning(lambda: english, lambda: Embedder.shared(MULTILINGUAL), lambda: inference)
     similarity = AnswerSimilarity("default", meaning)
     similarity.load()
-    return Scorer(similarity)
+    return Scorer(similarity, by_claims=False)
 
 
 def main() -> None:

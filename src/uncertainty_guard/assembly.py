@@ -33,6 +33,10 @@ _FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS, Need.PEER_VOICE}
 
 
 def build_engine(given: GuardSettings) -> Engine:
+    policy = load_policy(given)
+    if given.context is None and policy and policy.recorded and policy.settings.context:
+        # The rows that it was made from declared their context, which a live prompt now holds.
+        given = GuardSettings.model_construct(**{**vars(given), "context": True})
     model, peers = _source(given.model), _named(given.peers)
     usual = 0 if given.method == "claim_context" else 2 if peers else 5
     samples = usual if given.samples is None else given.samples
@@ -56,7 +60,7 @@ def build_engine(given: GuardSettings) -> Engine:
         scoring_revision=SCORING_REVISION,
         model_revisions=model_revisions(scorer.similarity.name),
     )
-    if policy := load_policy(given):
+    if policy:
         if given.adaptive:
             # Stopping by the new threshold would give other scores than those it was tested on.
             settings = replace(settings, stops_at=policy.settings.stops_at)

@@ -124,3 +124,17 @@ def test_the_log_names_the_pinned_revision_of_each_model(tmp_path):
     log = UncertaintyLog(tmp_path / "log.jsonl")
     guard(similarity="cosine").invoke("Capital of Peru?", {"callbacks": [log]})
     assert read_log(log.path)[0]["settings"]["model_revisions"] == {MINILM: REVISIONS[MINILM]}
+
+
+def test_a_policy_from_rows_with_a_context_brings_that_context_to_the_guard(tmp_path):
+    row = {"answer": "Lima", "samples": ["Lima"], "correct": True}
+    rows = [
+        {**row, "question": f"Where is {n}?", "context": "It is in Lima." * (n % 3 > 0)}
+        for n in range(60)
+    ]
+    (tmp_path / "rows").write_text("\n".join(map(json.dumps, rows)))
+    main(["score", str(tmp_path / "rows"), "-o", str(tmp_path / "log"), "--similarity", "jaccard"])
+    policy = calibrate(tmp_path / "log", max_error=0.2).policy
+    checked = UncertaintyGuard(Model("Route 66"), samples=1, similarity="jaccard", policy=policy)
+    verdict = Verdict.of(checked.invoke([("system", "The office is in Lima."), ("user", "Where?")]))
+    assert (verdict.action, verdict.claims[0]["source"]) == ("abstain", "context")

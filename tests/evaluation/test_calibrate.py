@@ -9,7 +9,13 @@ from uncertainty_guard.evaluation import calibrate, record_feedback
 from uncertainty_guard.policy import REVISIONS, Policy
 from uncertainty_guard.record import Settings
 
-OTHER_VALUES = {"peers": ("a", "c"), "method": "tu", "adaptive": "waves", "stops_at": {"tu": 0.1}}
+OTHER_VALUES = {
+    "model_revisions": {"encoder": "0" * 40},
+    "peers": ("a", "c"),
+    "method": "tu",
+    "adaptive": "waves",
+    "stops_at": {"tu": 0.1},
+}
 
 
 def with_another(name):

@@ -28,6 +28,8 @@ _POINTS_BACK = re.compile(
 )
 _CONCLUDES = re.compile(r"(?:Therefore|Thus|Hence|So|Consequently)\b")
 _SUBJECT = re.compile(r"(?:I|We|You|He|She|It|They)\b")
+# Beside a passage, "that" would be read as pointing into the passage.
+_OPENS_BY_POINTING_BACK = re.compile(r"\A(?:(?:After|Before|Following) (?:that|this)|Afterwards), ")
 _OPENS_WITH_STANCE = re.compile(r"(?i)\A(?:yes|no|ja|nein|oui|non|sí|sim|não|да|нет)[,!] ")
 
 
@@ -153,7 +155,7 @@ def _subject_of(question: Question, earlier: Sequence[Question], tongue: Tongue)
 def _claim(
     segment: Segment, role: Role, tongue: Tongue, before: Claim | None, asked: list[Word]
 ) -> Claim:
-    said = _OPENS_WITH_STANCE.sub("", segment.text)
+    said = _OPENS_BY_POINTING_BACK.sub("", _OPENS_WITH_STANCE.sub("", segment.text))
     label = segment.label if segment.form != "field" else ""
     statement = Statement(said, tongue, label)
     hypothesis = statement.in_full if _is_short_item(segment) else said

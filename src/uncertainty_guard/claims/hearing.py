@@ -24,7 +24,7 @@ Table = Mapping[tuple[Claim, Witness], Testimony]
 
 _SETTLED = 0.5
 _PLAINLY_THE_SAME = 0.9
-_LONG, _LONG_IF_OPEN = 5, 2
+_LONG = 5
 """The number of claims from which a reply is long."""
 _SILENCE = 0.7
 """The distance of a long answer that has none of the new words of the draft's lead."""
@@ -78,7 +78,9 @@ def _distances(
 ) -> Sequence[Array] | None:
     """None for a detail, which a witness that agrees may leave out."""
     is_alone = len(draft.claims) == 1
-    if is_alone and claim.role != "part":
+    # Two letters with one message differ as wholes, in their greetings and closings.
+    is_letter = draft.question.kind == "open" and len(draft.segments) > 2 and claim.role == "answer"
+    if is_alone and claim.role != "part" and not is_letter:
         return whole
     if claim.role == "detail":
         return None
@@ -97,7 +99,7 @@ def _lead_distance(claim: Claim, draft: Draft, witness: Witness, table: Table) -
     ):
         return 0.0
     # Two long answers to a wide question differ in many ways that are no fault.
-    is_long = len(draft.claims) >= (_LONG_IF_OPEN if question.kind == "open" else _LONG)
+    is_long = len(draft.segments) > 1 if question.kind == "open" else len(draft.claims) >= _LONG
     if not is_long or question.kind not in ("thing", "open") or question.yes_or_no:
         return 1.0
     new = [word for word in claim.statement.words if not draft.asked.holds(word)]

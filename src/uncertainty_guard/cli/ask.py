@@ -79,7 +79,7 @@ def _guard(options: argparse.Namespace, context: str | None) -> Any:
         also_score=options.also_score,
         similarity=options.similarity,
         threshold=threshold,
-        context=(lambda _: context) if context and _reads_claims(options, threshold) else None,
+        context=_context_setting(context, options, threshold),
         policy=options.policy,
         device=options.device,
         explain=options.explain,
@@ -87,17 +87,20 @@ def _guard(options: argparse.Namespace, context: str | None) -> Any:
     )
 
 
-def _reads_claims(options: argparse.Namespace, threshold: Any) -> bool:
+def _context_setting(context: str | None, options: argparse.Namespace, threshold: Any) -> Any:
     """To a method that compares whole answers, --context is only a part of the prompt."""
     from uncertainty_guard.estimators.methods import CLAIM_METHODS
     from uncertainty_guard.policy import Policy
     from uncertainty_guard.scoring.scorer import auto_reads_claims
 
     if options.policy:
-        return Policy.load(options.policy).settings.context is not None
-    if options.method == "auto":
-        return auto_reads_claims(threshold, has_context=False)
-    return options.method in CLAIM_METHODS
+        certified = Policy.load(options.policy).settings.context
+        forms = {"passages": lambda _: context, "prompt": True, "ignored": False}
+        return forms.get(certified or "")
+    by_claims = options.method == "auto" and auto_reads_claims(threshold, has_context=False)
+    return (
+        (lambda _: context) if context and (by_claims or options.method in CLAIM_METHODS) else None
+    )
 
 
 def _model(name: str, options: argparse.Namespace) -> Any:

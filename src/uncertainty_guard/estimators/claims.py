@@ -25,6 +25,7 @@ DOUBTFUL = 0.5
 _CONTRADICTION_PIVOT = 0.42
 _UNANIMOUS_PIVOT = 0.6
 _USUAL_TOKEN_TERM = 0.3
+_SILENCE = 0.1
 _SECOND_WORST = 0.5
 
 
@@ -126,6 +127,8 @@ def _from_others(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[fl
             * unsure
             / (cocoa.TOKEN_FLOOR + _USUAL_TOKEN_TERM)
         )
+        # Silence may route a detail, but never ranks it with a claim that is disputed.
+        lacking = min(lacking, DOUBTFUL + _SILENCE * (lacking - DOUBTFUL))
     if disputed > DOUBTFUL:
         return max(disputed, lacking), "others_contradict"
     return lacking, "others_lack"

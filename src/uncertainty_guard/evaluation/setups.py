@@ -78,20 +78,18 @@ def _differences(usual: Settings, other: Settings) -> list[str]:
         {**score_settings(s), **{name: getattr(s, name) for name in REVISIONS}}
         for s in (usual, other)
     )
+    # Recorded rows have a context or none, as a context function finds one or none.
+    free = ("method", "context") if usual.model is None else ("method",)
     return [
         f"{name} {theirs[name]!r} in place of {value!r}"
         for name, value in ours.items()
-        if name != "method" and theirs.get(name, value) != value
+        if name not in free and theirs.get(name, value) != value
     ]
 
 
 def _is_ragged(usual: Settings, other: Settings) -> bool:
     same_counts = replace(
-        other,
-        peers=usual.peers,
-        samples=usual.samples,
-        peer_samples=usual.peer_samples,
-        context=usual.context,
+        other, peers=usual.peers, samples=usual.samples, peer_samples=usual.peer_samples
     )
     return (
         usual.model is None
