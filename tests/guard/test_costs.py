@@ -54,7 +54,10 @@ def test_waves_turn_to_other_peers_when_the_first_fail_or_stall(server):
 def test_an_escalated_reply_is_judged_on_every_answer():
     others = peers("Lima", "Lima", "Quito")
     guard = waves(ScriptedChatModel("Cusco"), peers=others, on_uncertain=Escalate(peers("Lima")[0]))
-    assert Verdict.of(guard.invoke(QUESTION)).steps[0].score == pytest.approx(1 / 3, abs=0.05)
+    in_full = Verdict.of(
+        UncertaintyGuard(peers("Lima")[0], peers=others, samples=0).invoke(QUESTION)
+    )
+    assert Verdict.of(guard.invoke(QUESTION)).steps[0].score == in_full.score > 0
 
 
 @pytest.mark.parametrize("cities", [("Lima",) * 3, ("Cusco",) * 3, ("Lima", "Lima", "Cusco")])

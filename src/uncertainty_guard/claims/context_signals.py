@@ -119,6 +119,7 @@ def _is_absent(signals: dict[str, float]) -> bool:
         or (signals["asked_value"] and entails < 0.05)
         or (signals["blank_field"] and entails < 0.5)
         or (signals["far_from_premise"] >= 0.5 and absent >= 0.35 and entails < 0.01)
+        or (signals["far_from_premise"] == 1 and absent >= 0.5 and entails < 0.5)
     )
 
 
