@@ -11,10 +11,10 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from uncertainty_guard.evaluation.recorded import Row, read_rows
-from uncertainty_guard.evidence import Evidence
-from uncertainty_guard.scoring import stopping
-from uncertainty_guard.scoring.comparing import Comparer
+from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.evaluation.logs.recorded import Row, read_rows
+from uncertainty_guard.scoring import adaptive
+from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
@@ -53,7 +53,7 @@ def score_in_full(path: Path, similarity: str) -> Scored:
 def replay(scored: Scored) -> Result:
     unasked, recorded, same, wrongly_accepted, waves = 0, 0, [], [], []
     for evidence, comparer, accepted in scored.checks:
-        part, count = stopping.replay(scored.scorer, evidence, comparer)
+        part, count = adaptive.replay(scored.scorer, evidence, comparer)
         accepts = scored.scorer.score(part, comparer=comparer).confident
         unasked += sum(part.unasked.values())
         recorded += len(evidence.samples) + sum(map(len, evidence.peers.values()))
@@ -81,7 +81,7 @@ def sweep(files: dict[str, Scored]) -> None:
     """The rule's two constants, each time chosen without the file that it is then tried on."""
     grid = {}
     for constants in product((0.1, 0.25, 0.5, 1.0), (0.05, 0.075, 0.1, 0.15)):
-        stopping.PRIOR_WEIGHT, stopping.TOLERANCE = constants
+        adaptive.PRIOR_WEIGHT, adaptive.TOLERANCE = constants
         grid[constants] = {name: replay(scored) for name, scored in files.items()}
         print(constants, mean(list(grid[constants].values())), flush=True)
     left_out = {}

@@ -7,8 +7,8 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from uncertainty_guard.evaluation.recorded import Row
-from uncertainty_guard.evidence import Evidence
+from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.evaluation.logs.recorded import Row
 
 WITH_CONTEXT = ("rag_qa", "rag_summary", "rag_data2txt", "rag_recent", "rag_edits")
 SHORT = ("nq_gpt4", "triviaqa_chatgpt", "triviaqa_llama3", "nq_gemma2", "gsm8k_marked")

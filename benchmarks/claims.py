@@ -20,16 +20,16 @@ import pandas as pd
 from claim_rows import SHORT, WITH_CONTEXT, Labelled, read_labelled
 from detection import table
 
+from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.estimators.methods import WHOLE_ANSWER_OF
-from uncertainty_guard.evaluation.metrics import auroc
-from uncertainty_guard.evaluation.recorded import Row
-from uncertainty_guard.evidence import Evidence
+from uncertainty_guard.evaluation.analysis.metrics import auroc
+from uncertainty_guard.evaluation.logs.recorded import Row
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.similarity.catalog import resolve_similarity
-from uncertainty_guard.similarity.models import PairScorer
-from uncertainty_guard.similarity.pinned import FACTS_LARGE, REVISIONS
-from uncertainty_guard.verdict import Verdict
+from uncertainty_guard.similarity.encoders.models import PairScorer
+from uncertainty_guard.similarity.encoders.pinned import FACTS_LARGE, REVISIONS
 
 RESAMPLES = 500
 FILES = (*WITH_CONTEXT, "wikibio", "simpleqa_cs", *SHORT)

@@ -15,12 +15,12 @@ import numpy as np
 import torch
 from detection_runs import labelled_rows
 
-from uncertainty_guard.evaluation.metrics import auroc
+from uncertainty_guard.evaluation.analysis.metrics import auroc
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.answers.meaning import Meaning
+from uncertainty_guard.similarity.answers.neural.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.similarity.models import Embedder, LocalModel, PairScorer
-from uncertainty_guard.similarity.pinned import MINILM, MULTILINGUAL, NLI_SMALL
+from uncertainty_guard.similarity.encoders.models import Embedder, LocalModel, PairScorer
+from uncertainty_guard.similarity.encoders.pinned import MINILM, MULTILINGUAL, NLI_SMALL
 
 WAYS = ("fp32", "bf16", "int8", "ONNX Runtime")
 FILES = ("nq_gpt4", "nq_gemma2", "squad_flant5", "triviaqa_llama3")

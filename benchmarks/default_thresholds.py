@@ -16,7 +16,7 @@ import numpy as np
 from detection import has, table
 from detection_runs import NINE, Run, add_arguments, runs
 
-from uncertainty_guard.thresholds import defaults_for, highest_allowed
+from uncertainty_guard.scoring.thresholds import defaults_for, highest_allowed
 
 # Two significant digits, from 0.001 to 9.9.
 CANDIDATES = [round(digits * 10.0**power, 4) for power in range(-4, 0) for digits in range(10, 100)]

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from detection_runs import EQUAL_BUDGET, Run, add_arguments, runs
 
-from uncertainty_guard.evaluation.metrics import Ranking, auroc, prr
+from uncertainty_guard.evaluation.analysis.metrics import Ranking, auroc, prr
 
 RESAMPLES = 1000
 

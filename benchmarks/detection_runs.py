@@ -13,16 +13,16 @@ from pathlib import Path
 
 from claim_rows import SHORT
 
+from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
-from uncertainty_guard.evaluation.recorded import BadLine, Row, read_rows
-from uncertainty_guard.evidence import Evidence
+from uncertainty_guard.evaluation.logs.recorded import BadLine, Row, read_rows
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.scoring.screening import screen
+from uncertainty_guard.scoring.screen import screen
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.similarity.catalog import NAMED, resolve_similarity
-from uncertainty_guard.similarity.models import PairScorer
-from uncertainty_guard.similarity.pinned import STSB_ROBERTA
+from uncertainty_guard.similarity.encoders.models import PairScorer
+from uncertainty_guard.similarity.encoders.pinned import STSB_ROBERTA
 from uncertainty_guard.similarity.whole_text import CrossEncoded
 
 NINE = ("draft_tu", "cocoa_smoothed", "draft_au", "au", "eu", "tu")

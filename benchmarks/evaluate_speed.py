@@ -16,8 +16,8 @@ import time
 import uuid
 from pathlib import Path
 
-from uncertainty_guard.evaluation.recorded import Row
-from uncertainty_guard.evaluation.rescoring import score_row
+from uncertainty_guard.evaluation.logs.recorded import Row
+from uncertainty_guard.evaluation.logs.score_row import score_row
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 

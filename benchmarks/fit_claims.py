@@ -24,8 +24,8 @@ from detection import table
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from uncertainty_guard.claims.reader import ClaimReader
-from uncertainty_guard.scoring.comparing import Comparer
+from uncertainty_guard.claims.checker import ClaimReader
+from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.similarity.catalog import resolve_similarity
 

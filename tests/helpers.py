@@ -2,7 +2,7 @@ import json
 import sys
 
 from uncertainty_guard import Verdict
-from uncertainty_guard.routes.final import ABSTENTION
+from uncertainty_guard.routes.abstain import ABSTENTION
 
 __all__ = ["ABSTENTION", "QUESTION", "calls_made", "codes", "exact", "read_log"]
 

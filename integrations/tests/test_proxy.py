@@ -10,7 +10,7 @@ from helpers import ABSTENTION, QUESTION, read_log
 from loopback import KEY, Reply, Server, call, error, in_turn
 from proxy_process import MASTER_KEY, StartError, proxy
 
-from uncertainty_guard.verdict import Verdict, without_quotes
+from uncertainty_guard.core.verdict import Verdict, without_quotes
 
 ASKED = [{"role": "user", "content": QUESTION}]
 PAY = {"type": "function", "function": {"name": "pay", "parameters": {"type": "object"}}}

@@ -14,10 +14,10 @@ import pytest
 import ray
 
 from uncertainty_guard import SettingsError
-from uncertainty_guard.adapters.ray_cluster import connected
-from uncertainty_guard.adapters.ray_data import placement, score_on_ray
 from uncertainty_guard.cli import main
-from uncertainty_guard.evaluation.rescoring import score_row
+from uncertainty_guard.evaluation.logs.score_row import score_row
+from uncertainty_guard.integrations.ray.cluster import connected
+from uncertainty_guard.integrations.ray.job import placement, score_on_ray
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 

@@ -6,13 +6,13 @@ from helpers import calls_made
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.answers.languages import languages
-from uncertainty_guard.similarity.answers.meaning import Meaning
+from uncertainty_guard.similarity.answers.neural.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.segments import read_segments
+from uncertainty_guard.text.words.languages import languages
 
 
 class Undecided:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 
 CASES = tomllib.loads((Path(__file__).parent / "context_cases.toml").read_text(encoding="utf-8"))
 

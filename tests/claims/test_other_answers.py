@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 
 CASES = tomllib.loads((Path(__file__).parent / "answer_cases.toml").read_text(encoding="utf-8"))
 LEAVE = "How many days of study leave do I get?"

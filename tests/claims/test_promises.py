@@ -19,9 +19,9 @@ from uncertainty_guard import (
     Verdict,
 )
 from uncertainty_guard.cli import main
+from uncertainty_guard.core.record import SCORING_REVISION
 from uncertainty_guard.evaluation import calibrate
-from uncertainty_guard.record import SCORING_REVISION
-from uncertainty_guard.similarity.pinned import MINILM, REVISIONS
+from uncertainty_guard.similarity.encoders.pinned import MINILM, REVISIONS
 from uncertainty_guard.testing import ScriptedChatModel as Model
 from uncertainty_guard.testing import tool_call
 

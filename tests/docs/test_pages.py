@@ -15,7 +15,7 @@ import uncertainty_guard
 from uncertainty_guard import UncertaintyGuard, UncertaintyLog
 from uncertainty_guard.cli import main
 from uncertainty_guard.evaluation import calibrate
-from uncertainty_guard.settings import GuardSettings
+from uncertainty_guard.guard.settings import GuardSettings
 from uncertainty_guard.testing import ScriptedChatModel
 
 ROOT = Path(__file__).parents[2]

@@ -9,10 +9,10 @@ import pytest
 from helpers import read_log
 
 from uncertainty_guard import InputError
-from uncertainty_guard.adapters.shards import split, workspace
 from uncertainty_guard.cli import main
-from uncertainty_guard.evaluation.batch import Tally, score_file
-from uncertainty_guard.evaluation.rescoring import score_row
+from uncertainty_guard.evaluation.logs.score_file import Tally, score_file
+from uncertainty_guard.evaluation.logs.score_row import score_row
+from uncertainty_guard.integrations.ray.shards import split, workspace
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
@@ -51,8 +51,8 @@ MESSY = b"\r\n".join([b"\xef\xbb\xbf" + row(0), b"", b"\xff", b"[", row(1), b"x"
     ids=["plain", "cut gzip"],
 )
 def test_pieces_give_the_rows_and_bad_lines_of_the_whole(job, tmp_path, monkeypatch, name, data):
-    monkeypatch.setattr("uncertainty_guard.evaluation.recorded.MAX_LINE_BYTES", 200)
-    monkeypatch.setattr("uncertainty_guard.adapters.shards._LONGEST_READ", 7)
+    monkeypatch.setattr("uncertainty_guard.evaluation.logs.recorded.MAX_LINE_BYTES", 200)
+    monkeypatch.setattr("uncertainty_guard.integrations.ray.shards._LONGEST_READ", 7)
     in_pieces, whole = job(data, name=name), Tally()
     for one in score_file(tmp_path / name, SCORE, partial(open, tmp_path / "log", "wb")):
         whole.add(one)
@@ -112,8 +112,10 @@ def test_a_piece_that_keeps_killing_workers_is_given_up(tmp_path):
 )
 def test_score_names_what_a_ray_job_lacks(tmp_path, monkeypatch, capsys, options, cause):
     monkeypatch.setitem(sys.modules, "ray", None)
-    for name in ("ray_cluster", "ray_data"):
-        monkeypatch.delitem(sys.modules, f"uncertainty_guard.adapters.{name}", raising=False)
+    for name in ("cluster", "job"):
+        monkeypatch.delitem(
+            sys.modules, f"uncertainty_guard.integrations.ray.{name}", raising=False
+        )
     (tmp_path / "rows").write_bytes(row(0))
     assert main(["score", str(tmp_path / "rows"), "-o", str(tmp_path / "out"), *options]) == 2
     assert cause in capsys.readouterr().err

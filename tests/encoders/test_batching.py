@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uncertainty_guard.similarity import batching
-from uncertainty_guard.similarity.batching import Batcher, by_tokens
+from uncertainty_guard.similarity.encoders import batching
+from uncertainty_guard.similarity.encoders.batching import Batcher, by_tokens
 
 
 class Model:

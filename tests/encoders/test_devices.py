@@ -10,7 +10,7 @@ import pytest
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
-from uncertainty_guard.similarity.models import Embedder, PairScorer, pick_device
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer, pick_device
 
 ENCODER = os.environ.get("ENCODER_FOLDER", "sentence-transformers/all-MiniLM-L6-v2")
 CROSS_ENCODER = os.environ.get("CROSS_ENCODER_FOLDER", "cross-encoder/nli-deberta-v3-small")

@@ -3,9 +3,10 @@ import sys
 import pytest
 
 from uncertainty_guard import SettingsError, UncertaintyGuard, Verdict
-from uncertainty_guard.similarity import exported
-from uncertainty_guard.similarity.models import Embedder, PairScorer
-from uncertainty_guard.similarity.pinned import MINILM, NLI_SMALL
+from uncertainty_guard.similarity.encoders import onnx
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
+from uncertainty_guard.similarity.encoders.onnx import exported
+from uncertainty_guard.similarity.encoders.pinned import MINILM, NLI_SMALL
 from uncertainty_guard.testing import ScriptedChatModel
 
 TEXTS = ["Oslo", "It is Oslo.", "Bergen, on the west coast.", "The river floods each spring. " * 70]
@@ -15,7 +16,7 @@ TEXTS = ["Oslo", "It is Oslo.", "Bergen, on the west coast.", "The river floods 
 def _own_cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("assets")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(exported, "cached_assets_path", lambda *names: folder)
+        patch.setattr(onnx, "cached_assets_path", lambda *names: folder)
         yield
 
 
@@ -43,7 +44,7 @@ def test_pairs_of_any_length_score_as_they_do_on_torch():
 
 def test_an_export_is_used_again_only_for_the_same_weights(monkeypatch):
     Embedder.shared(MINILM, "onnx")
-    monkeypatch.setattr(exported, "_export", lambda *_: 1 / 0)
+    monkeypatch.setattr(onnx, "_export", lambda *_: 1 / 0)
     fresh()._on_onnx_runtime()
     tuned = fresh()
     next(tuned._model.parameters()).data[5, 0] += 1

@@ -4,10 +4,10 @@ from dataclasses import fields, replace
 import pytest
 from evaluation.builders import SETTINGS, record, traffic, write_labels
 
-from uncertainty_guard.errors import InputError, SettingsError
+from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.record import Settings
 from uncertainty_guard.evaluation import calibrate, record_feedback
-from uncertainty_guard.policy import REVISIONS, Policy
-from uncertainty_guard.record import Settings
+from uncertainty_guard.scoring.policy import REVISIONS, Policy
 
 OTHER_VALUES = {
     "model_revisions": {"encoder": "0" * 40},

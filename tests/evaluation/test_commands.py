@@ -4,8 +4,8 @@ import pytest
 from evaluation.builders import read_csv, record, traffic
 
 from uncertainty_guard.cli import main
-from uncertainty_guard.evidence import Answer
-from uncertainty_guard.policy import Policy
+from uncertainty_guard.core.evidence import Answer
+from uncertainty_guard.scoring.policy import Policy
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 from evaluation.builders import SETTINGS, record, traffic, write_labels
 
-from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.evaluation import calibrate, evaluate
-from uncertainty_guard.evidence import Answer
 
 
 def results(*arguments, **options):

@@ -5,10 +5,10 @@ from evaluation.builders import read_csv, record, write_labels
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 
-from uncertainty_guard.errors import InputError
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.evaluation import evaluate, label, read_log
-from uncertainty_guard.evaluation.matching import matches
-from uncertainty_guard.evidence import Answer
+from uncertainty_guard.evaluation.labels.match import matches
 
 
 @pytest.fixture

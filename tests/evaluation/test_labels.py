@@ -4,7 +4,7 @@ import pytest
 from evaluation.builders import record, write_labels
 from langchain_core.messages import AIMessage
 
-from uncertainty_guard.errors import InputError
+from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.evaluation import evaluate, read_log, record_feedback
 
 SAVED = {

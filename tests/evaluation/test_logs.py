@@ -7,7 +7,7 @@ import pytest
 from evaluation.builders import read_csv, record
 
 from uncertainty_guard import evaluation
-from uncertainty_guard.errors import InputError
+from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.evaluation import export, read_log
 
 

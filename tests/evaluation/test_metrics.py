@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from uncertainty_guard.evaluation import metrics
-from uncertainty_guard.evaluation.method_table import measure
+from uncertainty_guard.evaluation.analysis import metrics
+from uncertainty_guard.evaluation.analysis.methods import measure
 
 SCORES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
 CORRECT = [1, 1, 0, 1, 1, 0, 1, 0]

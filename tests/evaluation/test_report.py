@@ -6,8 +6,8 @@ import pytest
 from evaluation.builders import SETTINGS, record
 from playwright.sync_api import sync_playwright
 
+from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.evaluation import evaluate
-from uncertainty_guard.evidence import Answer
 
 MARKUP = "</script></dd><img src=x><script>document.title='ran'</script>{{ 7 * 7 }}"
 

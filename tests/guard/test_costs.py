@@ -134,7 +134,7 @@ def test_n_is_used_where_it_is_honoured_and_the_choices_are_counted(server, ask)
 def test_a_sampling_rate_skips_the_rest(monkeypatch):
     import random
 
-    monkeypatch.setattr("uncertainty_guard.engine._dice", random.Random(0))
+    monkeypatch.setattr("uncertainty_guard.guard.engine._dice", random.Random(0))
     model = ScriptedChatModel("Cusco", samples=["Lima"])
     replies = UncertaintyGuard(model, samples=1, check_rate=0.25).batch([QUESTION] * 100)
     skipped = [reply for reply in replies if Verdict.of(reply).status == "skipped"]

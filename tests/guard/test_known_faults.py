@@ -15,6 +15,7 @@ from langchain_core.messages import AIMessage
 from loopback import Reply, error, in_turn
 
 from uncertainty_guard import UncertaintyGuard, UncertaintyLog, Verdict
+from uncertainty_guard.similarity.encoders import models
 from uncertainty_guard.testing import ScriptedChatModel
 
 
@@ -215,7 +216,6 @@ def test_only_the_text_of_content_blocks_is_compared():
 
 
 def test_sixteen_threads_share_one_new_encoder(monkeypatch):
-    from uncertainty_guard.similarity import models
 
     opened, real = [], models.Embedder._open
     monkeypatch.setattr(models, "_shared", {})

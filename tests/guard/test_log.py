@@ -9,8 +9,8 @@ from langchain_core.output_parsers import StrOutputParser
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from uncertainty_guard import Escalate, UncertaintyGuard, UncertaintyLog, Verdict
+from uncertainty_guard.core.verdict import without_quotes
 from uncertainty_guard.testing import ScriptedChatModel, tool_call
-from uncertainty_guard.verdict import without_quotes
 
 
 @pytest.fixture

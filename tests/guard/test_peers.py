@@ -63,7 +63,7 @@ def test_min_peers_counts_peers_and_not_answers(server):
 @pytest.mark.parametrize("form", ["openai", "anthropic", "chat model"])
 @pytest.mark.parametrize(("status", "requests"), [(400, 1), (401, 1), (429, 3), (503, 3)])
 def test_there_is_one_retry_layer_for_passing_errors(server, monkeypatch, form, status, requests):
-    monkeypatch.setattr("uncertainty_guard.sampling.retrying._backoff", lambda state: 0)
+    monkeypatch.setattr("uncertainty_guard.models.resilience._backoff", lambda state: 0)
     if form == "chat model":
         peer = server.model(error(status), max_retries=2)
     else:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
+from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.estimators import graph, meanings, sar
 from uncertainty_guard.estimators.methods import METHODS
-from uncertainty_guard.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 

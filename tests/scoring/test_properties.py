@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
 from uncertainty_guard.estimators.methods import METHODS
-from uncertainty_guard.evidence import Answer, Evidence, ToolCall
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 

@@ -7,14 +7,14 @@ from helpers import calls_made
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.answers.closeness import cosines
-from uncertainty_guard.similarity.answers.inference import infer
-from uncertainty_guard.similarity.answers.meaning import Meaning
+from uncertainty_guard.similarity.answers.neural.closeness import cosines
+from uncertainty_guard.similarity.answers.neural.inference import infer
+from uncertainty_guard.similarity.answers.neural.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.similarity.models import Embedder
-from uncertainty_guard.similarity.pinned import MINILM
+from uncertainty_guard.similarity.encoders.models import Embedder
+from uncertainty_guard.similarity.encoders.pinned import MINILM
 
 PREAMBLES = {
     "sentences": "The patient was seen in the morning and the chart was read with care. " * 43,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
 
 

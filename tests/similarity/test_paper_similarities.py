@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.similarity.catalog import resolve_similarity
-from uncertainty_guard.similarity.models import Reading
+from uncertainty_guard.similarity.encoders.models import Reading
 from uncertainty_guard.similarity.nli import Inferred
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.text.refusal import is_refusal
 

@@ -1,4 +1,4 @@
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.text.sentences import split_sentences
 

@@ -1,10 +1,10 @@
 import pytest
 
-from uncertainty_guard.evidence import Answer, Evidence
+from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.thresholds import DEFAULTS
 from uncertainty_guard.similarity.base import Comparison, Similarity
 from uncertainty_guard.similarity.catalog import NAMED
-from uncertainty_guard.thresholds import DEFAULTS
 
 SURE = Answer("draft", logprobs=(0.0, 0.0))
 OTHER = Answer("other")

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from uncertainty_guard.claims.sources import Source
+from uncertainty_guard.claims.index import Source
 from uncertainty_guard.claims.statements import Statement, Word
-from uncertainty_guard.similarity.answers.conflicts import denial
-from uncertainty_guard.similarity.answers.matching import term_agreement
-from uncertainty_guard.similarity.answers.opposites import are_opposed, places
-from uncertainty_guard.similarity.answers.roles import ANY_VERB, swapped_links
-from uncertainty_guard.similarity.answers.terms import Term
-from uncertainty_guard.similarity.answers.values import Quantity, is_date
+from uncertainty_guard.similarity.answers.compare.conflicts import denial
+from uncertainty_guard.similarity.answers.compare.roles import ANY_VERB, swapped_links
+from uncertainty_guard.similarity.answers.read.matching import term_agreement
+from uncertainty_guard.text.words.opposites import are_opposed, places
+from uncertainty_guard.text.words.terms import Term
+from uncertainty_guard.text.words.values import Quantity, is_date
 
 _ELSEWHERE_IN_SENTENCE = 0.4
 """What a word counts for when it stands in another part of the sentence than a fact."""

@@ -6,12 +6,12 @@ import math
 from dataclasses import dataclass
 
 from uncertainty_guard.claims.conflicts import flipped_words, reverses, rival_fact
-from uncertainty_guard.claims.draft import Claim
-from uncertainty_guard.claims.inference import Inference, Inferrer
+from uncertainty_guard.claims.extract import Claim
+from uncertainty_guard.claims.index import Source, share_in, stands_in
+from uncertainty_guard.claims.nli import Inference, Inferrer
 from uncertainty_guard.claims.sets import lacks_an_item
-from uncertainty_guard.claims.sources import Source, share_in, stands_in
 from uncertainty_guard.claims.statements import Statement, Word
-from uncertainty_guard.similarity.answers.values import Quantity
+from uncertainty_guard.text.words.values import Quantity
 
 _SETTLED = 0.5
 _RULE = 0.51

@@ -8,10 +8,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from uncertainty_guard.claims.statements import Statement, Tongue, tongue_of
-from uncertainty_guard.similarity.answers.units import unit_names
 from uncertainty_guard.text.layout import Block, read_blocks
 from uncertainty_guard.text.scripts import word_count
 from uncertainty_guard.text.segments import pieces_of
+from uncertainty_guard.text.words.units import unit_names
 
 _MOST_WORDS_OF_A_LABEL = 7
 _LONG_ENOUGH_TO_TELL = 60

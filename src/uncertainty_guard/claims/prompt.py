@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from uncertainty_guard.evidence import Evidence
+from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.text.fields import in_words, is_data, read_fields
 from uncertainty_guard.text.intent import wants_an_edit
 from uncertainty_guard.text.sentences import split_sentences

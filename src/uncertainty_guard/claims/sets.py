@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from uncertainty_guard.claims.sources import Source
+from uncertainty_guard.claims.index import Source
 from uncertainty_guard.claims.statements import Statement, Word
 
 _ASKS_FOR_A_SET = re.compile(

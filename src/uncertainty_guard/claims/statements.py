@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from uncertainty_guard.similarity.answers.clauses import mark
-from uncertainty_guard.similarity.answers.languages import Language, detect, is_unspaced, stem
-from uncertainty_guard.similarity.answers.matching import spellings
-from uncertainty_guard.similarity.answers.notation import without_markup
-from uncertainty_guard.similarity.answers.question import Question
-from uncertainty_guard.similarity.answers.terms import Term, promote_small_words, read_terms
-from uncertainty_guard.similarity.answers.values import Date, Quantity
+from uncertainty_guard.similarity.answers.read.clauses import mark
+from uncertainty_guard.similarity.answers.read.matching import spellings
+from uncertainty_guard.similarity.answers.read.question import Question
 from uncertainty_guard.text.citations import NUMBERED_SOURCE
+from uncertainty_guard.text.words.languages import Language, detect, is_unspaced, stem
+from uncertainty_guard.text.words.notation import without_markup
+from uncertainty_guard.text.words.terms import Term, promote_small_words, read_terms
+from uncertainty_guard.text.words.values import Date, Quantity
 
 _NO_QUESTION = Question()
 _HAN = range(0x3400, 0xA000)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from uncertainty_guard.cli import ask, calibrate, demo, evaluate, export, label, score
-from uncertainty_guard.cli.terminal import warn
-from uncertainty_guard.errors import InputError, SettingsError
+from uncertainty_guard.cli.output import warn
+from uncertainty_guard.core.errors import InputError, SettingsError
 
 _COMMANDS = (demo, ask, score, label, evaluate, calibrate, export)
 

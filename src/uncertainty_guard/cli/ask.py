@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from uncertainty_guard.cli.options import add_scoring_options, count
-from uncertainty_guard.cli.terminal import progress, say_json, warn
-from uncertainty_guard.errors import InputError, SettingsError
-from uncertainty_guard.failures import describe_error
+from uncertainty_guard.cli.output import progress, say_json, warn
+from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.secrets import describe_error
 
 _LOCAL = "local:"
 _LARGEST_CONTEXT_BYTES = 4 * 1024 * 1024
@@ -38,8 +38,8 @@ def run(options: argparse.Namespace) -> int:
     context = _read_context(options.context) if options.context else None
     prompt = f"{context}\n\n{options.question}" if context else options.question
 
-    from uncertainty_guard.cli.showing import Keeper, as_json, show
-    from uncertainty_guard.log import UncertaintyLog
+    from uncertainty_guard.cli.show_check import Keeper, as_json, show
+    from uncertainty_guard.tracing.log import UncertaintyLog
 
     guard, keeper = _guard(options, context), Keeper()
     callbacks = [keeper, *([UncertaintyLog(options.log)] if options.log else [])]
@@ -60,8 +60,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _guard(options: argparse.Namespace, context: str | None) -> Any:
-    from uncertainty_guard.guard import UncertaintyGuard
-    from uncertainty_guard.local import DEFAULT_MODEL, LocalChatModel
+    from uncertainty_guard.guard.chat_model import UncertaintyGuard
+    from uncertainty_guard.models.local import DEFAULT_MODEL, LocalChatModel
 
     names = [options.model or _LOCAL + DEFAULT_MODEL, *options.peer]
     model, *peers = (_model(name, options) for name in names)
@@ -90,7 +90,7 @@ def _guard(options: argparse.Namespace, context: str | None) -> Any:
 def _context_setting(context: str | None, options: argparse.Namespace, threshold: Any) -> Any:
     """To a method that compares whole answers, --context is only a part of the prompt."""
     from uncertainty_guard.estimators.methods import CLAIM_METHODS
-    from uncertainty_guard.policy import Policy
+    from uncertainty_guard.scoring.policy import Policy
     from uncertainty_guard.scoring.scorer import auto_reads_claims
 
     if options.policy:
@@ -104,9 +104,9 @@ def _context_setting(context: str | None, options: argparse.Namespace, threshold
 
 
 def _model(name: str, options: argparse.Namespace) -> Any:
-    from uncertainty_guard.local import LocalChatModel
-    from uncertainty_guard.sampling.litellm_config import peers_from_config
-    from uncertainty_guard.sampling.litellm_model import LiteLLMModel
+    from uncertainty_guard.models.litellm.config import peers_from_config
+    from uncertainty_guard.models.litellm.model import LiteLLMModel
+    from uncertainty_guard.models.local import LocalChatModel
 
     if name.startswith(_LOCAL):
         return LocalChatModel(name.removeprefix(_LOCAL), device=options.device)

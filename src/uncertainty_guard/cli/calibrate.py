@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from uncertainty_guard.cli.log_options import add_log_command, check_output, show_warnings
-from uncertainty_guard.cli.terminal import say, say_json
+from uncertainty_guard.cli.output import say, say_json
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:

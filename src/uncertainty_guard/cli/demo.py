@@ -6,7 +6,7 @@ import argparse
 from collections import Counter
 from typing import Any
 
-from uncertainty_guard.cli.terminal import progress, say, say_json
+from uncertainty_guard.cli.output import progress, say, say_json
 
 _MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _PEERS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-base")
@@ -48,7 +48,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 
 def run(options: argparse.Namespace) -> int:
-    from uncertainty_guard.cli.showing import Keeper, as_json, show
+    from uncertainty_guard.cli.show_check import Keeper, as_json, show
 
     keeper, records = Keeper(), []
     with progress() as bar:
@@ -110,8 +110,8 @@ def _retriever(device: str | None) -> Any:
     from langchain_core.embeddings import Embeddings
     from langchain_core.vectorstores import InMemoryVectorStore
 
-    from uncertainty_guard.similarity.models import Embedder
-    from uncertainty_guard.similarity.pinned import MINILM
+    from uncertainty_guard.similarity.encoders.models import Embedder
+    from uncertainty_guard.similarity.encoders.pinned import MINILM
 
     class MiniLM(Embeddings):
         def embed_documents(self, texts: list[str]) -> list[list[float]]:

@@ -6,7 +6,7 @@ import argparse
 import os
 from typing import Any
 
-from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.core.errors import SettingsError
 
 
 def add_encoder_options(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,6 @@ def chosen_similarity(options: argparse.Namespace) -> Any:
         # The name is not repeated, since the likely slip is to give the key in its place.
         raise SettingsError("--encoder-key-env takes the name of a variable that is set.")
 
-    from uncertainty_guard.adapters.remote_embeddings import RemoteEmbeddings
+    from uncertainty_guard.integrations.remote_embeddings import RemoteEmbeddings
 
     return RemoteEmbeddings(options.encoder, **params)

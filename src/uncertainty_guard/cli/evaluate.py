@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from uncertainty_guard.cli.log_options import add_log_command, check_output, show_warnings
-from uncertainty_guard.cli.terminal import printable, say, say_json
+from uncertainty_guard.cli.output import printable, say, say_json
 
 _PIPED_WIDTH = 240
 
@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _show(results: dict[str, Any]) -> None:
-    from uncertainty_guard.evaluation.tables import facts, tables
+    from uncertainty_guard.evaluation.report.tables import facts, tables
 
     say("\n".join([results["summary"], "", *facts(results)]))
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)

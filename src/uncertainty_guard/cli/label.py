@@ -8,8 +8,8 @@ from typing import Any
 
 from uncertainty_guard.cli.log_options import add_log_command, show_warnings
 from uncertainty_guard.cli.options import count
-from uncertainty_guard.cli.terminal import say, say_json
-from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.cli.output import say, say_json
+from uncertainty_guard.core.errors import SettingsError
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from uncertainty_guard.cli.terminal import warn
+from uncertainty_guard.cli.output import warn
 
 
 def add_log_command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
@@ -29,8 +29,8 @@ def add_log_command(commands: Any, name: str, purpose: str) -> argparse.Argument
 
 def check_output(options: argparse.Namespace, output: Path | None, *inputs: Path | None) -> None:
     """Before the slow work, so that a taken name costs nothing."""
-    from uncertainty_guard.evaluation.files import require_free
-    from uncertainty_guard.evaluation.log_lines import find_logs
+    from uncertainty_guard.core.files import require_free
+    from uncertainty_guard.evaluation.logs.entries import find_logs
 
     if output:
         sources = [*find_logs(options.logs), *options.labels, *filter(None, inputs)]

@@ -13,12 +13,12 @@ from typing import IO, TYPE_CHECKING, Any, cast
 
 from uncertainty_guard.cli.encoder_options import add_encoder_options, chosen_similarity
 from uncertainty_guard.cli.options import add_scoring_options, count
+from uncertainty_guard.cli.output import progress, say, say_json, warn
 from uncertainty_guard.cli.ray_options import SHARD_ROWS, add_ray_options
-from uncertainty_guard.cli.terminal import progress, say, say_json, warn
-from uncertainty_guard.errors import InputError, SettingsError
+from uncertainty_guard.core.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
-    from uncertainty_guard.evaluation.batch import ScoreRow, Tally
+    from uncertainty_guard.evaluation.logs.score_file import ScoreRow, Tally
     from uncertainty_guard.scoring.scorer import Scorer
 
 
@@ -50,7 +50,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 
 def run(options: argparse.Namespace) -> int:
-    from uncertainty_guard.evaluation.batch import Tally
+    from uncertainty_guard.evaluation.logs.score_file import Tally
 
     # Built only to refuse wrong settings, before a model is loaded or a cluster started.
     _scorer(options)
@@ -72,7 +72,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _in_this_process(options: argparse.Namespace) -> Generator[Tally, None, None]:
-    from uncertainty_guard.evaluation.batch import score_file
+    from uncertainty_guard.evaluation.logs.score_file import score_file
 
     if options.workers or options.shard_rows:
         raise SettingsError("--workers and --shard-rows go with --ray.")
@@ -83,7 +83,7 @@ def _in_this_process(options: argparse.Namespace) -> Generator[Tally, None, None
 
 def _on_ray(options: argparse.Namespace) -> Generator[Tally, None, None]:
     try:
-        from uncertainty_guard.adapters.ray_data import score_on_ray
+        from uncertainty_guard.integrations.ray.job import score_on_ray
     except ImportError as error:
         raise SettingsError(str(error)) from None
 
@@ -114,7 +114,7 @@ def _report(total: Tally, options: argparse.Namespace) -> None:
 
 
 def _load(options: argparse.Namespace) -> ScoreRow:
-    from uncertainty_guard.evaluation.rescoring import score_row
+    from uncertainty_guard.evaluation.logs.score_row import score_row
 
     scorer = _scorer(options)
     scorer.load()
@@ -123,8 +123,8 @@ def _load(options: argparse.Namespace) -> ScoreRow:
 
 def _scorer(options: argparse.Namespace) -> Scorer:
     from uncertainty_guard.estimators.methods import METHODS
+    from uncertainty_guard.scoring.adaptive import require_stoppable
     from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
-    from uncertainty_guard.scoring.stopping import require_stoppable
     from uncertainty_guard.similarity.catalog import resolve_similarity
 
     if options.adaptive and options.answer != "draft":

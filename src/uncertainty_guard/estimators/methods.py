@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.estimators import (
     claims,
     cocoa,

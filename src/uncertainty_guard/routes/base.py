@@ -8,11 +8,11 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage
 
-from uncertainty_guard.evidence import Evidence
-from uncertainty_guard.judging import Judge, Judged
-from uncertainty_guard.record import Attempt
-from uncertainty_guard.sampling.request import Request
-from uncertainty_guard.verdict import Reason, Verdict
+from uncertainty_guard.check.check import Judge, Judged
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.record import Attempt
+from uncertainty_guard.core.verdict import Reason, Verdict
 
 
 @dataclass(frozen=True)

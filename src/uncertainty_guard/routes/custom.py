@@ -11,12 +11,12 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import BaseModel
 
-from uncertainty_guard.evidence import Evidence
-from uncertainty_guard.judging import Judge
+from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.verdict import Verdict
+from uncertainty_guard.routes.abstain import in_place_of
 from uncertainty_guard.routes.base import Offer, Progress, Route
-from uncertainty_guard.routes.final import in_place_of
-from uncertainty_guard.sampling.request import Request
-from uncertainty_guard.verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from uncertainty_guard.evidence import Evidence
-from uncertainty_guard.judging import Judge
+from uncertainty_guard.check.assembling import draft_alone
+from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.check.sampler import in_hand
+from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.verdict import METADATA_KEY, Reason
+from uncertainty_guard.models.client import Source
 from uncertainty_guard.routes.base import Offer, Progress, Route
-from uncertainty_guard.sampling.assembling import draft_alone
-from uncertainty_guard.sampling.gathering import in_hand
-from uncertainty_guard.sampling.request import Request
-from uncertainty_guard.sampling.source import Source
-from uncertainty_guard.verdict import METADATA_KEY, Reason
 
 
 class Escalate(Route):

@@ -9,17 +9,17 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from uncertainty_guard.errors import SettingsError
-from uncertainty_guard.failures import describe_error
-from uncertainty_guard.judging import Judge, Judged
-from uncertainty_guard.record import Attempt
+from uncertainty_guard.check.check import Judge, Judged
+from uncertainty_guard.check.replies import read_answer
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.core.errors import SettingsError, is_interrupt
+from uncertainty_guard.core.record import Attempt
+from uncertainty_guard.core.secrets import describe_error
+from uncertainty_guard.core.verdict import Reason, Step
+from uncertainty_guard.routes.abstain import Abstain
 from uncertainty_guard.routes.base import Progress, Route
+from uncertainty_guard.routes.checkpoint import Memory
 from uncertainty_guard.routes.custom import Custom
-from uncertainty_guard.routes.final import Abstain
-from uncertainty_guard.routes.resuming import Memory, is_interrupt
-from uncertainty_guard.sampling.reading import read_answer
-from uncertainty_guard.sampling.request import Request
-from uncertainty_guard.verdict import Reason, Step
 
 Ladder = tuple[Route, ...]
 

@@ -9,12 +9,12 @@ from langchain_core.documents import Document
 from langchain_core.messages import AnyMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
-from uncertainty_guard.errors import SettingsError
-from uncertainty_guard.judging import Judge
+from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.models.messages import last_user_index
 from uncertainty_guard.routes.base import Offer, Progress, Route
-from uncertainty_guard.sampling.conversation import last_user_index
-from uncertainty_guard.sampling.request import Request
-from uncertainty_guard.verdict import Reason
 
 _INSTRUCTION = "Use these documents to answer."
 

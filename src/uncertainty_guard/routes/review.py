@@ -8,18 +8,18 @@ from typing import Any, Literal
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from uncertainty_guard.errors import missing_extra
-from uncertainty_guard.evidence import MODEL, ToolCall
-from uncertainty_guard.judging import Judge
+from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.replies import read_answer
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.core.errors import missing_extra
+from uncertainty_guard.core.evidence import MODEL, ToolCall
+from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.routes.abstain import ABSTENTION, Abstain, in_place_of
 from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.routes.checkpoint import require_resumable
 from uncertainty_guard.routes.custom import written_like
-from uncertainty_guard.routes.final import ABSTENTION, Abstain, in_place_of
-from uncertainty_guard.routes.resuming import require_resumable
-from uncertainty_guard.sampling.reading import read_answer
-from uncertainty_guard.sampling.request import Request
-from uncertainty_guard.scoring.explaining import shown
-from uncertainty_guard.scoring.screening import flaw_of
-from uncertainty_guard.verdict import Reason
+from uncertainty_guard.scoring.explain import shown
+from uncertainty_guard.scoring.screen import flaw_of
 
 _HOW_TO_DECIDE = (
     'Resume with "approve", "reject", or {"type": "edit"} with "text" or '

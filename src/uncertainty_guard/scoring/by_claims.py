@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_guard.claims.hearing import Heard
-from uncertainty_guard.claims.reader import ClaimReader
+from uncertainty_guard.claims.checker import ClaimReader
+from uncertainty_guard.claims.findings import Heard
 from uncertainty_guard.claims.weights import weights_for
+from uncertainty_guard.core.evidence import MODEL, Answer, Evidence
+from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.claims import Scale
 from uncertainty_guard.estimators.inputs import Array, Inputs
-from uncertainty_guard.evidence import MODEL, Answer, Evidence
 from uncertainty_guard.scoring.claim_entries import finding, listed
-from uncertainty_guard.scoring.screening import Screened
+from uncertainty_guard.scoring.screen import Screened
+from uncertainty_guard.scoring.thresholds import claim_threshold, scale_for
 from uncertainty_guard.similarity.base import Similarity
 from uncertainty_guard.text.segments import Segment
-from uncertainty_guard.thresholds import claim_threshold, scale_for
-from uncertainty_guard.verdict import Reason
 
 DECLINED = "declined"
 """The reason's code for a draft that declines, and whose own words may go to the user."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from uncertainty_guard.claims.grounded_draft import Draft
-from uncertainty_guard.claims.hearing import Heard
+from uncertainty_guard.claims.draft import Draft
+from uncertainty_guard.claims.findings import Heard
+from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.estimators.claims import DOUBTFUL, Cause
-from uncertainty_guard.evidence import Answer
 from uncertainty_guard.text.segments import Segment
 
 _LONGEST_QUOTE = 500

@@ -8,7 +8,10 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.evidence import MAX_CONTEXT_CHARS, MODEL, Evidence, ToolCall
+from uncertainty_guard.core.secrets import describe_error
+from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.estimators.methods import (
     CLAIM_METHODS,
@@ -16,15 +19,12 @@ from uncertainty_guard.estimators.methods import (
     auto_methods,
     require_method,
 )
-from uncertainty_guard.evidence import MAX_CONTEXT_CHARS, MODEL, Evidence, ToolCall
-from uncertainty_guard.failures import describe_error
-from uncertainty_guard.scoring import explaining
+from uncertainty_guard.scoring import explain
 from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, score_claims
-from uncertainty_guard.scoring.comparing import Comparer, measure
-from uncertainty_guard.scoring.screening import Screened, count_usable, draft_reason, screen
+from uncertainty_guard.scoring.compare import Comparer, measure
+from uncertainty_guard.scoring.screen import Screened, count_usable, draft_reason, screen
+from uncertainty_guard.scoring.thresholds import DEFAULTS, claim_threshold, defaults_for
 from uncertainty_guard.similarity.base import Similarity
-from uncertainty_guard.thresholds import DEFAULTS, claim_threshold, defaults_for
-from uncertainty_guard.verdict import Reason, Verdict
 
 _PAIRS = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS, Need.AMONG_SAMPLES, Need.SAMPLES_TO_PEERS}
 _NEVER_FREE = {Need.RELEVANCE, Need.SAMPLE_RELEVANCE, Need.WORD_OVERLAP, Need.CLAIMS}
@@ -140,9 +140,9 @@ class Scorer:
     def explanation(self, evidence: Evidence, comparer: Comparer | None = None) -> dict[str, Any]:
         screened, comparer = screen(evidence), comparer or Comparer(self.similarity, evidence)
         return {
-            "draft": explaining.shown(evidence.draft),
-            "groups": explaining.groups(screened, comparer, self._same_above),
-            "sentences": explaining.sentences(screened, self.similarity, evidence.question),
+            "draft": explain.shown(evidence.draft),
+            "groups": explain.groups(screened, comparer, self._same_above),
+            "sentences": explain.sentences(screened, self.similarity, evidence.question),
         }
 
     @property
@@ -241,7 +241,7 @@ class Scorer:
         if verdict.method not in scores:
             reason = Reason("not_finite", f"{verdict.method} did not come out as a number.")
             return replace(verdict, reasons=(reason, *verdict.reasons))
-        field_scores = explaining.field_scores(screened, comparer) if needs & _PAIRS else {}
+        field_scores = explain.field_scores(screened, comparer) if needs & _PAIRS else {}
         notes = self._notes(verdict, screened, provided)
         unread = [_TOO_MUCH_CONTEXT] if by_claims and evidence.has_too_much_context else []
         losses = [*comparer.losses, *unread]

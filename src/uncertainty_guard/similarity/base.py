@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from uncertainty_guard.verdict import Reason
+from uncertainty_guard.core.verdict import Reason
 
 if TYPE_CHECKING:
-    from uncertainty_guard.similarity.models import Embedder, PairScorer
+    from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
 
 Pair = tuple[str, str]
 

@@ -8,15 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from uncertainty_guard.errors import SettingsError
-from uncertainty_guard.similarity.answers.meaning import Meaning
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.similarity.answers.neural.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
 from uncertainty_guard.similarity.base import ClaimModels, Similarity
 from uncertainty_guard.similarity.custom import NamedModel, from_object
-from uncertainty_guard.similarity.lexical import Jaccard, RougeL
-from uncertainty_guard.similarity.models import Embedder, PairScorer
-from uncertainty_guard.similarity.nli import Inferred
-from uncertainty_guard.similarity.pinned import (
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
+from uncertainty_guard.similarity.encoders.pinned import (
     FACTS_BASE,
     FACTS_LARGE,
     FACTS_MULTILINGUAL,
@@ -28,6 +26,8 @@ from uncertainty_guard.similarity.pinned import (
     REVISIONS,
     STSB_ROBERTA,
 )
+from uncertainty_guard.similarity.lexical import Jaccard, RougeL
+from uncertainty_guard.similarity.nli import Inferred
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from uncertainty_guard.errors import SettingsError
+from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.similarity.base import Pair
-from uncertainty_guard.similarity.models import PairScorer
+from uncertainty_guard.similarity.encoders.models import PairScorer
 from uncertainty_guard.similarity.whole_text import CrossEncoded
 
 Label = Literal["entailment", "contradiction"]

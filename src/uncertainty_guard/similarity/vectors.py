@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
-from uncertainty_guard.verdict import Reason
 
 Vectors = NDArray[np.float64]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 
+from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
-from uncertainty_guard.similarity.models import Embedder, LocalModel, PairScorer, Reading
-from uncertainty_guard.verdict import Reason
+from uncertainty_guard.similarity.encoders.models import Embedder, LocalModel, PairScorer, Reading
 
 # Words outside a vocabulary all become one token, so different answers would look the same.
 _MOST_UNKNOWN_SHARE = 0.1

@@ -10,10 +10,10 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from uncertainty_guard.evaluation.logs import Log
+from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.evaluation.report.chart_data import chart_data
+from uncertainty_guard.evaluation.report.tables import cut, facts, tables
 from uncertainty_guard.evaluation.report.worst_errors import worst_errors
-from uncertainty_guard.evaluation.tables import cut, facts, tables
 
 
 def render(results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uncertainty_guard.evaluation.logs import Log
+from uncertainty_guard.evaluation.logs.frames import Log
 
 _MOST_CUTS = 400
 _MOST_DOTS = 2_000

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from uncertainty_guard.evaluation.log_lines import answer_text
-from uncertainty_guard.evaluation.logs import Log
-from uncertainty_guard.evaluation.tables import cut
-from uncertainty_guard.record import Record
+from uncertainty_guard.core.record import Record
+from uncertainty_guard.evaluation.logs.entries import answer_text
+from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.evaluation.report.tables import cut
 
 _MOST_ERRORS = 10
 _MOST_ANSWERS = 100

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from uncertainty_guard.similarity.answers.judging import Judgement, judge
-from uncertainty_guard.similarity.answers.languages import languages
-from uncertainty_guard.similarity.answers.meaning import Case, Meaning
-from uncertainty_guard.similarity.answers.opposites import poles
-from uncertainty_guard.similarity.answers.parts import after_stance, endings, field_pairs
-from uncertainty_guard.similarity.answers.question import Question, read_question
-from uncertainty_guard.similarity.answers.reply import Reply, read_reply
-from uncertainty_guard.similarity.answers.terms import read_terms
+from uncertainty_guard.similarity.answers.compare.parts import after_stance, endings, field_pairs
+from uncertainty_guard.similarity.answers.compare.rules import Judgement, judge
+from uncertainty_guard.similarity.answers.neural.meaning import Case, Meaning
+from uncertainty_guard.similarity.answers.read.question import Question, read_question
+from uncertainty_guard.similarity.answers.read.reply import Reply, read_reply
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
+from uncertainty_guard.text.words.languages import languages
+from uncertainty_guard.text.words.opposites import poles
+from uncertainty_guard.text.words.terms import read_terms
 
 _NO_QUESTION = Question()
 

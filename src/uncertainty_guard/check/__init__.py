@@ -1,0 +1,1 @@
+"""One check: asks for the draft and the other answers, and has them scored."""

@@ -1,0 +1,156 @@
+"""Finds the passages of the context that bear on each claim, and has a model read them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+
+from uncertainty_guard.claims.context_signals import Grounding, measure_against
+from uncertainty_guard.claims.extract import Claim
+from uncertainty_guard.claims.index import Source, share_in
+from uncertainty_guard.claims.nli import Inference, Inferrer
+from uncertainty_guard.claims.statements import Statement, Word
+from uncertainty_guard.similarity.answers.read.arithmetic import closing_sum
+from uncertainty_guard.text.words.values import value_agreement
+
+_PREMISE_CHARS = 320
+_WHEN_NO_WORD_IS_SHARED = 2
+_A_TRANSLATION = 0.9
+"""The cosine from which a passage in another language says the same, if it does not contradict."""
+_RELEVANT = 0.34
+"""The share of a claim's words that a prompt must hold to be read, if it is no declared context."""
+_SETTLED = 0.5
+_REPORTS_TROUBLE = re.compile(
+    r"(?i)\b(?:fail|unable|error|declin|denied|reject|pending|tried|attempt|problem|could ?n[o']t|"
+    r"(?:was|did|has|have|is) ?n[o']t)"
+)
+_PROVEN = 0.9
+
+
+QUOTED = Grounding([], [], {"entails": 1.0, "quoted": 1.0})
+"""For code that stands in the context as it is."""
+
+
+def ground(
+    claims: Sequence[Claim],
+    context: Source,
+    asked: Source,
+    failures: Sequence[Statement],
+    inferrer: Inferrer | None,
+    is_declared: bool,
+) -> list[Grounding | None]:
+    """None for code, and for a claim on which an undeclared context has no bearing."""
+    chosen = {
+        claim: numbers
+        for claim in claims
+        if claim.role != "code"
+        for numbers in [_premise(claim, context, asked, inferrer, is_declared)]
+        if is_declared or failures or numbers
+    }
+    premises = {claim: [context.passages[n] for n in numbers] for claim, numbers in chosen.items()}
+    in_order = {
+        claim: [context.passages[n] for n in sorted(some)] for claim, some in chosen.items()
+    }
+    found = _infer(in_order, context, inferrer) if inferrer else dict.fromkeys(chosen, Inference())
+    derived = _derived_values(claims, context, asked)
+    groundings = {
+        claim: measure_against(
+            claim, premises[claim], found[claim], context, asked, derived, inferrer
+        )
+        for claim in chosen
+    }
+    for failure in failures:
+        for claim in _claiming_success(list(chosen), failure, inferrer):
+            groundings[claim].signals["conflict"] = _PROVEN
+            groundings[claim].premise.insert(0, failure)
+    return [groundings.get(claim) for claim in claims]
+
+
+def _claiming_success(
+    claims: Sequence[Claim], failure: Statement, inferrer: Inferrer | None
+) -> list[Claim]:
+    """A claim that opens with a denial, or speaks of trouble, may well report the failure."""
+    affirming = [
+        claim
+        for claim in claims
+        for words in [claim.statement.words]
+        if words and not (words[0].term.negated or _REPORTS_TROUBLE.search(claim.statement.text))
+    ]
+    done = {key for word in failure.words if word.term.negated for key in word.keys}
+    read = inferrer.infer([(claim, [failure]) for claim in affirming]) if inferrer else []
+    denied = {c for c, found in zip(affirming, read, strict=False) if found.contradicts > _SETTLED}
+    return [
+        c for c in affirming if c in denied or any(_is_done(w, done) for w in c.statement.words)
+    ]
+
+
+def _is_done(word: Word, actions: set[str]) -> bool:
+    return word.term.text.endswith("ed") and not (
+        word.term.negated or actions.isdisjoint(word.keys)
+    )
+
+
+def _premise(
+    claim: Claim, context: Source, asked: Source, inferrer: Inferrer | None, is_declared: bool
+) -> list[int]:
+    statement = claim.statement
+    words, topic = statement.words, [*claim.topic, *statement.label_words]
+    if claim.is_bare:
+        words, topic = [*words, *topic], []
+    if inferrer and context.is_foreign_to(statement):
+        return inferrer.nearest(claim, context, 1)
+    numbers = context.covering(words, topic, _PREMISE_CHARS)
+    if share_in(words, [context.passages[number] for number in numbers]) >= _RELEVANT:
+        return numbers
+    # A claim in words of its own may still be about the passage that the question points to.
+    subject = [word for passage in asked.passages[:1] for word in passage.words]
+    pointed = context.ranked(subject, words)[:1] if claim.role == "answer" else []
+    if is_declared:
+        return (
+            numbers or pointed or list(range(min(_WHEN_NO_WORD_IS_SHARED, len(context.passages))))
+        )
+    return [n for n in pointed if share_in(subject, [context.passages[n]]) >= _RELEVANT]
+
+
+def _infer(
+    premises: dict[Claim, list[Statement]], context: Source, inferrer: Inferrer
+) -> dict[Claim, Inference]:
+    found = dict(zip(premises, inferrer.infer(list(premises.items())), strict=True))
+    for claim in premises:
+        if not context.is_foreign_to(claim.statement) or max(astuple(found[claim])) > _SETTLED:
+            continue
+        # Across languages the NLI model misses even plain translations, which the encoder sees.
+        if inferrer.cosines(claim, context).max() >= _A_TRANSLATION:
+            found[claim] = replace(found[claim], entails=1 - found[claim].contradicts)
+        else:
+            wider = [context.passages[n] for n in sorted(inferrer.nearest(claim, context, 3))]
+            [found[claim]] = inferrer.infer([(claim, wider)])
+    return found
+
+
+def _derived_values(claims: Sequence[Claim], context: Source, asked: Source) -> set[str]:
+    """The results of sums that the reply writes out and gets right, from numbers it was given."""
+    derived: set[str] = set()
+    for claim in claims:
+        terms = claim.statement.terms
+        for place, result in enumerate(terms):
+            if not (place and terms[place - 1].text == "=" and result.value):
+                continue
+            before = [
+                w for w in claim.statement.words if w.is_value and w.term in terms[: place - 1]
+            ]
+            is_given = all(
+                context.holds(w) or asked.holds(w) or w.term.key in derived for w in before
+            )
+            worked = closing_sum(terms[: place - 1]) if is_given else None
+            if worked and worked.value and value_agreement(worked.value, result.value):
+                derived.add(result.key)
+    return derived
+
+
+def is_quoted(code: Claim, context: Sequence[str]) -> bool:
+    """Whether the context has this code word for word, and not as the start of a longer line."""
+    body = re.sub(r"\A```.*\n|\n?\s*```\Z", "", code.segment.text).split()
+    whole = r"(?<![\w-])" + r"\s+".join(map(re.escape, body)) + r"(?=[`'\"]|\.?[ \t]*$|[.,] )"
+    return bool(body) and any(re.search(whole, text, re.MULTILINE) for text in context)

@@ -1,0 +1,98 @@
+"""A witness's text as passages, indexed so that a claim finds its own few of them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from uncertainty_guard.claims.statements import Statement, Tongue, Word
+from uncertainty_guard.text.words.values import Value, value_agreement
+
+_MOST_HOLDERS = 200
+"""Of the passages that hold a word, only this many are tried, which keeps a look-up short."""
+_MOST_CANDIDATES = 24
+_MOST_VALUES = 500
+_TOPIC = 0.5
+"""What a word of the topic counts for, beside one of the claim itself."""
+_OVERHEAD = 20
+
+
+class Source:
+    def __init__(self, passages: Iterable[Statement]) -> None:
+        self.passages = list({passage.in_full: passage for passage in passages}.values())
+        self.holders: dict[str, list[int]] = {}
+        for number, passage in enumerate(self.passages):
+            for key in passage.keys:
+                self.holders.setdefault(key, []).append(number)
+
+    @cached_property
+    def tongues(self) -> set[Tongue]:
+        return {passage.tongue for passage in self.passages}
+
+    def is_foreign_to(self, claim: Statement) -> bool:
+        """A short text's language is often mistaken, so shared words overrule the guess."""
+        if not self.passages or claim.tongue in self.tongues:
+            return False
+        common = [word for word in claim.words if not (word.is_value or word.is_name)]
+        return 3 * sum(map(self.holds, common)) < len(common) or not claim.words
+
+    def holding(self, word: Word) -> list[Statement]:
+        return [self.passages[number] for number in sorted(self._numbers(word))]
+
+    def holds(self, word: Word) -> bool:
+        if word.term.value is None:
+            return any(key in self.holders for key in word.keys)
+        if any(stands_in(word, passage) for passage in self.holding(word)):
+            return True
+        # It may be another's value, rounded or converted.
+        return any(value_agreement(word.term.value, other) > 0 for other in self._values)
+
+    @cached_property
+    def _values(self) -> list[Value]:
+        words = (word for passage in self.passages for word in passage.words)
+        return list(dict.fromkeys(w.term.value for w in words if w.term.value))[:_MOST_VALUES]
+
+    def rarity(self, word: Word) -> float:
+        count = max(len(self.holders.get(key, ())) for key in word.keys)
+        return math.log(1 + (len(self.passages) + 1) / (count + 0.5))
+
+    def ranked(self, words: Sequence[Word], topic: Sequence[Word] = ()) -> list[int]:
+        """The passages that hold most of these words, and among those the shortest."""
+        shared: Counter[int] = Counter()
+        weights = {w.keys: (w, _TOPIC) for w in topic} | {w.keys: (w, 1.0) for w in words}
+        for word, weight in weights.values():
+            shared.update(dict.fromkeys(self._numbers(word), weight * self.rarity(word)))
+        order = sorted(shared, key=lambda n: (-round(shared[n], 6), len(self.passages[n].text), n))
+        return order[:_MOST_CANDIDATES]
+
+    def covering(self, words: Sequence[Word], topic: Sequence[Word], budget: int) -> list[int]:
+        """The best passage, then each time the one that adds most of the words left.
+
+        It stops once the passages are `budget` characters long.
+        """
+        chosen = self.ranked(words, topic)[:1]
+        left = list(words)
+        while chosen and sum(len(self.passages[n].in_full) + _OVERHEAD for n in chosen) < budget:
+            left = [word for word in left if not stands_in(word, self.passages[chosen[-1]])]
+            found = [n for n in self.ranked(left) if n not in chosen]
+            if not found:
+                break
+            chosen.append(found[0])
+        return chosen
+
+    def _numbers(self, word: Word) -> set[int]:
+        return {n for key in word.keys for n in self.holders.get(key, ())[:_MOST_HOLDERS]}
+
+
+def stands_in(word: Word, passage: Statement) -> bool:
+    if (value := word.term.value) is None:
+        return not word.keys.isdisjoint(passage.keys)
+    theirs = (other.term.value for other in (*passage.words, *passage.label_words))
+    return any(other and value_agreement(value, other) > 0 for other in theirs)
+
+
+def share_in(words: Sequence[Word], passages: Sequence[Statement]) -> float:
+    held = (word.weight for word in words if any(stands_in(word, one) for one in passages))
+    return sum(held) / sum(word.weight for word in words) if words else 0.0

@@ -1,0 +1,93 @@
+"""Everything that was gathered about one prompt, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from uncertainty_guard.core.verdict import Reason
+
+MAX_ANSWER_CHARS = 200_000
+MAX_CONTEXT_CHARS = 4 * 1024 * 1024
+MAX_NESTING = 32
+
+LOWEST_LOGPROB = -100.0
+"""Stands in for minus infinity, and for the -9999 that servers send in its place."""
+
+MODEL = "model"
+"""The source name of the guarded model's own answers."""
+
+Context = tuple[str, ...] | bool | None
+"""Passages that the reply must stay within; True for those of the prompt; False or no passages for
+none; None for whatever the prompt states, which the reply may go beyond."""
+
+Flaw = Literal["empty", "cut_off", "refusal", "cached", "invalid", "too_large"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A tool call, or an object that was asked for under a schema."""
+
+    name: str
+    args: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    logprobs: tuple[float, ...] | None = None
+    entropies: tuple[float, ...] | None = None
+    tokens: tuple[str, ...] | None = None
+    top_k: int | None = None
+    """Set when the entropies come from this many alternatives, not the whole vocabulary."""
+    calls: tuple[ToolCall, ...] = ()
+    flaw: Flaw | None = None
+    """Why the answer is no evidence, where its text alone cannot show that."""
+    correct: bool | None = None
+    offset: int = 0
+    """Where `text` starts in the reply, if hidden reasoning was taken off its front."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    question: str
+    draft: Answer
+    samples: tuple[Answer, ...] = ()
+    peers: dict[str, tuple[Answer, ...]] = field(default_factory=dict)
+    """Every peer that was asked, including those that gave nothing."""
+    failures: tuple[Reason, ...] = ()
+    """Answers that were asked for and did not arrive."""
+    notes: tuple[Reason, ...] = ()
+    """What was noticed while gathering, and cost no evidence."""
+    prompt: tuple[dict[str, Any], ...] = ()
+    """The messages, each as `{"role": ..., "content": text}`."""
+    schemas: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The JSON Schema of each tool's arguments, by tool name."""
+    ignored_fields: tuple[str, ...] = ()
+    unasked: dict[str, int] = field(default_factory=dict)
+    """By source, the answers that adaptive sampling found it could do without."""
+    displaced: Answer | None = None
+    """The first draft, when the most probable sample was put in its place."""
+    context: Context = None
+
+    @property
+    def has_too_much_context(self) -> bool:
+        if self.context is False:
+            return False
+        stated = [message["content"] for message in self.prompt] or [self.question]
+        texts = self.context if isinstance(self.context, tuple) else stated
+        return sum(map(len, texts)) > MAX_CONTEXT_CHARS
+
+
+def nests_too_deeply(value: Any, limit: int = MAX_NESTING) -> bool:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = [item for item in level if isinstance(item, dict | list | tuple)]
+        if not containers:
+            return False
+        level = [
+            child
+            for item in containers
+            for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return True

@@ -1,0 +1,203 @@
+"""Everything that a log, with or without labels, says about a guard."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.files import FilePath, FilePaths, new_file, require_free
+from uncertainty_guard.evaluation.analysis import costs, routes, traffic
+from uncertainty_guard.evaluation.analysis.methods import method_table
+from uncertainty_guard.evaluation.analysis.peers import (
+    confident_errors,
+    describe_ensemble,
+    describe_peers,
+)
+from uncertainty_guard.evaluation.calibration import setups
+from uncertainty_guard.evaluation.calibration.error_curve import check_error_estimate
+from uncertainty_guard.evaluation.calibration.sampling_checks import (
+    bias_warnings,
+    one_row_a_prompt,
+    repeated_labels,
+)
+from uncertainty_guard.evaluation.labels.join import Labelled, load_labelled
+from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.scoring.policy import Policy
+
+
+class Evaluation:
+    """What `evaluate` found. Make one by calling `evaluate`."""
+
+    def __init__(self, results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> None:
+        self._results, self._log, self._drafts = results, log, drafts
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self._results["warnings"])
+
+    def summary(self) -> str:
+        return str(self._results["summary"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON, as `evaluate --json` prints it. What cannot be measured is None."""
+        return deepcopy(self._results)
+
+    def to_frame(self, table: str = "methods") -> pd.DataFrame:
+        """One of methods, confident_errors, peers, routes, escalation and cost_by_model."""
+        tables = ("methods", "confident_errors", "peers", "routes", "escalation", "cost_by_model")
+        if table not in tables:
+            raise InputError(f"There is no table {table!r}. Choose from {', '.join(tables)}.")
+        frame = pd.DataFrame(self._results[table])
+        return frame.assign(model_labelled=self._results["model_labelled"])
+
+    def save_html(self, path: FilePath, *, overwrite: bool = False) -> None:
+        from uncertainty_guard.evaluation.report import render
+
+        require_free(path, overwrite, self._log.files)
+        with new_file(path, overwrite) as draft:
+            page = render(self._results, self._log, self._drafts)
+            draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def evaluate(
+    logs: FilePaths,
+    labels: FilePaths | None = None,
+    *,
+    policy: Policy | FilePath | None = None,
+    rescore_peers: Any = False,
+) -> Evaluation:
+    """Measure every method in the logs. With a `policy`, its threshold is the one judged.
+
+    `rescore_peers` scores a sample again without each peer: True uses the log's own similarity,
+    and anything else is taken as the guard's `similarity` setting.
+    """
+    if policy is not None and not isinstance(policy, Policy):
+        policy = Policy.load(policy)
+    data = load_labelled(logs, labels)
+    log, drafts = data.log, data.drafts
+    if drafts.empty:
+        raise InputError("Every record in the log was skipped, so there is no score to evaluate.")
+    method = policy.method if policy else setups.deciding_method(log, drafts)
+    settings = replace(setups.usual_setup(log, drafts), method=method)
+    scores = setups.method_scores(log, drafts, method)
+    accepted = scores <= policy.threshold if policy else drafts["score"] <= drafts["threshold"]
+    drafts = drafts.assign(score=scores, accepted=accepted)
+    prompts = one_row_a_prompt(drafts)
+    peers = describe_peers(log, drafts)
+    if rescore_peers is not False and rescore_peers is not None:
+        from uncertainty_guard.evaluation.analysis.without_peer import auroc_without_each_peer
+
+        losses = auroc_without_each_peer(log, drafts, settings, rescore_peers)
+        peers = [peer | losses.get(peer["peer"], {}) for peer in peers]
+    outcome = _outcome(drafts)
+    drift, differences = None, []
+    if policy:
+        drift = traffic.measure_drift(prompts["score"], policy.score_spread, policy.threshold)
+        differences = policy.differences(settings)
+    results = {
+        "summary": _summary(outcome, data.model_labelled, len(log.rows) - len(drafts)),
+        "records": len(log.rows),
+        "skipped": len(log.rows) - len(drafts),
+        "method": method,
+        "threshold": policy.threshold if policy else _usual_threshold(drafts, method),
+        "settings": asdict(settings),
+        **outcome,
+        "model_labelled": data.any_model_label,
+        "labels": data.summary(),
+        "methods": sorted(method_table(log.scores, drafts), key=lambda m: m["method"] != method),
+        "confident_errors": confident_errors(log, drafts),
+        "ensemble": describe_ensemble(log, drafts),
+        "peers": peers,
+        "routes": routes.describe_routes(log, drafts),
+        "escalation": routes.escalation_curve(drafts),
+        "error_probability": check_error_estimate(
+            prompts.dropna(subset=["correct", "score"]), policy
+        ),
+        "cost": costs.describe_costs(log, drafts),
+        "cost_by_model": costs.costs_by_model(log),
+        "traffic": traffic.describe_traffic(log, scores),
+        "drift": drift,
+        "warnings": _warnings(data, prompts, differences, drift),
+    }
+    return Evaluation(_strict_json(results), log, drafts)
+
+
+def _outcome(drafts: pd.DataFrame) -> dict[str, Any]:
+    labelled = drafts.dropna(subset="correct")
+    wrong, accepted = labelled["correct"] == 0, labelled["accepted"]
+    return {
+        "drafts": len(drafts),
+        "labelled": len(labelled),
+        "coverage": drafts["accepted"].mean(),
+        "error_unguarded": wrong.mean(),
+        "error_accepted": wrong[accepted].mean(),
+        "wrong_routed": (~accepted[wrong]).mean(),
+        "right_routed": (~accepted[~wrong]).mean(),
+    }
+
+
+def _summary(outcome: dict[str, Any], model_labelled: bool, skipped: int) -> str:
+    unchecked = f" Another {skipped:,} were skipped, and had no check." if skipped else ""
+    return _what_it_buys(outcome, model_labelled) + unchecked
+
+
+def _what_it_buys(outcome: dict[str, Any], model_labelled: bool) -> str:
+    accepts = f"accepts {outcome['coverage']:.0%} of {outcome['drafts']:,} drafts"
+    if not outcome["labelled"]:
+        return f"The guard {accepts}. None is labelled right or wrong, so what it buys is unknown."
+    before, after = outcome["error_unguarded"], outcome["error_accepted"]
+    basis = f"{outcome['labelled']:,} {'model-labelled' if model_labelled else 'labelled'} drafts"
+    if math.isnan(after):
+        return f"The guard {accepts}, and none of the {basis}, of which {before:.1%} are wrong."
+    return (
+        f"The guard {accepts}, and {after:.1%} of those are wrong, against {before:.1%} with no "
+        f"guard (from {basis})."
+    )
+
+
+def _usual_threshold(drafts: pd.DataFrame, method: str) -> float | None:
+    return next(iter(drafts["threshold"][drafts["method"] == method].mode()), None)
+
+
+def _warnings(
+    data: Labelled, prompts: pd.DataFrame, differences: list[str], drift: dict[str, Any] | None
+) -> list[str]:
+    warnings, drafts = [*data.warnings, *bias_warnings(prompts)], data.drafts
+    try:
+        setups.require_one_setup(data.log, drafts)
+    except InputError as mixed:
+        warnings.append(str(mixed))
+    if repeats := repeated_labels(drafts):
+        warnings.append(
+            f"Labelled drafts that repeat a prompt: {repeats:,}. They all count here, so many "
+            "repeats make the intervals too narrow."
+        )
+    if unscored := (drafts["score"].isna() & (drafts["action"] == "accept")).sum():
+        warnings.append(
+            f"Drafts that were delivered with no score: {unscored:,}. They count as routed here, "
+            "so your users saw more than these figures cover."
+        )
+    if differences:
+        warnings.append(f"The policy is for another set-up: {'; '.join(differences)}.")
+    if drift and drift["drifted"]:
+        warnings.append(
+            "The scores have drifted from the policy's calibration data, so its guarantee may no "
+            "longer hold. Label a new sample and calibrate again."
+        )
+    return warnings
+
+
+def _strict_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _strict_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict_json(item) for item in value]
+    plain = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(plain, float) and not math.isfinite(plain) else plain

@@ -1,0 +1,64 @@
+"""A log as one flat table: a DataFrame, CSV or Parquet."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.files import FilePath, FilePaths, as_paths, new_file, require_free
+from uncertainty_guard.evaluation.labels.join import is_model, load_labelled
+from uncertainty_guard.evaluation.logs.entries import find_logs
+from uncertainty_guard.evaluation.spreadsheets import write_csv
+
+_YES_OR_NO = ["correct", "reply_correct", "stronger_correct"]
+
+
+def read_log(logs: FilePaths, labels: FilePaths | None = None) -> pd.DataFrame:
+    """A row for each record, with its labels and a `score_<method>` column for each method.
+
+    Lines and labels that were left out are named in `frame.attrs["warnings"]`.
+    """
+    data = load_labelled(logs, labels, texts=True)
+    log, rows = data.log, data.log.rows
+    setups = pd.DataFrame(
+        {**asdict(setup), "peers": ", ".join(setup.peers)} for setup in log.setups
+    )[["model", "peers", "samples", "peer_samples", "similarity"]]
+    table = rows.join(setups, on="setup").drop(columns=["setup", "file", "line", "gold"])
+    table = table.astype(dict.fromkeys(_YES_OR_NO, "boolean"))
+    table = table.astype(dict.fromkeys(["time", "model", "labelled_by"], "string"))
+    table["model_labelled"] = rows["labelled_by"].isin(set(filter(is_model, data.sources)))
+    table = table.join(log.costs.set_index("row").add_prefix("cost_"))
+    table = table.join(log.scores.add_prefix("score_")).reset_index(drop=True)
+    table.attrs["warnings"] = data.warnings
+    return table
+
+
+def export(
+    logs: FilePaths, output: FilePath, labels: FilePaths | None = None, *, overwrite: bool = False
+) -> pd.DataFrame:
+    """Write the table of `read_log` to a .csv or .parquet file, and return it."""
+    suffix = Path(output).suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise InputError(f"{output} must end in .csv or .parquet.")
+    require_free(output, overwrite, [*find_logs(logs), *as_paths(labels)])
+    table = read_log(logs, labels)
+    with new_file(output, overwrite) as draft:
+        if suffix == ".csv":
+            cells = table.astype(object).where(table.notna(), None)
+            write_csv(draft, list(table), cells.itertuples(index=False))
+        else:
+            _write_parquet(table, draft)
+    return table
+
+
+def _write_parquet(table: pd.DataFrame, path: Path) -> None:
+    import duckdb
+
+    try:
+        with duckdb.connect() as connection:
+            connection.from_df(table).write_parquet(str(path))
+    except duckdb.IOException as error:
+        raise InputError(f"The Parquet file cannot be written: {error}") from None

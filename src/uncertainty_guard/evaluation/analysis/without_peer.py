@@ -1,0 +1,80 @@
+"""Scores a sample of the log again without each peer. No language model is called."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.record import Settings
+from uncertainty_guard.estimators.methods import CLAIM_METHODS
+from uncertainty_guard.evaluation.analysis.metrics import Floats, auroc
+from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
+from uncertainty_guard.similarity.catalog import NAMED, resolve_similarity
+
+_MOST_ROWS = 1_000
+_RESAMPLES = 400
+
+
+class _Remembering(Similarity):
+    """Leaving a peer out asks about no new pair, so a row costs one scoring in all."""
+
+    def __init__(self, inner: Similarity) -> None:
+        self.name, self._inner = inner.name, inner
+        self.claim_models = inner.claim_models
+        self._known: dict[tuple[str, Pair], float] = {}
+
+    def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
+        if new := [pair for pair in pairs if (question, pair) not in self._known]:
+            values = self._inner.compare(new, question).values
+            self._known |= {(question, pair): v for pair, v in zip(new, values, strict=True)}
+        return Comparison([self._known[question, pair] for pair in pairs])
+
+
+def auroc_without_each_peer(
+    log: Log, drafts: pd.DataFrame, settings: Settings, similarity: Any
+) -> dict[str, dict[str, float]]:
+    """`similarity` is True for the log's own, or whatever the guard's `similarity` takes."""
+    rows = drafts[drafts["correct"].notna() & (drafts["texts"] == "kept")]
+    if rows.empty or not settings.peers:
+        raise InputError("Rescoring needs labelled records that have peers and kept their texts.")
+    if similarity is True and settings.similarity not in NAMED:
+        # A log is only data, and must not decide what is downloaded and run.
+        raise SettingsError(
+            f"The log's similarity, {settings.similarity!r}, is not a built-in one. "
+            "Name it yourself, as in --rescore-peers NAME."
+        )
+    inner = resolve_similarity(settings.similarity if similarity is True else similarity)
+    inner.load()
+    scores: dict[str | None, list[float | None]] = defaultdict(list)
+    correct = []
+    for row, record in log.records(rows.sample(min(len(rows), _MOST_ROWS), random_state=0).index):
+        remembering = _Remembering(inner)
+        correct.append(rows.at[row, "correct"])
+        for dropped in (None, *settings.peers):
+            peers = {name: some for name, some in record.evidence.peers.items() if name != dropped}
+            # With its only peer gone, a guard falls back on its own samples.
+            method = settings.method if peers else "auto"
+            by_claims = settings.method in CLAIM_METHODS
+            scorer = Scorer(remembering, method, min_peers=0, by_claims=by_claims)
+            scores[dropped].append(scorer.score(replace(record.evidence, peers=peers)).score)
+    columns = {name: np.array(values, dtype=float) for name, values in scores.items()}
+    return {peer: _loss(columns[None], columns[peer], np.array(correct)) for peer in settings.peers}
+
+
+def _loss(with_all: Floats, without: Floats, correct: Floats) -> dict[str, float]:
+    def loss(rows: Any) -> float:
+        return auroc(with_all[rows], correct[rows]) - auroc(without[rows], correct[rows])
+
+    resamples = np.random.default_rng(0).integers(len(correct), size=(_RESAMPLES, len(correct)))
+    draws = [value for value in map(loss, resamples) if not math.isnan(value)]
+    low, high = np.quantile(draws or [math.nan], [0.025, 0.975])
+    return {"loses_auroc": loss(slice(None)), "loses_auroc_low": low, "loses_auroc_high": high}

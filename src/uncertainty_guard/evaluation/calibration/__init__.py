@@ -1,0 +1,1 @@
+"""Turns a labelled log into a certified threshold."""

@@ -1,0 +1,81 @@
+"""The estimated chance that a draft is wrong: fitting it, and testing it on other rows."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.isotonic import isotonic_regression
+
+from uncertainty_guard.evaluation.analysis.metrics import Floats, calibration_error
+from uncertainty_guard.scoring.policy import Curve, Policy
+
+MOST_FITTED = 2_000
+"""The policy names each prompt that the curve was fitted on, and has to stay small."""
+
+_ROWS_A_BIN = 30
+_MOST_BINS = 20
+_FOLDS = 5
+_FEWEST_TESTED = 20
+
+
+def fit_error_curve(scores: Floats, wrong: Floats) -> Curve:
+    """Isotonic regression on bins, since on single rows it claims 0 and 1 at the ends."""
+    bins = min(_MOST_BINS, max(2, len(scores) // _ROWS_A_BIN))
+    edges = np.quantile(scores, np.arange(1, bins) / bins, method="lower")
+    places = np.searchsorted(edges, scores)
+    _, groups, sizes = np.unique(places, return_inverse=True, return_counts=True)
+    rates = isotonic_regression(np.bincount(groups, wrong) / sizes, sample_weight=sizes)
+    # Each level is pulled half a row towards even odds: no sample proves certainty.
+    _, levels = np.unique(rates, return_inverse=True)
+    rows = np.bincount(levels, sizes)[levels]
+    shares = np.maximum.accumulate((rates * rows + 0.5) / (rows + 1))
+    centres = np.bincount(groups, scores) / sizes
+    return Curve(_short(centres), _short(shares), len(scores))
+
+
+def fingerprint(prompt_hash: str) -> str:
+    return base64.b64encode(hashlib.sha256(prompt_hash.encode()).digest()[:3]).decode()
+
+
+def check_error_estimate(prompts: pd.DataFrame, policy: Policy | None) -> dict[str, Any] | None:
+    """`prompts` are labelled and scored, one row a prompt, in random order."""
+    if policy:
+        fitted = set(re.findall("....", policy.fitted_prompts))
+        rows = prompts[~prompts["prompt_hash"].map(fingerprint).isin(fitted)]
+        if len(rows):
+            return _result("policy", _apply(policy.error_curve, rows), rows)
+    # A guard can only log an estimate that was fitted before the check.
+    elif len(rows := prompts.dropna(subset="error_probability")) >= _FEWEST_TESTED:
+        return _result("logged", rows["error_probability"].to_numpy(), rows)
+    if len(prompts) < _FEWEST_TESTED:
+        return None
+    folds, estimates = np.arange(len(prompts)) % _FOLDS, np.empty(len(prompts))
+    for fold in range(_FOLDS):
+        rest = prompts[folds != fold].head(MOST_FITTED)
+        curve = fit_error_curve(rest["score"].to_numpy(), 1 - rest["correct"].to_numpy())
+        estimates[folds == fold] = _apply(curve, prompts[folds == fold])
+    return _result("cross-validated", estimates, prompts)
+
+
+def _apply(curve: Curve, rows: pd.DataFrame) -> Floats:
+    return np.asarray(np.interp(rows["score"], curve.scores, curve.shares))
+
+
+def _result(estimate: str, chances: Floats, rows: pd.DataFrame) -> dict[str, Any]:
+    wrong = 1 - rows["correct"].to_numpy()
+    return {
+        "estimate": estimate,
+        "rows": len(rows),
+        "calibration_error": calibration_error(chances, wrong),
+        "mean_estimate": chances.mean(),
+        "share_wrong": wrong.mean(),
+    }
+
+
+def _short(values: Floats) -> tuple[float, ...]:
+    return tuple(float(f"{value:.6g}") for value in values)

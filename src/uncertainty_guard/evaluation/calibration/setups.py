@@ -1,0 +1,98 @@
+"""Which method and which set-up a log stands for. No label has a say in either."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import pandas as pd
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.files import some_of
+from uncertainty_guard.core.record import Settings
+from uncertainty_guard.estimators.methods import every_auto_method
+from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.scoring.policy import REVISIONS, score_settings
+
+_MOST_RAGGED = 0.2
+"""Recorded answers lose a sample or a peer here and there, as live checks do."""
+
+
+def deciding_method(log: Log, drafts: pd.DataFrame) -> str:
+    """A policy has no fallback, so of the methods that decided, take the one most rows have."""
+    decided = drafts["method"].value_counts()
+    scored = log.scores.loc[drafts.index].count()
+    return str(max(sorted(decided.index), key=lambda name: (scored.get(name, 0), decided[name])))
+
+
+def method_scores(log: Log, drafts: pd.DataFrame, method: str) -> pd.Series:
+    return log.scores.reindex(index=drafts.index, columns=[method])[method]
+
+
+def usual_setup(log: Log, drafts: pd.DataFrame) -> Settings:
+    return _setups(log, drafts)[0][0]
+
+
+def require_one_setup(log: Log, drafts: pd.DataFrame, any_method: bool = False) -> list[str]:
+    """Refuse a mix. The warnings that come back are about differences too small to refuse."""
+    setups = _setups(log, drafts)
+    usual = usual_setup(log, drafts)
+    others = [(setup, rows) for setup, rows in setups if _differences(usual, setup)]
+    ragged = sum(rows for _, rows in others)
+    tolerable = ragged <= _MOST_RAGGED * len(drafts) and all(
+        _is_ragged(usual, s) for s, _ in others
+    )
+    mixed = (
+        []
+        if tolerable
+        else [f"{rows:,} with {' and '.join(_differences(usual, setup))}" for setup, rows in others]
+    )
+    methods = sorted({setup.method for setup, _ in setups})
+    named = set(methods) - {"auto"}
+    stray = "auto" in methods and named - every_auto_method(bool(usual.peers), bool(usual.samples))
+    if not any_method and (len(named) > 1 or stray):
+        mixed.append(f"the methods {some_of(methods)}")
+    if mixed:
+        raise InputError(
+            f"The log has mixed settings: among {len(drafts):,} records, {some_of(mixed, '; ')}. "
+            "A threshold holds for one set-up, so give the records of one."
+        )
+    if not ragged:
+        return []
+    return [
+        f"{ragged:,} recorded rows hold other numbers of samples or peers than the rest. They "
+        "count as checks that lost answers."
+    ]
+
+
+def _setups(log: Log, drafts: pd.DataFrame) -> list[tuple[Settings, int]]:
+    """Each set-up with its number of rows, the most common first."""
+    setups: dict[str, tuple[Settings, int]] = {}
+    for index, rows in drafts["setup"].value_counts().items():
+        setup = replace(log.setups[index], peers=tuple(sorted(log.setups[index].peers)))
+        setups[repr(setup)] = setup, rows + setups.get(repr(setup), (setup, 0))[1]
+    return sorted(setups.values(), key=lambda one: -one[1])
+
+
+def _differences(usual: Settings, other: Settings) -> list[str]:
+    ours, theirs = (
+        {**score_settings(s), **{name: getattr(s, name) for name in REVISIONS}}
+        for s in (usual, other)
+    )
+    # Recorded rows have a context or none, as a context function finds one or none.
+    free = ("method", "context") if usual.model is None else ("method",)
+    return [
+        f"{name} {theirs[name]!r} in place of {value!r}"
+        for name, value in ours.items()
+        if name not in free and theirs.get(name, value) != value
+    ]
+
+
+def _is_ragged(usual: Settings, other: Settings) -> bool:
+    same_counts = replace(
+        other, peers=usual.peers, samples=usual.samples, peer_samples=usual.peer_samples
+    )
+    return (
+        usual.model is None
+        and set(other.peers) <= set(usual.peers)
+        and not _differences(usual, same_counts)
+    )

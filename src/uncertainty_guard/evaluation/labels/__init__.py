@@ -1,0 +1,1 @@
+"""Makes label sheets, reads them, and joins them to a log."""

@@ -1,0 +1,218 @@
+"""Reads labels from CSV or JSON lines, as people and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.files import some_of
+
+_COLUMNS = {
+    "id": ("verdictid", "id"),
+    "correct": ("correct", "iscorrect", "label"),
+    "reply_correct": ("replycorrect",),
+    "quality": ("quality",),
+    "labelled_by": ("labelledby", "labeledby"),
+    "answer_of": ("answerof",),
+    "question": ("question",),
+    "reference": ("reference", "references", "gold"),
+}
+# A header needs one column from each group.
+_Wanted = Sequence[Sequence[str]]
+_FOR_LABELS = (("id",), ("correct", "reply_correct", "quality"))
+_FOR_REFERENCES = (("id", "question"), ("reference",))
+_TITLE_ROWS = 30
+
+# Spreadsheets translate TRUE and FALSE when they save a file.
+_YES = re.compile(r"1([.,]0+)?|y(es)?|t(rue)?|correct|right|wahr|vrai|verdadero|vero|waar|[✓✔✅👍]")
+_NO = re.compile(r"0([.,]0+)?|no?|f(alse)?|incorrect|wrong|falsch|faux|falso|onwaar|[✗✘❌👎]")
+_BLANK = re.compile(r"|-|\?|#?n/?a|nan|none|null|skip")
+
+
+@dataclass(frozen=True)
+class Label:
+    """`correct` is about the first draft, and `reply_correct` about what the caller got."""
+
+    id: str
+    correct: float
+    reply_correct: float
+    quality: float
+    labelled_by: str
+    peer: str = ""
+    """If set, `correct` is about this peer's first answer."""
+
+
+def read_labels(path: Path, warnings: list[str]) -> Iterator[Label]:
+    for place, cells in _rows(path, _FOR_LABELS, warnings):
+        correct = _yes_or_no(cells.get("correct"), place)
+        values = (
+            correct,
+            _yes_or_no(cells.get("reply_correct"), place),
+            _number(cells.get("quality"), place),
+        )
+        whose, _, peer = (part.strip() for part in _text(cells.get("answer_of")).partition(":"))
+        if (whose.casefold(), peer) == ("reply", ""):
+            values = math.nan, correct, math.nan
+        elif whose.casefold() == "peer" and peer:
+            values = correct, math.nan, math.nan
+        elif peer or whose.casefold() not in ("", "draft"):
+            raise InputError(
+                f"{place}: answer_of is draft, reply or peer: NAME, not {whose!r:.60}."
+            )
+        if verdict_id := _text(cells.get("id")):
+            yield Label(verdict_id, *values, _text(cells.get("labelled_by")) or "file", peer)
+        elif not all(map(math.isnan, values)):
+            raise InputError(f"{place} has a label and no id.")
+
+
+def read_references(path: Path, warnings: list[str]) -> dict[str, list[str]]:
+    """Reference answers by the `reference_key` of a verdict id or, failing that, a question."""
+    references: dict[str, list[str]] = {}
+    for _, cells in _rows(path, _FOR_REFERENCES, warnings):
+        given = cells.get("reference")
+        texts = list(filter(None, map(_text, given if isinstance(given, list) else [given])))
+        for column in ("id", "question"):
+            if texts and (value := _text(cells.get(column))):
+                references.setdefault(reference_key(column, value), []).extend(texts)
+    return references
+
+
+def reference_key(column: str, value: str) -> str:
+    return f"{column} {' '.join(value.casefold().split())}"
+
+
+def _rows(path: Path, wanted: _Wanted, warnings: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8'.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    if path.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*\[?\s*\{", text):
+        return _json_rows(path, text, wanted, warnings)
+    return _csv_rows(path, text, wanted)
+
+
+def _json_rows(
+    path: Path, text: str, wanted: _Wanted, warnings: list[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    if isinstance(whole := _parsed(text), list):
+        items = [(f"item {number}", item) for number, item in enumerate(whole, start=1)]
+    else:
+        lines = enumerate(text.split("\n"), start=1)
+        items = [(f"line {number}", _parsed(line)) for number, line in lines if line.strip()]
+    # A feedback file is appended to live, so a crash can tear a line of it.
+    torn = [place for place, item in items if not isinstance(item, dict)]
+    if len(torn) == len(items):
+        raise InputError(f"{path} is not JSON lines: each line holds one whole object.")
+    if torn:
+        warnings.append(f"Left out of {path}, as torn or not a JSON object: {some_of(torn)}.")
+    usable = False
+    for place, item in items:
+        if isinstance(item, dict):
+            columns, values = _columns(list(item), f"{path}, {place}"), list(item.values())
+            usable = usable or _is_header(columns, wanted)
+            yield f"{path}, {place}", {name: values[at] for name, at in columns.items()}
+    if not usable:
+        raise InputError(f"{path} needs the keys {_named(wanted)}.")
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _csv_rows(path: Path, text: str, wanted: _Wanted) -> Iterator[tuple[str, dict[str, Any]]]:
+    delimiter, title_rows, header = _find_header(path, text, wanted)
+    columns = _columns(header, str(path))
+    lines = islice(io.StringIO(text), title_rows + 1, None)
+    # Strict, because an unclosed quote would silently swallow the rows below it.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        place = f"{path}, line {title_rows + reader.line_num + 2}"
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            raise InputError(f"{place} is not valid CSV ({error}). Check its quotes.") from None
+        if cells is None:
+            return
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{place} has more cells than the header. Quote any text that holds {delimiter!r}."
+            )
+        if cells != header:
+            yield place, {name: cells[at] for name, at in columns.items() if at < len(cells)}
+
+
+def _find_header(path: Path, text: str, wanted: _Wanted) -> tuple[str, int, list[str]]:
+    """The header shows the delimiter too, which the texts below it would only confuse."""
+    for number, line in enumerate(islice(io.StringIO(text), _TITLE_ROWS)):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
+            if _is_header(_columns(cells, str(path)), wanted):
+                return delimiter, number, cells
+    raise InputError(f"{path} needs a header row with the columns {_named(wanted)}.")
+
+
+def _named(wanted: _Wanted) -> str:
+    return " and ".join(
+        first + (f" (or {' or '.join(rest)})" if rest else "") for first, *rest in wanted
+    )
+
+
+def _is_header(columns: dict[str, int], wanted: _Wanted) -> bool:
+    return all(any(name in columns for name in group) for group in wanted)
+
+
+def _columns(header: list[str], place: str) -> dict[str, int]:
+    plain = [re.sub(r"[\W_]", "", name.casefold()) for name in header]
+    found = {}
+    for name, spellings in _COLUMNS.items():
+        if spelling := next((one for one in spellings if one in plain), None):
+            if plain.count(spelling) > 1:
+                raise InputError(f"{place} has two columns named {name}. Keep one.")
+            found[name] = plain.index(spelling)
+    return found
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value).strip()
+
+
+def _yes_or_no(value: Any, place: str) -> float:
+    word = _text(value).casefold().removesuffix("\ufe0f")
+    for words, meaning in ((_YES, 1.0), (_NO, 0.0), (_BLANK, math.nan)):
+        if words.fullmatch(word):
+            return meaning
+    raise InputError(
+        f"{place}: {value!r:.60} is not a label. Write yes or no, or leave it empty. "
+        "A grade goes in a column named quality."
+    )
+
+
+def _number(value: Any, place: str) -> float:
+    word = _text(value).casefold()
+    if _BLANK.fullmatch(word):
+        return math.nan
+    try:
+        number = float(word.removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{place}: the quality {value!r:.60} is not a number.")
+    return number / 100 if word.endswith("%") else number

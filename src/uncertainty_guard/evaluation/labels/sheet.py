@@ -1,0 +1,152 @@
+"""Draws a random sample of drafts as a sheet, for a person, references or a judge to fill in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.files import FilePath, FilePaths, as_paths, new_file, require_free
+from uncertainty_guard.core.record import Record
+from uncertainty_guard.evaluation.labels.join import load_labelled
+from uncertainty_guard.evaluation.labels.match import matches
+from uncertainty_guard.evaluation.labels.read import read_references, reference_key
+from uncertainty_guard.evaluation.logs.entries import answer_text, find_logs
+from uncertainty_guard.evaluation.logs.frames import DELIVERS_DRAFT
+from uncertainty_guard.evaluation.spreadsheets import write_csv
+
+USUAL_SIZE = 200
+
+_LONGEST_CELL = 30_000
+"""Excel spills a cell of over 32,767 characters into the rows below."""
+
+
+def label(
+    logs: FilePaths,
+    output: FilePath,
+    labels: FilePaths | None = None,
+    *,
+    size: int | None = None,
+    seed: int = 0,
+    match: bool = False,
+    judge: Any = None,
+    references: FilePath | None = None,
+    all_answers: bool = False,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Write a CSV sheet of `size` random prompts that `labels` do not cover yet, and return it.
+
+    Its `correct` column is left empty, or filled by `match` or by `judge`: a litellm model name,
+    litellm_params or a chat model. `size` is 200 unless given, and everything with `match`.
+    `all_answers` adds rows for routed replies and peers. Warnings are in `frame.attrs["warnings"]`.
+    """
+    if match and judge is not None:
+        raise SettingsError("Choose matching or a judge, not both.")
+    if (size is not None and size < 1) or not 0 <= seed < 2**32:
+        raise SettingsError("The size is at least 1, and the seed from 0 to 4,294,967,295.")
+    if Path(output).suffix.lower() != ".csv":
+        raise InputError(f"{output} must end in .csv.")
+    require_free(output, overwrite, [*find_logs(logs), *as_paths(labels), *as_paths(references)])
+    data = load_labelled(logs, labels, texts=True)
+    warnings = list(data.warnings)
+    known = read_references(Path(references), warnings) if references else {}
+    rows = _candidates(data.drafts, bool(as_paths(labels)), warnings)
+    rows = rows.assign(references=[_references(row, known) for row in rows.itertuples()])
+    if match or references:
+        _check_references(rows["references"].map(bool), warnings)
+    if match:
+        rows = rows[rows["references"].map(bool)]
+    size = size or (len(rows) if match else USUAL_SIZE)
+    rows = rows.sample(min(size, len(rows)), random_state=seed)
+    records = dict(data.log.records(rows.index))
+    sheet = pd.DataFrame(
+        line
+        for row, given in rows["references"].items()
+        for line in _lines(records[row], given, all_answers)
+    )
+    # Opened first, so that a folder which cannot be written costs no call to a judge.
+    with new_file(output, overwrite) as draft:
+        draft.touch()
+        sheet = _filled(sheet, match, judge, warnings)
+        write_csv(draft, list(sheet), (map(_cell, line) for line in sheet.itertuples(index=False)))
+    sheet.attrs["warnings"] = warnings
+    return sheet
+
+
+def _candidates(drafts: pd.DataFrame, has_labels: bool, warnings: list[str]) -> pd.DataFrame:
+    if drafts.empty:
+        raise InputError("Every record in the log was skipped, so there is no draft to label.")
+    rows = drafts[drafts["texts"] != "dropped"]
+    if rows.empty:
+        raise InputError("The log's texts were dropped, so there is no draft to read.")
+    if dropped := len(drafts) - len(rows):
+        warnings.append(f"Records left out because their texts were dropped: {dropped:,}.")
+    if has_labels:
+        rows = rows[~rows["prompt_hash"].isin(drafts["prompt_hash"][drafts["correct"].notna()])]
+    if rows.empty:
+        raise InputError("Every prompt in the log has a label already.")
+    return rows.drop_duplicates("prompt_hash")
+
+
+def _references(row: Any, known: dict[str, list[str]]) -> list[str]:
+    by_id, by_question = reference_key("id", row.id), reference_key("question", row.question)
+    return known.get(by_id) or known.get(by_question) or list(filter(str.strip, row.gold or ()))
+
+
+def _check_references(found: pd.Series, warnings: list[str]) -> None:
+    if not found.any():
+        raise InputError(
+            "No draft has a reference answer. Give --references FILE, with the columns reference "
+            "and either id or question, as those stand in the log."
+        )
+    if not found.all():
+        warnings.append(f"Prompts with no reference answer: {(~found).sum():,}.")
+
+
+def _lines(record: Record, references: list[str], all_answers: bool) -> Iterator[dict[str, Any]]:
+    """The score and the action are left out, so that they cannot sway a label."""
+    evidence = record.evidence
+    answers = {"draft": evidence.draft}
+    if all_answers:
+        if record.reply and record.verdict.action not in ("abstain", *DELIVERS_DRAFT):
+            answers["reply"] = record.reply
+        answers |= {f"peer: {name}": some[0] for name, some in evidence.peers.items() if some}
+    prompt = "\n".join(f"{one.get('role')}: {one.get('content')}" for one in evidence.prompt)
+    for whose, answer in answers.items():
+        yield {
+            "id": record.verdict.id,
+            "answer_of": whose,
+            "question": evidence.question,
+            "answer": answer_text(answer),
+            "correct": "",
+            "labelled_by": "",
+            "reference": references,
+            "prompt": "" if prompt == f"user: {evidence.question}" else prompt,
+        }
+
+
+def _filled(sheet: pd.DataFrame, match: bool, judge: Any, warnings: list[str]) -> pd.DataFrame:
+    grades: list[bool | None] = [None] * len(sheet)
+    source = "match"
+    if match:
+        grades = list(map(matches, sheet["answer"], sheet["reference"]))
+    elif judge is not None:
+        from uncertainty_guard.evaluation.labels.judge import Case, Judge
+
+        grader = Judge(judge)
+        cases = [Case(r.prompt or r.question, r.answer, r.reference) for r in sheet.itertuples()]
+        grades, source = grader.grade(cases, warnings), f"judge: {grader.name}"
+    return sheet.assign(
+        correct=[{True: "yes", False: "no", None: ""}[grade] for grade in grades],
+        labelled_by=["" if grade is None else source for grade in grades],
+        reference=sheet["reference"].map("\n".join),
+    )
+
+
+def _cell(text: str) -> str:
+    """The end of a long text is kept too, as that is where a question or a conclusion stands."""
+    half = _LONGEST_CELL // 2
+    return text if len(text) <= _LONGEST_CELL else f"{text[:half]} [cut] {text[-half:]}"

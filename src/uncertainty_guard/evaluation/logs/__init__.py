@@ -1,0 +1,1 @@
+"""Reads logs and recorded answers, and scores them."""

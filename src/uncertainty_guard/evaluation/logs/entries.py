@@ -1,0 +1,172 @@
+"""Finds log files and reads, from each line, only what evaluation needs."""
+
+from __future__ import annotations
+
+import glob
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, Literal, cast
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.evidence import ToolCall
+from uncertainty_guard.core.files import FilePaths, as_paths, first_problem
+from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, Settings
+from uncertainty_guard.core.verdict import Outcome, Status
+from uncertainty_guard.evaluation.logs.recorded import BadLine, _lines
+
+_IN_A_FOLDER = ("*.jsonl", "*.jsonl.gz", "*.jsonl.[0-9]*")
+
+
+class _Part(BaseModel):
+    """Unknown keys are ignored. Skipping tokens and logprobs is what makes reading quick."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class _Answer(_Part):
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    correct: bool | None = None
+
+
+class _Evidence(_Part):
+    question: str
+    draft: _Answer
+    peers: dict[str, tuple[_Answer, ...]] = Field(default_factory=dict)
+
+
+class _Reason(_Part):
+    code: str
+    source: str | None = None
+
+
+class _Step(_Part):
+    route: str
+    outcome: Outcome
+    score: float | None = None
+
+
+class _Counts(_Part):
+    peers: dict[str, int] = Field(default_factory=dict)
+
+
+class Spending(_Part):
+    """None is unknown, which a sum must not take for zero."""
+
+    calls: float | None = None
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    seconds: float | None = None
+    money: float | None = None
+
+
+class _Cost(Spending):
+    by_model: dict[str, Spending] = Field(default_factory=dict)
+
+
+class _Verdict(_Part):
+    id: str
+    status: Status
+    score: float | None
+    method: str
+    threshold: float | None
+    action: str
+    scores: dict[str, float | None] = Field(default_factory=dict)
+    steps: tuple[_Step, ...] = ()
+    reasons: tuple[_Reason, ...] = ()
+    counts: _Counts = Field(default_factory=_Counts)
+    error_probability: float | None = None
+    cost: _Cost | None = None
+
+
+class Entry(_Part):
+    """The part of a `Record` that goes into tables."""
+
+    format: Literal[1]
+    verdict: _Verdict
+    time: str | None = None
+    settings: Settings
+    prompt_hash: str
+    texts: str = "kept"
+    evidence: _Evidence
+    correct: bool | None = None
+    quality: float | None = None
+    gold: tuple[str, ...] | None = None
+    stronger: _Answer | None = None
+
+
+def answer_text(answer: Any) -> str:
+    """An answer as one text, with its tool calls."""
+    calls = (f"{call.name}({json.dumps(call.args, ensure_ascii=False)})" for call in answer.calls)
+    return "\n".join(filter(None, (answer.text, *calls)))
+
+
+def find_logs(logs: FilePaths) -> list[Path]:
+    """Each of `logs` is a file, a folder or a glob. A file that is named twice is read once."""
+    found: dict[Path, Path] = {}
+    for path in as_paths(logs):
+        if path.is_dir():
+            matches = [file for pattern in _IN_A_FOLDER for file in path.glob(pattern)]
+        elif path.exists():
+            matches = [path]
+        else:
+            matches = [Path(name) for name in glob.glob(str(path), recursive=True)]
+        files = [file for file in sorted(matches) if file.is_file() and file.suffix != ".lock"]
+        if not files and path.is_dir():
+            raise InputError(f"The folder {path} holds no .jsonl or .jsonl.gz file.")
+        if not files:
+            raise InputError(f"There is no log file at {path}.")
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    if not found:
+        raise InputError("No log was given.")
+    return list(found.values())
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str] | BadLine]:
+    number = 0
+    with cast(IO[bytes], gzip.open(path) if path.suffix == ".gz" else path.open("rb")) as file:
+        try:
+            for number, line in enumerate(_lines(file), start=1):
+                try:
+                    if line is None:
+                        yield BadLine(number, f"it is over {MAX_LINE_BYTES // 2**20} MiB long")
+                    elif text := line.decode("utf-8-sig").strip():
+                        yield number, text
+                except UnicodeDecodeError:
+                    yield BadLine(number, "it is torn, or is not UTF-8 text")
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            yield BadLine(number + 1, "the gzip data is damaged or cut short from here on")
+
+
+def read_entries(path: Path) -> Iterator[tuple[int, Entry] | BadLine]:
+    for line in numbered_lines(path):
+        if isinstance(line, BadLine):
+            yield line
+            continue
+        number, text = line
+        try:
+            yield number, Entry.model_validate_json(text)
+        except ValidationError as error:
+            yield BadLine(number, _cause(error, text, f"{path}, line {number}"))
+
+
+def _cause(error: ValidationError, text: str, place: str) -> str:
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        torn = "EOF" in first["msg"] and text.startswith('{"')
+        return "it is torn: the record stops short" if torn else "it is not one whole JSON object"
+    if first["loc"] == ("format",) and first["type"] != "missing":
+        # Not a line to pass over: a result from the older records alone would mislead.
+        raise InputError(
+            f"{place} has log format {first['input']!r:.40}, and this release reads format "
+            f"{FORMAT}. Upgrade uncertainty-guard."
+        )
+    if first["loc"] in ((), ("format",)):
+        return "it is not a log record (recorded answers go through `score` first)"
+    return first_problem(error)

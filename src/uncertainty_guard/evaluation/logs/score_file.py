@@ -1,0 +1,88 @@
+"""Scores a file of rows into a log. One process and each of Ray's workers run the same code."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+from typing import IO
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.record import Record
+from uncertainty_guard.evaluation.logs.recorded import BadLine, Row, read_rows
+
+ScoreRow = Callable[[Row | Record], Record]
+
+GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
+DAMAGED_GZIP = "the gzip data is damaged or cut short from here on"
+
+
+@dataclass
+class Tally:
+    statuses: Counter[str] = field(default_factory=Counter)
+    accepted: int = 0
+    bad_lines: list[BadLine] = field(default_factory=list)
+    similarity_failure: str | None = None
+    """The first one's message, since a count of unscored rows does not say what to mend."""
+
+    @property
+    def rows(self) -> int:
+        return self.statuses.total()
+
+    @classmethod
+    def of(cls, result: Record | BadLine) -> Tally:
+        if isinstance(result, BadLine):
+            return cls(bad_lines=[result])
+        verdict = result.verdict
+        failures = (one.message for one in verdict.reasons if one.code == "similarity_failed")
+        return cls(Counter([verdict.status]), int(verdict.confident), [], next(failures, None))
+
+    @classmethod
+    def from_json(cls, text: str) -> Tally:
+        statuses, accepted, bad_lines, failure = json.loads(text)
+        return cls(Counter(statuses), accepted, [BadLine(*bad) for bad in bad_lines], failure)
+
+    def to_json(self) -> str:
+        bad_lines = [astuple(bad) for bad in self.bad_lines]
+        return json.dumps([self.statuses, self.accepted, bad_lines, self.similarity_failure])
+
+    def add(self, other: Tally) -> None:
+        self.statuses += other.statuses
+        self.accepted += other.accepted
+        self.bad_lines += other.bad_lines
+        self.similarity_failure = self.similarity_failure or other.similarity_failure
+
+
+def score_file(
+    source: Path, score: ScoreRow, open_log: Callable[[], IO[bytes]], lines_before: int = 0
+) -> Iterator[Tally]:
+    """A tally for each row. The log opens at the first good one: a wrong input costs no log."""
+    log = None
+    try:
+        for result in _results(source, score, lines_before):
+            if isinstance(result, Record):
+                log = log or open_log()
+                log.write(result.to_line())
+            yield Tally.of(result)
+    finally:
+        if log:
+            log.close()
+
+
+def _results(source: Path, score: ScoreRow, lines_before: int) -> Iterator[Record | BadLine]:
+    line = 0
+    try:
+        for item in read_rows(source):
+            line = item.line if isinstance(item, BadLine) else item[0]
+            try:
+                if isinstance(item, BadLine):
+                    raise InputError(item.cause)
+                yield score(item[1])
+            except InputError as error:
+                yield BadLine(lines_before + line, str(error))
+    except GZIP_ERRORS:
+        yield BadLine(lines_before + line + 1, DAMAGED_GZIP)

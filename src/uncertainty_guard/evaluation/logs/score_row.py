@@ -1,0 +1,106 @@
+"""Scores recorded answers, or a log again. No language model is called."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import replace
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.record import (
+    SCORING_REVISION,
+    Record,
+    Settings,
+    context_setting,
+    prompt_hash,
+)
+from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.evaluation.logs.recorded import Row
+from uncertainty_guard.scoring.adaptive import replay, stopping_thresholds
+from uncertainty_guard.scoring.best_sample import Choice, choose_answer
+from uncertainty_guard.scoring.compare import Comparer
+from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.similarity.catalog import model_revisions
+
+_REDACTED = Reason("redacted", "The texts were redacted, so their differences may be hidden.")
+
+
+def score_row(
+    row: Row | Record, scorer: Scorer, answer: Choice = "draft", waves: bool = False
+) -> Record:
+    """With `waves`, only the answers that adaptive sampling would have asked for are scored."""
+    if isinstance(row, Record) and row.verdict.status == "skipped":
+        return row
+    record = (
+        _rescored(row, scorer, answer) if isinstance(row, Record) else _new(row, scorer, answer)
+    )
+    evidence, settings = record.evidence, record.settings
+    comparer = Comparer(scorer.similarity, evidence)
+    if waves and settings.adaptive:
+        raise InputError("it was sampled adaptively already, so it lacks the answers to replay")
+    if waves:
+        stops_at = stopping_thresholds(scorer, bool(evidence.peers), bool(evidence.samples))
+        settings = replace(settings, adaptive="waves", stops_at=stops_at)
+        evidence = replay(scorer, evidence, comparer)[0]
+    verdict = scorer.score(evidence, record.verdict.id, comparer)
+    return replace(record, settings=settings, evidence=evidence, verdict=verdict)
+
+
+def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:
+    evidence, chosen = choose_answer(row.evidence(), answer)
+    return Record(
+        settings=Settings(
+            model=None,
+            peers=tuple(row.peers),
+            samples=len(row.samples),
+            peer_samples=max(map(len, row.peers.values()), default=0),
+            method=scorer.method,
+            similarity=scorer.similarity.name,
+            min_peers=scorer.min_peers,
+            answer=answer,
+            context=context_setting(evidence.context) if scorer.reads_claims else None,
+            scoring_revision=SCORING_REVISION,
+            model_revisions=model_revisions(scorer.similarity.name),
+        ),
+        prompt_hash=prompt_hash(evidence),
+        evidence=evidence,
+        verdict=_to_be_scored(str(uuid.uuid4() if row.id is None else row.id)),
+        id=row.id,
+        # The row's labels are about its draft, and say nothing of a sample put in its place.
+        correct=evidence.draft.correct,
+        quality=row.quality if chosen is None else None,
+        gold=row.gold,
+        stronger=row.stronger.plain() if row.stronger else None,
+    )
+
+
+def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
+    if record.texts == "dropped":
+        raise InputError("its texts were dropped when it was logged, so it cannot be scored again")
+    evidence, chosen = choose_answer(record.evidence, answer)
+    if record.texts == "redacted" and _REDACTED not in evidence.failures:
+        evidence = replace(evidence, failures=(*evidence.failures, _REDACTED))
+    context = record.settings.context or context_setting(evidence.context)
+    settings = replace(
+        record.settings,
+        method=scorer.method,
+        similarity=scorer.similarity.name,
+        min_peers=scorer.min_peers,
+        # These scores are not the ones that decided when to stop.
+        stops_at=None,
+        context=context if scorer.reads_claims else None,
+        scoring_revision=SCORING_REVISION,
+        model_revisions=model_revisions(scorer.similarity.name),
+    )
+    verdict_id = record.verdict.id
+    if chosen is not None:
+        # Another answer is judged now, so neither its labels nor the id they join by carry over.
+        record = replace(record, correct=evidence.draft.correct, quality=None)
+        settings, verdict_id = replace(settings, answer=answer), f"{verdict_id}:{answer}"
+    verdict = _to_be_scored(verdict_id)
+    return replace(
+        record, settings=settings, evidence=evidence, verdict=verdict, attempts=(), reply=None
+    )
+
+
+def _to_be_scored(verdict_id: str) -> Verdict:
+    return Verdict(verdict_id, "unscored", None, "", None, "", "abstain")

@@ -1,0 +1,202 @@
+"""Builds the engine from the settings, and refuses those that cannot work together."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from uncertainty_guard.check.sampler import Gatherer
+from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.evidence import MODEL
+from uncertainty_guard.core.record import SCORING_REVISION, Settings, context_setting
+from uncertainty_guard.estimators.inputs import Need
+from uncertainty_guard.estimators.methods import METHODS
+from uncertainty_guard.guard.engine import Engine
+from uncertainty_guard.guard.settings import GuardSettings
+from uncertainty_guard.models.client import Source
+from uncertainty_guard.models.health import Health
+from uncertainty_guard.models.limits import Limiter
+from uncertainty_guard.routes.ladder import as_ladder
+from uncertainty_guard.scoring.adaptive import require_stoppable, stopping_thresholds
+from uncertainty_guard.scoring.policy import Policy
+from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
+from uncertainty_guard.similarity.catalog import model_revisions, resolve_similarity
+
+_TOP_LOGPROBS = 5
+_DEVICE = re.compile(r"(cpu|cuda|mps|xpu|npu|hpu|xla)(:\d+)?|onnx")
+_FROM_SAMPLE_LOGPROBS = {Need.SAMPLE_LOGPROBS, Need.SAMPLE_RELEVANCE}
+_FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
+_FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS, Need.PEER_VOICE}
+
+
+def build_engine(given: GuardSettings) -> Engine:
+    policy = load_policy(given)
+    if given.context is None and policy and policy.recorded and policy.settings.context:
+        # The rows that it was made from declared their context, which a live prompt now holds.
+        given = GuardSettings.model_construct(**{**vars(given), "context": True})
+    model, peers = _source(given.model), _named(given.peers)
+    usual = 0 if given.method == "claim_context" else 2 if peers else 5
+    samples = usual if given.samples is None else given.samples
+    voices = bool(peers), bool(samples)
+    if peers and given.min_peers > len(peers):
+        raise SettingsError(f"min_peers is {given.min_peers}. Lower it to {len(peers)} or less.")
+    scorer = _scorer(given, *voices)
+    settings = Settings(
+        model=model.name,
+        peers=tuple(peers),
+        samples=samples,
+        peer_samples=given.peer_samples,
+        method=given.method,
+        similarity=scorer.similarity.name,
+        min_peers=given.min_peers,
+        sample_temperature=given.sample_temperature,
+        answer=given.answer,
+        adaptive=given.adaptive,
+        stops_at=stopping_thresholds(scorer, *voices) if given.adaptive else None,
+        context=context_setting(given.context),
+        scoring_revision=SCORING_REVISION,
+        model_revisions=model_revisions(scorer.similarity.name),
+    )
+    if policy:
+        if given.adaptive:
+            # Stopping by the new threshold would give other scores than those it was tested on.
+            settings = replace(settings, stops_at=policy.settings.stops_at)
+        policy.require(settings)
+        policy.warn_if_stale(settings)
+        scorer = replace(scorer, method=policy.method, thresholds={policy.method: policy.threshold})
+    deciding = scorer.candidates(*voices)
+    for method in (*deciding, *scorer.also_score):
+        _require_evidence(method, given, samples - (given.answer != "draft"))
+    if given.context and not scorer.reads_claims:
+        raise SettingsError(
+            f"{deciding[0]} compares whole answers, and would not read the context. Leave "
+            "context= out, or give the method, threshold or policy of a claim_* method."
+        )
+    if given.adaptive and given.answer != "draft":
+        raise SettingsError("answer= chooses among all the samples. Leave adaptive= out.")
+    for method in deciding:
+        if given.adaptive:
+            require_stoppable(method)
+        if scorer.threshold(method) is None:
+            raise SettingsError(
+                f"{method} has no default threshold. Give threshold=, or calibrate a policy."
+            )
+    needs = {need for name in (*deciding, *scorer.also_score) for need in METHODS[name].needs}
+    on_uncertain = as_ladder(given.on_uncertain, "on_uncertain")
+    unscored = given.on_unscored
+    return Engine(
+        Gatherer(
+            model,
+            peers,
+            samples,
+            given.peer_samples,
+            given.sample_temperature,
+            given.timeout,
+            *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
+            health={name: Health(given.peer_rest) for name in peers},
+            adaptive=given.adaptive,
+            use_n=given.use_n,
+        ),
+        scorer,
+        settings,
+        on_uncertain,
+        on_uncertain if unscored is None else as_ladder(unscored, "on_unscored"),
+        Limiter(given.max_concurrency),
+        policy,
+        given.check_rate,
+        given.context,
+    )
+
+
+def load_policy(given: GuardSettings) -> Policy | None:
+    if given.policy is not None and given.threshold is not None:
+        raise SettingsError(
+            "A policy holds its own threshold. Give policy= or threshold=, not both."
+        )
+    if given.policy is None or isinstance(given.policy, Policy):
+        return given.policy
+    if not isinstance(given.policy, str | os.PathLike):
+        raise SettingsError("policy takes a Policy, or the path of a file made by `calibrate`.")
+    try:
+        return Policy.load(given.policy)
+    except InputError as error:
+        raise SettingsError(str(error)) from None
+
+
+def _source(model: Any) -> Source:
+    source = Source(model)
+    if any(isinstance(inner, GuardSettings) for inner in source.chat_models):
+        raise SettingsError(
+            "A guard cannot be the model or a peer of another. Give its own model, or put it "
+            "on the ladder as Escalate(guard)."
+        )
+    return source
+
+
+def _named(peers: Sequence[Any]) -> dict[str, Source]:
+    named: dict[str, Source] = {}
+    for source in map(_source, peers):
+        name, number = source.name, 1
+        while name in named or name == MODEL:
+            name = f"{source.name}#{(number := number + 1)}"
+        named[name] = source
+    return named
+
+
+def _scorer(given: GuardSettings, has_peers: bool, has_samples: bool) -> Scorer:
+    if given.device is not None and not _DEVICE.fullmatch(given.device):
+        raise SettingsError(f"Unknown device {given.device!r}. Use cpu, cuda[:N], mps or onnx.")
+    scorer = Scorer(
+        resolve_similarity(given.similarity, given.device),
+        given.method,
+        given.threshold if isinstance(given.threshold, dict) else {},
+        given.min_peers,
+        tuple(given.also_score),
+        given.explain,
+        by_claims=auto_reads_claims(given.threshold, given.context is not None),
+    )
+    deciding = scorer.candidates(has_peers, has_samples)
+    if scorer.thresholds and not set(scorer.thresholds) & set(deciding):
+        raise SettingsError(
+            f"threshold must name the method that decides: {' or '.join(deciding)}."
+        )
+    if given.threshold is None or isinstance(given.threshold, dict):
+        return scorer
+    if len(deciding) > 1 and not scorer.by_claims:
+        both = ", ".join(f'"{method}": ...' for method in deciding)
+        raise SettingsError(
+            "Without peers, auto picks its method by whether logprobs come back, and a threshold "
+            f'belongs to one method. Name one, as in method="{deciding[-1]}", or give '
+            f"threshold={{{both}}}."
+        )
+    return replace(scorer, thresholds=dict.fromkeys(deciding, given.threshold))
+
+
+def _require_evidence(method: str, given: GuardSettings, samples: int) -> None:
+    needs = set(METHODS[method].needs)
+    if Need.CONTEXT in needs:
+        if not given.context:
+            raise SettingsError(
+                f"{method} needs a context. Give context=True or a function. Raise samples by 1, "
+                "or add peers, to check without one."
+            )
+        return
+    if needs & _FROM_PEERS and not given.peers:
+        raise SettingsError(f'{method} needs peers. Add peers=[...], or use method="auto".')
+    least = 2 if Need.TWO_SAMPLES in needs else bool(needs - _FROM_PEERS - _FROM_DRAFT_LOGPROBS)
+    if samples < least:
+        raise SettingsError(f"{method} needs more samples. Raise samples by {least - samples}.")
+
+
+def _logprob_options(
+    needs: set[Need], chooses_a_sample: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What to add to the draft's request, and to each sample's."""
+    asked: dict[str, Any] = {"logprobs": True}
+    if Need.ENTROPIES in needs:
+        asked["top_logprobs"] = _TOP_LOGPROBS
+    of_samples = chooses_a_sample or needs & _FROM_SAMPLE_LOGPROBS
+    return asked if needs & _FROM_DRAFT_LOGPROBS else {}, asked if of_samples else {}

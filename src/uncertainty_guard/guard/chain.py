@@ -1,0 +1,143 @@
+"""The runnable that `guard.wrap(chain)` gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import var_child_runnable_config
+from pydantic import BaseModel
+
+from uncertainty_guard.check.replies import read_answer, read_calls, visible_text
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.check.sampler import in_hand
+from uncertainty_guard.core.errors import AbstentionError, SettingsError
+from uncertainty_guard.core.verdict import METADATA_KEY, Reason, Verdict
+from uncertainty_guard.guard.chain_data import find, put, question_in, with_verdict
+from uncertainty_guard.guard.chain_trace import (
+    ModelCall,
+    Watcher,
+    is_part_of,
+    mostly_within,
+    values_within,
+)
+from uncertainty_guard.guard.engine import Engine, Scope
+from uncertainty_guard.models.messages import last_user_text
+from uncertainty_guard.models.output_spec import Contract
+from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
+from uncertainty_guard.routes.abstain import abstention
+from uncertainty_guard.tracing.callbacks import Run
+
+_NO_PROMPT = Reason(
+    "no_prompt", "No LangChain model in the chain gave this answer, so no prompt can be repeated."
+)
+_NOT_ALL_SAID = Reason(
+    "no_prompt", "No one reply of a model holds all of this object. Name a part of it with answer=."
+)
+
+
+@dataclass(frozen=True)
+class GuardedChain:
+    engine: Engine
+    chain: Runnable[Any, Any]
+    answer: str | None
+    question: str | Callable[[Any], str] | None
+    ignored_fields: tuple[str, ...]
+
+    def runnable(self) -> Runnable[Any, Any]:
+        if not isinstance(self.chain, Runnable):
+            raise SettingsError(
+                "wrap takes a runnable. For a function, use RunnableLambda(function)."
+            )
+
+        def run(given: Any, config: RunnableConfig) -> Any:
+            return block_on(self._run(BLOCKING, given, config))
+
+        async def arun(given: Any, config: RunnableConfig) -> Any:
+            return await self._run(ASYNC, given, config)
+
+        return RunnableLambda(run, arun, name="UncertaintyGuard")
+
+    async def _run(self, io: Runtime, given: Any, config: RunnableConfig) -> Any:
+        run, watcher = Run(config, None), Watcher()
+        path = self.answer.split(".") if self.answer else []
+        question = question_in(given, self.question)
+        # A graph adds the ambient callbacks to those it is given, and would stream its draft.
+        ambient = var_child_runnable_config.set(inner := run.inner_config(watcher))
+        try:
+            output = await io.invoke(self.chain, given, inner)
+        finally:
+            var_child_runnable_config.reset(ambient)
+        answer = find(output, path)
+        call = watcher.behind(answer)
+        request, draft = _as_request(answer, call, question)
+        if isinstance(answer, Mapping) and not path and not request.replaceable:
+            keys = ", ".join(map(str, answer))
+            raise SettingsError(
+                f"The chain gave a dict. Name its answer with answer=, from: {keys}."
+            )
+        request = replace(request, ignored_fields=self.ignored_fields)
+        scope = Scope(obstacle=_obstacle(answer, call, request))
+        try:
+            reply = await self.engine.check(io, run, request, scope, in_hand(draft))
+        except AbstentionError as error:
+            reply = abstention(error.verdict)
+        output = put(output, path, _like(answer, reply, draft, request))
+        return with_verdict(output, not path, reply.response_metadata[METADATA_KEY])
+
+
+def _obstacle(answer: Any, call: ModelCall | None, request: Request) -> Reason | None:
+    if call is None:
+        return _NO_PROMPT
+    # A text is judged as it stands. An object is judged by the reply, which must hold all of it.
+    if isinstance(answer, str | AIMessage):
+        return None
+    if calls := read_answer(call.reply, request.portable)[0].calls:
+        is_said = any(is_part_of(answer, one.args) for one in calls)
+        is_said = is_said or answer == [one.args for one in calls]
+    else:
+        is_said = values_within(answer, call.reply)
+    return None if is_said else _NOT_ALL_SAID
+
+
+def _as_request(
+    answer: Any, call: ModelCall | None, question: str | None
+) -> tuple[Request, AIMessage]:
+    """What the model was asked, and the message that stands for the chain's answer."""
+    call = call or ModelCall([HumanMessage(question or "")], {}, AIMessage(""))
+    draft, contract = call.reply, Contract().portable(call.params)
+    replaceable = True
+    if isinstance(answer, AIMessage):
+        draft = answer
+    elif not isinstance(answer, str):
+        as_json = replace(contract, json_text=True)
+        calls = read_answer(draft, as_json)[0].calls
+        contract = as_json if calls else contract
+        # Another model's reply can take its place only if no parser of the chain's is needed.
+        replaceable = len(calls) == 1 and (isinstance(answer, BaseModel) or answer == calls[0].args)
+    elif contract.forbids_prose and mostly_within(answer, draft):
+        replaceable = False
+    elif answer.strip() != visible_text(draft).strip():
+        # What is delivered is judged, even if a parser cut or added to the model's words.
+        draft = AIMessage(answer, response_metadata=draft.response_metadata)
+    stop = {"stop": call.params["stop"]} if call.params.get("stop") else {}
+    question = question or last_user_text(call.messages)
+    return Request(call.messages, question, contract, stop, replaceable=replaceable), draft
+
+
+def _like(answer: Any, reply: AIMessage, draft: AIMessage, request: Request) -> Any:
+    """The reply, in the form in which the chain gave its answer."""
+    verdict = Verdict.of(reply)
+    if isinstance(answer, AIMessage):
+        return reply
+    if verdict.action == "abstain" and not isinstance(answer, str):
+        raise AbstentionError(verdict)
+    if (reply.content, reply.tool_calls) == (draft.content, draft.tool_calls):
+        return answer
+    if isinstance(answer, str):
+        return visible_text(reply)
+    args = read_calls(reply, request.portable)[0].args
+    return type(answer).model_validate(args) if isinstance(answer, BaseModel) else args

@@ -1,0 +1,295 @@
+"""UncertaintyGuard: the engine, in the shape of a LangChain chat model."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Literal, Self
+
+from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.utils.uuid import uuid7
+from pydantic import ConfigDict, PrivateAttr, ValidationError
+
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.check.sampler import OnChunk
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.verdict import METADATA_KEY
+from uncertainty_guard.guard import streaming, structured
+from uncertainty_guard.guard.build import build_engine
+from uncertainty_guard.guard.chain import GuardedChain
+from uncertainty_guard.guard.engine import Engine, Scope
+from uncertainty_guard.guard.settings import GuardSettings, settings_error
+from uncertainty_guard.models.litellm.loop import close_litellm
+from uncertainty_guard.models.messages import last_user_text
+from uncertainty_guard.models.output_spec import Contract, Structured
+from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on, iterate_blocking
+from uncertainty_guard.models.wrappers import chat_models
+from uncertainty_guard.tracing.callbacks import Run
+
+
+@dataclass
+class _Call:
+    """One call's state. LangChain passes no config to `_generate`, so a copy of the guard does."""
+
+    config: RunnableConfig
+    reply: AIMessage | None = None
+
+    def finish(self, message: Any) -> Any:
+        """The guard's own run reports no usage, or callbacks would count the reply twice."""
+        if self.reply is None or METADATA_KEY not in message.response_metadata:
+            return message
+        if streaming.RETRACT_KEY in message.response_metadata and type(message) is AIMessage:
+            return self.reply.model_copy(update={"id": message.id})
+        return message.model_copy(update={"usage_metadata": self.reply.usage_metadata})
+
+
+class UncertaintyGuard(GuardSettings, BaseChatModel):
+    """A chat model that checks `model`'s answers against samples and peers before it replies.
+
+    The verdict is in `reply.response_metadata["uncertainty"]`; `Verdict.of(reply)` types it.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    cache: Literal[False] = False
+    """A cached reply would bring another check's verdict. Cache the model instead."""
+
+    stop: list[str] | None = None
+    max_tokens: int | None = None
+    """These two go with each call to the model, as if bound to the guard."""
+    streaming: bool = False
+    """As on other chat models: `invoke` also sends the reply to token callbacks."""
+
+    _engine: Engine = PrivateAttr()
+    _contract: Contract = PrivateAttr(default_factory=Contract)
+    _scope: Scope = PrivateAttr(default_factory=Scope)
+    _call: _Call | None = PrivateAttr(default=None)
+
+    def __init__(self, model: Any = None, **settings: Any) -> None:
+        try:
+            super().__init__(**({} if model is None else {"model": model}), **settings)
+        except ValidationError as error:
+            raise settings_error(error, GuardSettings.model_fields) from None
+        self._engine = build_engine(self)
+        self.profile = self.profile or self._primary.profile
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in GuardSettings.model_fields:
+            raise SettingsError(f"{name} is fixed. Use guard.model_copy(update={{{name!r}: ...}}).")
+        super().__setattr__(name, value)
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return list(self._identifying_params.items())
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        if not update or not set(update) & set(GuardSettings.model_fields):
+            return super().model_copy(update=update, deep=deep)
+        kept = {name: getattr(self, name) for name in self.model_fields_set - {"profile"}}
+        return type(self)(**kept | dict(update))._with(_contract=self._contract)
+
+    @property
+    def model_name(self) -> str:
+        return self._engine.gatherer.model.name
+
+    def warmup(self) -> None:
+        """Do imports and load the local models now, so that the first caller does not wait."""
+        self._engine.load(in_every_language=True)
+        _exempt_loaded_objects_from_collection()
+
+    def close(self) -> None:
+        """Let requests through litellm finish, then free its thread and connections.
+
+        They are shared by all guards, and open again when one next needs them.
+        """
+        close_litellm()
+
+    def __enter__(self) -> Self:
+        self.warmup()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def wrap(
+        self,
+        chain: Runnable[Any, Any],
+        *,
+        answer: str | None = None,
+        question: str | Callable[[Any], str] | None = None,
+    ) -> Runnable[Any, Any]:
+        """Run `chain` once, and check its answer with the prompt that produced it.
+
+        `answer` is the output's key (dotted if nested), and `question` the input's.
+        """
+        ignored = tuple(self.ignore_fields)
+        return GuardedChain(self._engine, chain, answer, question, ignored).runnable()
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        options = kwargs if tool_choice is None else {**kwargs, "tool_choice": tool_choice}
+        return self._under(Contract(tuple(tools), options)).bind()
+
+    def with_structured_output(
+        self,
+        schema: Any = None,
+        *,
+        include_raw: bool = False,
+        fallback: Any = structured.NO_FALLBACK,
+        **kwargs: Any,
+    ) -> Runnable[LanguageModelInput, Any]:
+        """A withheld object raises AbstentionError, or gives `fallback` if there is one."""
+        contract = Contract(structured=Structured(schema, kwargs))
+        traced = {"kwargs": {"method": kwargs.get("method")}, "schema": schema}
+        guard = self._under(contract).bind(ls_structured_output_format=traced if schema else None)
+        return structured.parsed(guard, contract, include_raw, fallback)
+
+    def invoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
+        guard, call = self._for_call(config)
+        reply: AIMessage = call.finish(BaseChatModel.invoke(guard, input, call.config, **kwargs))
+        return reply
+
+    async def ainvoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
+        guard, call = self._for_call(config)
+        result = await BaseChatModel.ainvoke(guard, input, call.config, **kwargs)
+        reply: AIMessage = call.finish(result)
+        return reply
+
+    def stream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[AIMessageChunk]:
+        guard, call = self._for_call(config)
+        yield from map(call.finish, BaseChatModel.stream(guard, input, call.config, **kwargs))
+
+    async def astream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[AIMessageChunk]:
+        guard, call = self._for_call(config)
+        chunks: Any = BaseChatModel.astream(guard, input, call.config, **kwargs)
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                yield call.finish(chunk)
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return _result(block_on(self._check(BLOCKING, messages, stop, run_manager, kwargs)))
+
+    async def _agenerate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return _result(await self._check(ASYNC, messages, stop, run_manager, kwargs))
+
+    def _stream(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        return iterate_blocking(self._chunks(BLOCKING, messages, stop, run_manager, kwargs))
+
+    def _astream(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        return self._chunks(ASYNC, messages, stop, run_manager, kwargs)
+
+    async def _chunks(
+        self, io: Runtime, *arguments: Any
+    ) -> AsyncGenerator[ChatGenerationChunk, None]:
+        messages, stop, run_manager, kwargs = arguments
+
+        async def check(on_chunk: OnChunk | None) -> AIMessage:
+            return await self._check(io, messages, stop, run_manager, kwargs, on_chunk)
+
+        if not self.stream_draft:
+            yield ChatGenerationChunk(message=streaming.last_chunk(await check(None)))
+            return
+        async with aclosing(streaming.draft_first(io, check)) as chunks:
+            async for chunk in chunks:
+                yield ChatGenerationChunk(message=chunk)
+
+    async def _check(
+        self,
+        io: Runtime,
+        messages: list[BaseMessage],
+        stop: Any,
+        run_manager: Any,
+        kwargs: dict[str, Any],
+        on_chunk: OnChunk | None = None,
+    ) -> AIMessage:
+        call = self._call or _Call(ensure_config())
+        if run_manager is None:
+            run = Run(call.config, call.config.get("run_id"), self.callbacks)
+        else:
+            run = Run(call.config, run_manager.run_id, run_manager.handlers)
+        request = Request(
+            messages,
+            (self.question or last_user_text)(messages),
+            self._contract,
+            self._arguments(stop, kwargs),
+            chat_models(self._engine.gatherer.model.model, call.config)[0][1],
+            tuple(self.ignore_fields),
+        )
+        # Half an object is of no use to a reader, and a parser would act on it.
+        on_chunk = None if request.portable.forbids_prose else on_chunk
+        call.reply = await self._engine.check(io, run, request, self._scope, on_chunk=on_chunk)
+        return call.reply
+
+    def _arguments(self, stop: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        own = {"stop": stop or self.stop, "max_tokens": self.max_tokens}
+        return {name: value for name, value in own.items() if value} | dict(kwargs)
+
+    def _for_call(self, config: RunnableConfig | None) -> tuple[Self, _Call]:
+        config = ensure_config(config)
+        call = _Call({**config, "run_id": config.get("run_id") or uuid7()})
+        return self._with(_call=call), call
+
+    def _under(self, contract: Contract) -> Self:
+        # A model that cannot take the contract says so now, as it would unguarded.
+        contract.bind(self._primary)
+        return self._with(_contract=contract)
+
+    def _scoped(self, **changes: Any) -> Self:
+        return self._with(_scope=replace(self._scope, **changes))
+
+    def _with(self, **private: Any) -> Self:
+        copy = self.model_copy()
+        for name, value in private.items():
+            setattr(copy, name, value)
+        return copy
+
+    @property
+    def _primary(self) -> BaseChatModel:
+        return self._engine.gatherer.model.chat_models[0]
+
+    @property
+    def _llm_type(self) -> str:
+        return "uncertainty-guard"
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        settings = self._engine.settings
+        names = ("model", "peers", "samples", "method", "similarity")
+        return {name: getattr(settings, name) for name in names}
+
+    def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
+        return self._primary._get_ls_params(**self._arguments(stop, kwargs))
+
+
+@cache
+def _exempt_loaded_objects_from_collection() -> None:
+    """With torch and litellm loaded, each full collection would stop every thread for a second."""
+    gc.collect()
+    gc.freeze()
+
+
+def _result(reply: AIMessage) -> ChatResult:
+    traced = reply.model_copy(update={"usage_metadata": None})
+    return ChatResult(generations=[ChatGeneration(message=traced)])

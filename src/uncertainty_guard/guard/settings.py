@@ -1,0 +1,99 @@
+"""The guard's settings, each with its type and range."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any
+
+from langchain_core.messages import BaseMessage
+from pydantic import BaseModel, BeforeValidator, Field, StrictBool, ValidationError
+
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.scoring.adaptive import Adaptive
+from uncertainty_guard.scoring.best_sample import Choice
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+Count = Annotated[int, Field(strict=True, ge=0)]
+PositiveCount = Annotated[int, Field(strict=True, ge=1)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Names = Annotated[Sequence[str], BeforeValidator(_as_list)]
+
+
+class GuardSettings(BaseModel):
+    # Whatever can hold a key stays out of dumps.
+    model: Any = Field(exclude=True)
+    """A chat model, with any bound tools, retries or fallbacks; or a litellm name or params."""
+    peers: Annotated[Sequence[Any], BeforeValidator(_as_list)] = Field(default=(), exclude=True)
+    """Other models to ask, in the same forms. They see the whole prompt."""
+    samples: Count | None = None
+    """Extra answers from the model, beside the draft: 2 with peers, 5 without."""
+    peer_samples: PositiveCount = 2
+    min_peers: PositiveCount = 1
+    """With fewer peers answering, the verdict is unscored."""
+    sample_temperature: Annotated[Number, Field(gt=0)] = 1.0
+    method: str = "auto"
+    also_score: Names = ()
+    """Methods to report beside the one that decides."""
+    similarity: Any = Field(default="default", exclude=True)
+    device: str | None = None
+    threshold: Number | dict[str, Number] | None = None
+    """A score above it is routed. None takes the method's default, which is not certified."""
+    policy: Any = Field(default=None, exclude=True)
+    """A Policy, or the path of one: a certified threshold, in place of `threshold`."""
+    answer: Choice = "draft"
+    """Deliver and judge the most probable sample in place of the draft."""
+    question: Callable[[Sequence[BaseMessage]], str] | None = Field(default=None, exclude=True)
+    """Finds the question in the messages. The default is the last user message."""
+    context: StrictBool | Callable[[Sequence[BaseMessage]], Any] | None = Field(
+        default=None, exclude=True
+    )
+    """What the reply must stay within: True for what the prompt states, or a function of the
+    messages that gives passages. False reads no context. None reads the prompt, and leaves a claim
+    that it lacks to the other answers."""
+    ignore_fields: Names = ()
+    """Arguments or fields that may differ freely, such as `reasoning` or `items.note`."""
+    on_uncertain: Any = Field(default=None, exclude=True)
+    """A route or a list of routes. The default abstains."""
+    on_unscored: Any = Field(default=None, exclude=True)
+    """The same for a draft with no score. The default is `on_uncertain`."""
+    timeout: Annotated[Number, Field(gt=0, le=86_400)] = 30.0
+    """Seconds for the extra answers, with their queueing and retries."""
+    max_concurrency: PositiveCount | None = None
+    """The most requests that this guard keeps open, across all of its callers."""
+    adaptive: Adaptive | None = None
+    """Stop once the decision is settled: "waves" saves calls, and "early" saves time."""
+    use_n: bool = False
+    """Ask for a model's answers in one request, where its provider honours `n`."""
+    check_rate: Annotated[Number, Field(ge=0, le=1)] = 1.0
+    """The share of calls to check. The rest are delivered as `skipped`."""
+    peer_rest: Annotated[Number, Field(ge=0)] = 15.0
+    """Seconds for which a peer is left out once it has failed three checks in a row."""
+    explain: bool = False
+    """Put the groups of answers, withheld ones too, and sentence scores in the verdict."""
+    stream_draft: bool = False
+    """Stream the draft's text before it is checked, for interfaces that can retract it."""
+
+
+def settings_error(error: ValidationError, known: Iterable[str]) -> SettingsError:
+    """pydantic's own message quotes the input, which may hold a key."""
+    first = error.errors()[0]
+    name = str(first["loc"][0]) if first["loc"] else "A setting"
+    if first["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.75)
+        fix = f"Did you mean {close[0]}?" if close else "The model's own settings go on the model."
+        return SettingsError(f"Unknown setting {name!r}. {fix}")
+    if first["type"] == "missing":
+        return SettingsError(f"{name} is required, as in UncertaintyGuard(model=chat_model).")
+    if name == "context":
+        return SettingsError(
+            "context must be True, False or a function of the messages. For fixed passages, "
+            "write context=lambda messages: passages."
+        )
+    if name == "threshold":
+        return SettingsError("threshold must be a finite number, or {method: number}.")
+    return SettingsError(f"{name} {first['msg'].removeprefix('Input ')}.")

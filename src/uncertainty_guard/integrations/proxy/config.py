@@ -1,0 +1,116 @@
+"""Turns the guardrail's YAML into a guard for each model that clients ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Literal
+
+from langchain_core.callbacks import BaseCallbackHandler
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.estimators.methods import auto_methods
+from uncertainty_guard.guard.chat_model import UncertaintyGuard
+from uncertainty_guard.guard.engine import Engine
+from uncertainty_guard.guard.settings import Names, settings_error
+from uncertainty_guard.integrations.remote_embeddings import RemoteEmbeddings
+from uncertainty_guard.models.litellm.model import LiteLLMModel
+from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.routes.abstain import ABSTENTION, Abstain, Flag
+from uncertainty_guard.routes.escalate import Escalate
+from uncertainty_guard.scoring.policy import Policy
+from uncertainty_guard.scoring.scorer import auto_reads_claims
+from uncertainty_guard.tracing.log import UncertaintyLog
+
+_MOST_MODELS_KEPT = 64
+
+
+class RouterModel(LiteLLMModel):
+    """An entry of the proxy's `model_list`. The router runs no guardrail, so nothing recurses."""
+
+    @classmethod
+    def named(cls, name: str) -> RouterModel:
+        model = cls(model_name=name)
+        model._deployments = ({"model": name},)
+        return model
+
+    async def _send(self, io: Runtime, params: dict[str, Any]) -> Any:
+        from litellm.proxy import proxy_server
+
+        router: Any = proxy_server.llm_router
+        # A peer that fell back to the guarded model would vouch for itself.
+        return await router.acompletion(**params, disable_fallbacks=self.max_retries == 0)
+
+
+class _Options(BaseModel):
+    """Any other key is a setting of UncertaintyGuard."""
+
+    model_config = ConfigDict(extra="allow")
+
+    peers: Names = ()
+    exempt: Names = ()
+    escalate_to: str | None = None
+    check_escalation: bool = True
+    on_uncertain: Literal["abstain", "flag"] = "abstain"
+    on_unscored: Literal["abstain", "flag"] | None = None
+    message: str = ABSTENTION
+    policy: str | None = None
+    log: str | None = None
+    drop_texts: bool = False
+    telemetry: bool = False
+
+
+class Configuration:
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        try:
+            self._options = options = _Options.model_validate(given)
+        except ValidationError as error:
+            raise settings_error(error, _Options.model_fields) from None
+        self._settings = dict(options.model_extra or {})
+        if "model" in self._settings:
+            raise SettingsError("The guardrail checks the model that is asked for. Remove model.")
+        if isinstance(encoder := self._settings.get("similarity"), Mapping):
+            self._settings["similarity"] = RemoteEmbeddings(encoder)
+        policy = Policy.load(options.policy) if options.policy else None
+        self._settings["policy"] = policy
+        self.exempt = frozenset(options.exempt)
+        self.delivers_unscored = (options.on_unscored or options.on_uncertain) == "flag"
+        self.handlers = self._handlers()
+        self.engine_for = lru_cache(_MOST_MODELS_KEPT)(self._engine)
+        # A wrong setting, or a similarity that will not load, stops the proxy from starting.
+        self._engine((policy and policy.settings.model) or "any model").load(in_every_language=True)
+
+    def _engine(self, model: str) -> Engine:
+        options, settings = self._options, dict(self._settings)
+        peers = [RouterModel.named(name) for name in options.peers if name != model]
+        if not peers and not settings["policy"] and settings.get("method", "auto") == "auto":
+            # Otherwise a client could pick the method, by asking for logprobs or not.
+            has_context = settings.get("context") is not None
+            by_claims = auto_reads_claims(settings.get("threshold"), has_context)
+            has_samples = settings.get("samples") != 0
+            settings["method"] = auto_methods(False, has_samples, by_claims)[-1]
+        last = {"abstain": Abstain(options.message), "flag": Flag()}
+        ladder: list[Any] = [last[options.on_uncertain]]
+        if options.escalate_to:
+            stronger = RouterModel.named(options.escalate_to)
+            ladder.insert(0, Escalate(stronger, check=options.check_escalation))
+        unscored = last[options.on_unscored] if options.on_unscored else None
+        return UncertaintyGuard(
+            RouterModel.named(model),
+            peers=peers,
+            on_uncertain=ladder,
+            on_unscored=unscored,
+            **settings,
+        )._engine
+
+    def _handlers(self) -> list[BaseCallbackHandler]:
+        options = self._options
+        handlers: list[BaseCallbackHandler] = []
+        if options.log:
+            handlers.append(UncertaintyLog(options.log, drop_texts=options.drop_texts))
+        if options.telemetry:
+            from uncertainty_guard.tracing.telemetry import UncertaintyTelemetry
+
+            handlers.append(UncertaintyTelemetry())
+        return handlers

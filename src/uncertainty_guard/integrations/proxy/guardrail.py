@@ -1,0 +1,150 @@
+"""The hooks that the LiteLLM proxy calls."""
+
+from __future__ import annotations
+
+import re
+import weakref
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from uncertainty_guard.core.errors import InputError, SettingsError, missing_extra
+from uncertainty_guard.core.verdict import METADATA_KEY
+from uncertainty_guard.integrations.proxy import responses
+from uncertainty_guard.integrations.proxy.checks import Checks, cannot_check
+from uncertainty_guard.integrations.proxy.config import Configuration
+
+try:
+    from fastapi import HTTPException
+    from litellm.integrations.custom_guardrail import CustomGuardrail
+    from litellm.types.utils import ModelResponse
+except ImportError as error:
+    raise missing_extra("UncertaintyGuardrail", "proxy") from error
+
+_CHAT = ("completion", "acompletion")
+_OTHER_GENERATION = re.compile(
+    r"text_completion|^a?responses|anthropic_messages|generate_content|pass_?through|realtime"
+    r"|create_batch|create_interaction"
+)
+
+
+@dataclass
+class _State:
+    checks: Checks | None = None
+    verdict: dict[str, Any] | None = None
+    is_exempt: bool = False
+
+
+class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore]
+    """Checks every chat completion. Its settings go under `uncertainty:` in `litellm_params`."""
+
+    def __init__(self, uncertainty: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
+        hooks: Any = ["pre_call", "during_call", "post_call"]
+        name = kwargs.get("guardrail_name")
+        super().__init__(guardrail_name=name, event_hook=hooks, default_on=True)
+        try:
+            if not isinstance(uncertainty, Mapping):
+                raise SettingsError("Put the guardrail's settings under `uncertainty:`.")
+            self._configuration = Configuration(uncertainty)
+        except Exception as error:
+            # The proxy would log an Exception, skip this guardrail, and serve unchecked answers.
+            cause = error if isinstance(error, SettingsError | InputError) else type(error).__name__
+            raise SystemExit(f"uncertainty-guard: {cause}") from None
+        # By the proxy's own object for a request: its call id can be set by the client.
+        self._states: weakref.WeakKeyDictionary[Any, _State] = weakref.WeakKeyDictionary()
+        self._running: weakref.WeakValueDictionary[int, Checks] = weakref.WeakValueDictionary()
+
+    def should_run_guardrail(self, data: Any, event_type: Any) -> bool:
+        """Nothing in a request turns it off."""
+        return getattr(event_type, "value", event_type) in ("pre_call", "during_call", "post_call")
+
+    async def async_pre_call_hook(
+        self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: Any
+    ) -> dict[str, Any]:
+        state = self._state(data)
+        # With its own fallbacks, a request for an exempt model could reach any other.
+        chooses_more = any("fallbacks" in key or key == "router_settings_override" for key in data)
+        state.is_exempt = data.get("model") in self._configuration.exempt and not chooses_more
+        if state.is_exempt or not (call_type in _CHAT or _OTHER_GENERATION.search(call_type)):
+            return data
+        try:
+            engine = self._configuration.engine_for(str(data.get("model")))
+        except SettingsError as error:
+            raise HTTPException(400, {"error": f"This model cannot be checked: {error}"}) from None
+        if call_type in _CHAT:
+            data.update(engine.gatherer.draft_options)
+            return data
+        reason = cannot_check("this endpoint; use /chat/completions")
+        gatherer = engine.gatherer
+        verdict = engine.scorer.skipped(bool(gatherer.peers), bool(gatherer.samples), reason)
+        delivers = self._configuration.delivers_unscored
+        verdict = replace(verdict, status="unscored", action="flag" if delivers else "abstain")
+        state.verdict = verdict.to_dict()
+        if not delivers:
+            raise HTTPException(400, {"error": reason.message, METADATA_KEY: state.verdict})
+        return data
+
+    async def async_moderation_hook(
+        self, data: dict[str, Any], user_api_key_dict: Any, call_type: Any
+    ) -> None:
+        """Runs beside the draft, and after other guardrails have masked or refused the prompt."""
+        if call_type in _CHAT:
+            self._checks(data)
+
+    async def async_post_call_success_hook(
+        self, data: dict[str, Any], user_api_key_dict: Any, response: Any
+    ) -> Any:
+        state = self._state(data)
+        if isinstance(response, list) and state.checks:
+            state.checks.cancel()
+            raise HTTPException(400, {"error": cannot_check("several models at once").message})
+        if isinstance(response, ModelResponse) and (checks := self._checks(data)):
+            replies = await checks.replies_to(responses.drafts_in(response))
+            state.verdict = replies[0].response_metadata[METADATA_KEY]
+            return responses.checked_response(response, replies)
+        return response
+
+    async def async_post_call_streaming_iterator_hook(
+        self, user_api_key_dict: Any, response: Any, request_data: dict[str, Any]
+    ) -> AsyncGenerator[Any, None]:
+        if (checks := self._state(request_data).checks) is None:
+            async for chunk in response:
+                yield chunk
+            return
+        try:
+            chunks = [chunk async for chunk in response]
+            streams, usage = responses.by_choice(chunks), responses.usage_chunks(chunks)
+            drafts = [responses.draft_of([*stream, *usage]) for stream in streams.values()]
+            replies = await checks.replies_to(drafts)
+        finally:
+            checks.cancel()
+        for (index, stream), reply in zip(streams.items(), replies, strict=True):
+            for chunk in responses.checked_stream(index, stream, reply):
+                yield chunk
+        for chunk in usage:
+            yield chunk
+
+    async def async_post_call_response_headers_hook(
+        self, data: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> dict[str, str] | None:
+        verdict = self._state(data).verdict
+        return responses.headers(verdict) if verdict else None
+
+    async def async_post_call_failure_hook(
+        self, request_data: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> None:
+        # By now the proxy has taken its own object out of the request.
+        if checks := self._running.get(id(request_data)):
+            checks.cancel()
+
+    def _state(self, data: Mapping[str, Any]) -> _State:
+        request = data.get("litellm_logging_obj")
+        return _State() if request is None else self._states.setdefault(request, _State())
+
+    def _checks(self, data: Mapping[str, Any]) -> Checks | None:
+        state = self._state(data)
+        if state.checks is None and state.verdict is None and not state.is_exempt:
+            state.checks = self._running[id(data)] = Checks(self._configuration, data)
+            # However the request ends, its checks end with it.
+            weakref.finalize(state, state.checks.cancel)
+        return state.checks

@@ -1,0 +1,92 @@
+"""Reads drafts out of litellm's responses and streams, and writes the checked replies back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import litellm
+from langchain_core.messages import AIMessage, convert_to_openai_messages
+from litellm.types.utils import Choices, Delta, Message, StreamingChoices
+
+from uncertainty_guard.core.verdict import METADATA_KEY
+from uncertainty_guard.models.litellm.model import as_message
+
+
+def drafts_in(response: Any) -> list[AIMessage]:
+    data = response.model_dump(warnings=False)
+    drafts = [as_message(data, choice, response._hidden_params) for choice in data["choices"]]
+    for later in drafts[1:]:
+        # The usage and the price are the whole request's, and count once.
+        later.usage_metadata = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+        later.response_metadata["response_cost"] = 0.0
+    return drafts
+
+
+def checked_response(response: Any, replies: Sequence[AIMessage]) -> Any:
+    """A copy, since the proxy may still cache or log the original."""
+    choices = []
+    for choice, reply in zip(response.choices, replies, strict=True):
+        if _is_the_draft(reply):
+            choice = choice.model_copy()
+        else:
+            choice = Choices(_finish(reply), choice.index, Message(**_fields(reply)))
+        choices.append(_marked(choice, reply))
+    return _marked(response.model_copy(update={"choices": choices}), replies[0])
+
+
+def by_choice(chunks: Sequence[Any]) -> dict[int, list[Any]]:
+    """Each choice's own chunks. One that holds only usage belongs to none."""
+    streams: dict[int, list[Any]] = {}
+    for chunk in chunks:
+        for choice in chunk.choices:
+            if choice.finish_reason or choice.delta.model_dump(exclude_none=True):
+                own = chunk.model_copy(update={"choices": [choice]})
+                streams.setdefault(choice.index, []).append(own)
+    return dict(sorted(streams.items()))
+
+
+def usage_chunks(chunks: Sequence[Any]) -> list[Any]:
+    return [c for c in chunks if getattr(c, "usage", None) and not by_choice([c])]
+
+
+def draft_of(stream: Sequence[Any]) -> AIMessage:
+    return drafts_in(litellm.stream_chunk_builder([c.model_copy(deep=True) for c in stream]))[0]
+
+
+def checked_stream(index: int, stream: Sequence[Any], reply: AIMessage) -> Iterator[Any]:
+    """The verdict rides on the choice's last chunk: the proxy may strip one with only usage."""
+    if _is_the_draft(reply):
+        yield from stream[:-1]
+        yield _marked(stream[-1], reply)
+        return
+    fields = _fields(reply)
+    fields["tool_calls"] = [
+        {**c, "index": n} for n, c in enumerate(fields.get("tool_calls", ()))
+    ] or None
+    choice = StreamingChoices(_finish(reply), index, Delta(**fields))
+    yield _marked(stream[-1].model_copy(update={"choices": [choice]}), reply)
+
+
+def headers(verdict: Mapping[str, Any]) -> dict[str, str]:
+    names = ("id", "status", "action", "score", "threshold")
+    return {f"x-uncertainty-{n}": str(verdict[n]) for n in names if verdict[n] is not None}
+
+
+def _is_the_draft(reply: AIMessage) -> bool:
+    return reply.response_metadata[METADATA_KEY]["action"] in ("accept", "flag")
+
+
+def _fields(reply: AIMessage) -> dict[str, Any]:
+    if refusal := reply.additional_kwargs.get("refusal"):
+        return {"role": "assistant", "content": None, "refusal": refusal}
+    return dict(convert_to_openai_messages([reply])[0])
+
+
+def _finish(reply: AIMessage) -> str:
+    return str(reply.response_metadata.get("finish_reason") or "stop")
+
+
+def _marked(holder: Any, reply: AIMessage) -> Any:
+    setattr(holder, METADATA_KEY, reply.response_metadata[METADATA_KEY])
+    return holder

@@ -1,0 +1,1 @@
+"""Scores large files on Ray Data."""

@@ -1,0 +1,137 @@
+"""The files of a job that runs in parts: pieces of the input, and the log shards made of them."""
+
+from __future__ import annotations
+
+import gzip
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import IO, cast
+
+from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.evaluation.logs.recorded import BadLine
+from uncertainty_guard.evaluation.logs.score_file import (
+    DAMAGED_GZIP,
+    GZIP_ERRORS,
+    ScoreRow,
+    Tally,
+    score_file,
+)
+
+_UNFINISHED = ".unfinished"
+_SHARD = re.compile(r"part-\d{7,}\.jsonl")
+_LONGEST_READ = 2**20
+_MOST_TRIES = 5
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: Path
+    lines_before: int
+
+    def score(self, load: Callable[[], ScoreRow]) -> Tally:
+        """The shard appears whole or not at all, and a second try replaces the first's."""
+        if not self.path.exists():
+            raise InputError(
+                f"A worker cannot see {self.path.parent.parent}. Write to a folder that every "
+                "node has at the same path."
+            )
+        self._count_try()
+        draft, tally = self.path.with_name(f"{uuid.uuid4().hex}.draft"), Tally()
+        for one in score_file(self.path, load(), lambda: draft.open("xb"), self.lines_before):
+            tally.add(one)
+        if tally.rows:
+            draft.replace(self.path.with_suffix(".jsonl"))
+        return tally
+
+    def _count_try(self) -> None:
+        """Ray retries without end, so a row that exhausts a worker's memory would stall the job."""
+        with self.path.with_suffix(".tries").open("ab") as marks:
+            if marks.tell() >= _MOST_TRIES:
+                raise InputError(
+                    f"{_MOST_TRIES} workers died on the shard that starts at line "
+                    f"{self.lines_before + 1}. If they ran out of memory, lower --workers."
+                )
+            marks.write(b".")
+
+
+@contextmanager
+def workspace(folder: Path, source: Path, overwrite: bool) -> Iterator[Path]:
+    """A hidden place in the folder, whose shards move up only when the whole job has ended."""
+    _require_usable(folder, source, overwrite)
+    was_there, work = folder.exists(), folder.resolve() / _UNFINISHED
+    # Making it is also the lock against a second job.
+    work.mkdir(parents=True)
+    try:
+        yield work
+        if shards := _shards(work):
+            for old in _shards(folder):
+                old.unlink()
+            for shard in shards:
+                shard.replace(folder / shard.name)
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+        if not was_there:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def split(source: Path, work: Path, lines: int) -> tuple[list[Piece], list[BadLine]]:
+    """Copies the bytes unparsed, so that this costs little and gzip needs no seeking."""
+    pieces, copied = [], 0
+    with cast(
+        IO[bytes], gzip.open(source) if source.suffix == ".gz" else source.open("rb")
+    ) as file:
+        try:
+            for number in count():
+                pieces.append(Piece(work / f"part-{number:07}.rows", copied))
+                with pieces[-1].path.open("xb") as copy:
+                    while copied < (number + 1) * lines and _copy_line(file, copy):
+                        copied += 1
+                if copied < (number + 1) * lines:
+                    break
+        except GZIP_ERRORS:
+            return pieces, [BadLine(copied + 1, DAMAGED_GZIP)]
+    return [piece for piece in pieces if piece.lines_before < copied], []
+
+
+def _copy_line(source: IO[bytes], target: IO[bytes]) -> bool:
+    """In parts, so that a file with no line ends is never held whole."""
+    found = False
+    while part := source.readline(_LONGEST_READ):
+        target.write(part)
+        found = True
+        if part.endswith(b"\n"):
+            break
+    return found
+
+
+def _shards(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if _SHARD.fullmatch(path.name))
+
+
+def _require_usable(folder: Path, source: Path, overwrite: bool) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file, and shards need a folder. Choose another name.")
+    if (folder / _UNFINISHED).exists():
+        raise InputError(
+            f"Another job is writing to {folder}, or was killed there. If none is running, "
+            f"remove {folder / _UNFINISHED}."
+        )
+    shards = _shards(folder)
+    if any(shard.samefile(source) for shard in shards):
+        raise InputError(f"{folder} holds the input too. Write the log to another folder.")
+    if others := sorted(set(folder.glob("*.jsonl*")) - set(shards)):
+        raise InputError(
+            f"{folder} holds {others[0].name}, which evaluate would read with the shards. "
+            "Choose another folder."
+        )
+    if shards and not overwrite:
+        raise InputError(f"{folder} already holds a log. Choose another name, or pass --overwrite.")

@@ -1,0 +1,1 @@
+"""Talks to chat models, whichever provider they come from."""

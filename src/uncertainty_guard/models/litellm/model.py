@@ -1,0 +1,169 @@
+"""A litellm model as a LangChain chat model, so that it is traced and counted like one."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
+from langchain_core.messages.tool import default_tool_parser
+from langchain_core.output_parsers import JsonOutputParser
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import PrivateAttr
+
+from uncertainty_guard.core.secrets import scrub, status_code
+from uncertainty_guard.models.litellm.loop import load_litellm, start_completion
+from uncertainty_guard.models.litellm.params import checked_params, secrets_in
+from uncertainty_guard.models.messages import portable_messages
+from uncertainty_guard.models.output_spec import Contract, Structured
+from uncertainty_guard.models.prices import PRICE_KEY
+from uncertainty_guard.models.resilience import response_headers
+from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
+from uncertainty_guard.models.sampling_copy import sampling_kwargs
+
+_ONE_FRESH_ATTEMPT = {"caching": False, "num_retries": 0, "max_retries": 0}
+_NO_CACHE = {"no-cache": True, "no-store": True}
+
+
+class ProviderError(Exception):
+    """litellm's error without the keys, which it can quote and which traces would record."""
+
+    def __init__(self, error: Exception, secrets: Sequence[str]) -> None:
+        super().__init__(scrub(str(error), secrets))
+        self.original_type = type(error).__name__
+        self.status_code = status_code(error)
+        headers = response_headers(error).items()
+        self.litellm_response_headers = {k: v for k, v in headers if k.startswith("retry-after")}
+
+
+class LiteLLMModel(BaseChatModel):
+    model_name: str
+    temperature: float | None = None
+    n: int | None = None
+    """Never set: it shows that a request may ask for several choices."""
+    max_retries: int | None = None
+    """0 marks a sampling copy, which the guard retries itself."""
+
+    # Private, so that no repr, trace or dump can show a key.
+    _deployments: tuple[dict[str, Any], ...] = PrivateAttr()
+    _turns: Iterator[int] = PrivateAttr(default_factory=itertools.count)
+
+    @classmethod
+    def from_params(cls, *given: str | Mapping[str, Any], name: str | None = None) -> LiteLLMModel:
+        """Several deployments are one model, and take requests in turn."""
+        deployments = tuple(map(checked_params, given))
+        model = cls(model_name=name or deployments[0]["model"])
+        model._deployments = deployments
+        known = load_litellm().model_cost
+        info = known.get(deployments[0]["model"])
+        if info is not None and info.get("mode") == "chat" and "supports_vision" in info:
+            model.profile = {"image_inputs": info["supports_vision"]}
+        return model
+
+    @property
+    def _llm_type(self) -> str:
+        return "litellm"
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        return {"model": self.model_name}
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        if tool_choice in ("any", True):
+            tool_choice = "required"
+        elif isinstance(tool_choice, str) and tool_choice not in ("auto", "none", "required"):
+            tool_choice = {"type": "function", "function": {"name": tool_choice}}
+        strict = kwargs.pop("strict", None)
+        formatted = [convert_to_openai_tool(tool, strict=strict) for tool in tools]
+        given = {"tools": formatted, "tool_choice": tool_choice}
+        return self.bind(**{name: value for name, value in given.items() if value}, **kwargs)
+
+    def with_structured_output(
+        self, schema: Any, *, include_raw: bool = False, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, Any]:
+        """Asks for JSON text or a forced call. The guard reads the reply itself."""
+        name, parameters = Contract(structured=Structured(schema)).output or ("", {})
+        if kwargs.get("method") == "json_mode":
+            return self.bind(response_format={"type": "json_object"}) | JsonOutputParser()
+        if kwargs.get("method") == "json_schema":
+            wanted = {"type": "json_schema", "json_schema": {"name": name, "schema": parameters}}
+            return self.bind(response_format=wanted) | JsonOutputParser()
+        tool = {"name": name, "parameters": parameters}
+        return self.bind_tools([tool], tool_choice=name) | _first_arguments
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return block_on(self._complete(BLOCKING, messages, stop, kwargs))
+
+    async def _agenerate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return await self._complete(ASYNC, messages, stop, kwargs)
+
+    async def _complete(
+        self, io: Runtime, messages: list[BaseMessage], stop: Any, kwargs: dict[str, Any]
+    ) -> ChatResult:
+        params = self._params() | kwargs | ({"stop": stop} if stop else {})
+        params["messages"] = convert_to_openai_messages(portable_messages(messages))
+        try:
+            response = await self._send(io, params)
+        except Exception as error:
+            secrets = [secret for one in self._deployments for secret in secrets_in(one)]
+            failure = ProviderError(error, secrets)
+        else:
+            data = response.model_dump(warnings=False)
+            replies = (as_message(data, one, response._hidden_params) for one in data["choices"])
+            return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
+        # Outside the handler, so that the original is not kept as its context.
+        raise failure
+
+    async def _send(self, io: Runtime, params: dict[str, Any]) -> Any:
+        return await io.result(start_completion(params))
+
+    def _params(self) -> dict[str, Any]:
+        params = self._deployments[next(self._turns) % len(self._deployments)]
+        if self.max_retries != 0:
+            return {**params, "stream": False}
+        params = sampling_kwargs({**params, "temperature": None}, self.temperature)
+        if params["model"].startswith("litellm_proxy/"):
+            params["extra_body"] = {**params.get("extra_body", {}), "cache": _NO_CACHE}
+        return {**params, **_ONE_FRESH_ATTEMPT, "cache": dict(_NO_CACHE)}
+
+
+def as_message(data: Any, choice: Any, hidden: Any) -> AIMessage:
+    """One choice of a dumped litellm response."""
+    said, usage = choice["message"], data.get("usage") or {}
+    calls, invalid_calls = default_tool_parser(said.get("tool_calls") or [])
+    refusal = said.get("refusal") or (said.get("provider_specific_fields") or {}).get("refusal")
+    read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    return AIMessage(
+        said.get("content") or "",
+        tool_calls=calls,
+        invalid_tool_calls=invalid_calls,
+        additional_kwargs={"refusal": refusal} if refusal else {},
+        usage_metadata={
+            "input_tokens": read,
+            "output_tokens": written,
+            "total_tokens": read + written,
+        },
+        response_metadata={
+            "id": data.get("id"),
+            "model_name": data.get("model"),
+            "finish_reason": choice.get("finish_reason"),
+            "logprobs": choice.get("logprobs"),
+            # litellm gives 0 for a model that it has no price for.
+            PRICE_KEY: hidden.get("response_cost") or None,
+            "cache_hit": bool(hidden.get("cache_hit")),
+        },
+    )
+
+
+def _first_arguments(message: AIMessage) -> dict[str, Any]:
+    return message.tool_calls[0]["args"]

@@ -1,1 +1,0 @@
-"""Draws answers from LangChain models and litellm peers."""

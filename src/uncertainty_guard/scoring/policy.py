@@ -1,0 +1,192 @@
+"""A certified threshold, the set-up that it holds for, and its file."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import warnings
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, TypeAdapter, ValidationError
+
+from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.files import FilePath, first_problem, new_file, some_of
+from uncertainty_guard.core.record import Settings
+from uncertainty_guard.core.verdict import json_types
+from uncertainty_guard.estimators.methods import METHODS, every_auto_method
+
+FORMAT = 1
+_MAX_BYTES = 1024 * 1024
+REVISIONS = ("scoring_revision", "model_revisions")
+"""A policy from another of these is stale, but it is not for another set-up."""
+_NOT_RECORDED = ("model", "sample_temperature")
+
+_Finite = Annotated[float, Field(allow_inf_nan=False)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Count = Annotated[int, Field(ge=0)]
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """At this `confidence`, at most `max_error` of the drafts that are accepted are wrong."""
+
+    max_error: _Share
+    confidence: _Share
+    labels: _Count
+    """The labelled prompts that were tested. `accepted` and `errors` are counted among them."""
+    accepted: _Count
+    errors: _Count
+    p_value: _Share
+    model_labelled: bool
+    label_sources: dict[str, int]
+    created: str
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A share that never falls as the score rises, and how many prompts it was taken from."""
+
+    scores: tuple[_Finite, ...]
+    shares: tuple[_Share, ...]
+    rows: Annotated[int, Field(ge=1)]
+
+    def __post_init__(self) -> None:
+        if not self.scores or len(self.scores) != len(self.shares):
+            raise ValueError("a curve needs at least one score, and one share for each")
+        if any(list(values) != sorted(values) for values in (self.scores, self.shares)):
+            raise ValueError("a curve's scores and shares must be in rising order")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """What `calibrate` makes and `UncertaintyGuard(policy=...)` loads."""
+
+    threshold: _Finite
+    settings: Settings
+    """Its `method` is the one that decides, never "auto"."""
+    recorded: bool = False
+    """Made from recorded answers, which name neither their model nor their temperature."""
+    certificate: Certificate
+    error_curve: Curve
+    """The estimated chance of a wrong draft, by score."""
+    score_spread: Curve
+    """The share of the calibration data at or below each score, to measure drift against."""
+    fitted_prompts: str = ""
+    """Fingerprints of the prompts behind `error_curve`, so that it is not tested on them."""
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ValueError(f"its method, {self.method!r}, is not one that this release has")
+
+    @property
+    def method(self) -> str:
+        return self.settings.method
+
+    @classmethod
+    def load(cls, path: FilePath) -> Policy:
+        text = _read(Path(path))
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not a policy: it is not JSON ({error}).") from None
+        version = data.get("policy_format") if isinstance(data, dict) else None
+        if version is None:
+            raise InputError(f"{path} is not a policy: it has no policy_format. Run `calibrate`.")
+        if version != FORMAT:
+            raise InputError(
+                f"{path} has policy format {version!r}, and this release reads format {FORMAT}. "
+                "Upgrade uncertainty-guard."
+            )
+        try:
+            policy = TypeAdapter(cls).validate_json(text, strict=True)
+        except ValidationError as error:
+            raise InputError(f"{path} is not a usable policy: {first_problem(error)}.") from None
+        # A setting that is passed over would let a guard without it use this threshold.
+        if unknown := set(data["settings"]) - {field.name for field in fields(Settings)}:
+            raise InputError(
+                f"{path} holds for settings that this release does not have "
+                f"({some_of(sorted(unknown))}). Upgrade uncertainty-guard."
+            )
+        return policy
+
+    def save(self, path: FilePath, *, overwrite: bool = False) -> None:
+        text = json.dumps(self.to_dict(), indent=2, allow_nan=False)
+        with new_file(path, overwrite) as draft:
+            draft.write_text(f"{text}\n", encoding="utf-8")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"policy_format": FORMAT, **json_types(self)}
+
+    def require(self, settings: Settings) -> None:
+        """Raise SettingsError unless a guard with these settings scores as was certified."""
+        if differences := self.differences(settings):
+            raise SettingsError(
+                f"This policy was certified for another set-up: {'; '.join(differences)}. "
+                "Use its settings, or log this set-up and calibrate again."
+            )
+
+    def warn_if_stale(self, settings: Settings) -> None:
+        ours = self.settings
+        if ours.scoring_revision != settings.scoring_revision:
+            change = (
+                f"scoring revision {ours.scoring_revision}, and this is {settings.scoring_revision}"
+            )
+        elif ours.model_revisions != settings.model_revisions:
+            change = "other revisions of the local models"
+        else:
+            return
+        warnings.warn(
+            f"This policy still decides, but its certificate is stale: it was made with {change}. "
+            f"To renew it, run `uncertainty-guard score LOG -o new.jsonl --method {self.method} "
+            f"--similarity {ours.similarity} --min-peers {ours.min_peers}`, "
+            f"then `uncertainty-guard calibrate new.jsonl --labels LABELS --max-error "
+            f"{self.certificate.max_error:g} -o POLICY`.",
+            stacklevel=2,
+        )
+
+    def differences(self, settings: Settings) -> list[str]:
+        ours, theirs = score_settings(self.settings), score_settings(settings)
+        automatic = every_auto_method(bool(settings.peers), bool(settings.samples))
+        if settings.method == "auto" and self.method in automatic:
+            theirs["method"] = self.method
+        if self.recorded and (ours["context"], theirs["context"]) == ("passages", "prompt"):
+            # A recorded row's context stands in its prompt too.
+            theirs["context"] = "passages"
+        unknown = [name for name in _NOT_RECORDED if self.recorded and ours[name] is None]
+        return [
+            f"{name} is {theirs[name]!r}, not {value!r}"
+            for name, value in ours.items()
+            if theirs.get(name, value) != value and name not in unknown
+        ]
+
+    def error_probability(self, score: float) -> float:
+        """An estimate, with no guarantee, of the chance that a draft with this score is wrong."""
+        if not math.isfinite(score):
+            raise ValueError(f"A score is a finite number, not {score}.")
+        return float(np.interp(score, self.error_curve.scores, self.error_curve.shares))
+
+
+def score_settings(settings: Settings) -> dict[str, Any]:
+    """The settings in a form to compare: only those that can move a score."""
+    values = {**json_types(settings), "peers": sorted(settings.peers)}
+    for name in REVISIONS:
+        del values[name]
+    if not settings.peers:
+        del values["peer_samples"], values["min_peers"]
+    return values
+
+
+def _read(path: Path) -> str:
+    try:
+        if os.path.getsize(path) > _MAX_BYTES:
+            raise InputError(f"{path} is not a policy: it is over 1 MiB. Is it a log?")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"The policy {path} cannot be read: {error.strerror}.") from None

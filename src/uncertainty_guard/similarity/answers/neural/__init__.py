@@ -1,0 +1,1 @@
+"""Settles with neural models what the rules leave open."""

@@ -1,0 +1,1 @@
+"""Finds what a question asks, and what a reply answers."""

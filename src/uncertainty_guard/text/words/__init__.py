@@ -1,0 +1,1 @@
+"""Reads words, numbers, dates and units. It loads no model."""

@@ -1,0 +1,1 @@
+"""Sends each finished check to LangChain's callbacks, the log and OpenTelemetry."""

@@ -1,0 +1,108 @@
+"""How a check reaches LangChain's callbacks: its inner runs, its record and its verdict."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tracers.context import register_configure_hook
+
+from uncertainty_guard.core.record import Record
+from uncertainty_guard.core.secrets import describe_error
+from uncertainty_guard.core.verdict import METADATA_KEY, Verdict, without_quotes
+from uncertainty_guard.models.runtime import Runtime
+
+
+class CheckHandler(BaseCallbackHandler, ABC):
+    """Gets each finished check. Records hold withheld text, so they are never sent as events."""
+
+    run_inline = True
+    blocks = False
+    """Whether `on_check` does I/O, and so must stay off the event loop."""
+
+    def around_check(self) -> AbstractContextManager[object]:
+        """Entered before the first request, and left after `on_check` or an error."""
+        return nullcontext()
+
+    @abstractmethod
+    def on_check(self, record: Record) -> None: ...
+
+
+class _Collector(CheckHandler):
+    def __init__(self, outer: _Collector | None) -> None:
+        self.verdicts: list[Verdict] = []
+        self._outer = outer
+
+    def on_check(self, record: Record) -> None:
+        self.verdicts.append(without_quotes(record.verdict))
+        if self._outer:
+            self._outer.on_check(record)
+
+
+_collector: ContextVar[_Collector | None] = ContextVar("uncertainty_verdicts", default=None)
+register_configure_hook(_collector, inheritable=True)
+
+
+@contextmanager
+def collect_verdicts() -> Iterator[list[Verdict]]:
+    """The verdicts of the checks made inside the block, in the order in which they finished."""
+    collector = _Collector(_collector.get())
+    token = _collector.set(collector)
+    try:
+        yield collector.verdicts
+    finally:
+        _collector.reset(token)
+
+
+class Run:
+    """The traced run that a check belongs to."""
+
+    def __init__(self, config: RunnableConfig, run_id: UUID | None, local: Any = None) -> None:
+        self.config = config
+        self._manager = CallbackManager.configure(config.get("callbacks"), local)
+        self.id = run_id or self._manager.parent_run_id
+
+    def inner_config(self, *extra: BaseCallbackHandler) -> RunnableConfig:
+        """For calls that are traced under this run, and that no stream may show."""
+        handlers = [h for h in self._manager.handlers if not hasattr(h, "tap_output_iter")]
+        config = self._child([*handlers, *extra])
+        return {**config, "tags": [*config.get("tags", ()), "nostream"]}
+
+    @contextmanager
+    def observed(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for handler in self._manager.handlers:
+                if isinstance(handler, CheckHandler):
+                    stack.enter_context(handler.around_check())
+            yield
+
+    async def report(self, io: Runtime, record: Record) -> None:
+        """A handler that fails gives a warning, and the answer still arrives."""
+        for handler in self._manager.handlers:
+            try:
+                if isinstance(handler, CheckHandler) and handler.blocks:
+                    await io.offload(handler.on_check, record)
+                elif isinstance(handler, CheckHandler):
+                    handler.on_check(record)
+            except Exception as error:
+                lost = f"{handler!r} lost the check {record.verdict.id}: {describe_error(error)}"
+                warnings.warn(lost, RuntimeWarning, stacklevel=2)
+        if self.id and self._manager.handlers:
+            config = self._child(self._manager.handlers)
+            await io.dispatch(METADATA_KEY, without_quotes(record.verdict).to_dict(), config)
+
+    def _child(self, handlers: list[BaseCallbackHandler]) -> RunnableConfig:
+        manager = self._manager.copy()
+        manager.handlers, manager.inheritable_handlers = list(handlers), list(handlers)
+        manager.tags, manager.parent_run_id = list(manager.inheritable_tags), self.id
+        config: RunnableConfig = {**self.config, "callbacks": manager}
+        config.pop("run_id", None)
+        config.pop("run_name", None)
+        return config

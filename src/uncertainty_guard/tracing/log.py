@@ -1,0 +1,57 @@
+"""The log: one strict JSON line a check."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.record import MAX_LINE_BYTES, Record
+from uncertainty_guard.tracing.callbacks import CheckHandler
+
+_LOCK_SECONDS = 10
+
+
+class UncertaintyLog(CheckHandler):
+    """Appends every check below the call that it is passed to, in `config={"callbacks": [...]}`.
+
+    `redact` rewrites each text before it is written; `drop_texts` keeps none.
+    """
+
+    blocks = True
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        redact: Callable[[str], str] | None = None,
+        drop_texts: bool = False,
+    ) -> None:
+        if redact is not None and (drop_texts or not callable(redact)):
+            raise SettingsError("Give redact a function from text to text, or use drop_texts=True.")
+        self.path = Path(path).absolute()
+        if self.path.suffix == ".gz":
+            raise SettingsError("A live log is plain text. Name it .jsonl, and gzip it later.")
+        self._redact, self._drop_texts = redact, drop_texts
+
+    def __repr__(self) -> str:
+        return f"UncertaintyLog({str(self.path)!r})"
+
+    def on_check(self, record: Record) -> None:
+        if self._redact or self._drop_texts:
+            record = record.with_texts(self._redact)
+        line = record.to_line()
+        if len(line) > MAX_LINE_BYTES:
+            # No reader would take the line, and its score and verdict are still worth having.
+            line = record.with_texts(None).to_line()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
+        with lock.acquire(_LOCK_SECONDS, poll_interval=0.002), self.path.open("ab+") as file:
+            # A writer that was killed may have left half a line, which must not swallow this one.
+            if size := file.seek(0, os.SEEK_END):
+                file.seek(size - 1)
+                line = line if file.read(1) == b"\n" else b"\n" + line
+            file.write(line)
