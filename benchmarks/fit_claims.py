@@ -24,7 +24,7 @@ from detection import table
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from uncertainty_guard.claims.checker import ClaimReader
+from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.similarity.catalog import resolve_similarity
@@ -91,10 +91,10 @@ def signals_of(row: Labelled, without: str, models: ClaimModels | None) -> list[
         evidence = replace(evidence, peers={})
     if without == "context":
         evidence = replace(evidence, context=False, question=evidence.question.split("\n\n")[-1])
-    reader = ClaimReader(models, Comparer(resolve_similarity("jaccard"), evidence).texts)
+    checker = ClaimChecker(models, Comparer(resolve_similarity("jaccard"), evidence).texts)
     voices = [evidence.samples, *evidence.peers.values()]
-    heard = reader.hear(
-        reader.draft(evidence), evidence, voices, [np.zeros(len(v)) for v in voices]
+    heard = checker.examine(
+        checker.draft(evidence), evidence, voices, [np.zeros(len(v)) for v in voices]
     )
     return [
         {**signals, "claim_is_wrong": row.is_wrong_at(segment.start, segment.end)}

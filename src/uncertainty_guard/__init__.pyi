@@ -9,9 +9,9 @@ from .integrations.remote_embeddings import RemoteEmbeddings as RemoteEmbeddings
 from .models.litellm.config import peers_from_config as peers_from_config
 from .models.local import LocalChatModel as LocalChatModel
 from .routes.abstain import Abstain as Abstain
-from .routes.abstain import Flag as Flag
 from .routes.custom import Case as Case
 from .routes.escalate import Escalate as Escalate
+from .routes.flag import Flag as Flag
 from .routes.retrieve import Retrieve as Retrieve
 from .routes.review import HumanReview as HumanReview
 from .scoring.policy import Policy as Policy

@@ -16,7 +16,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
 from uncertainty_guard.guard.streaming import last_chunk
-from uncertainty_guard.models.asking import SAMPLE_TAG
+from uncertainty_guard.models.client import SAMPLE_TAG
 
 __all__ = ["ScriptedChatModel", "tool_call"]
 

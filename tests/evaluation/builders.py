@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from uncertainty_guard.core.evidence import Answer, Evidence
-from uncertainty_guard.core.record import Record, Settings, prompt_hash
+from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import Verdict
 
-SETTINGS = Settings("small", ("a", "b"), 2, 2, "auto", "jaccard", sample_temperature=1.0)
+SETTINGS = ScoringSetup("small", ("a", "b"), 2, 2, "auto", "jaccard", sample_temperature=1.0)
 THRESHOLD = 0.5
 
 

@@ -5,7 +5,7 @@ import pytest
 from evaluation.builders import SETTINGS, record, traffic, write_labels
 
 from uncertainty_guard.core.errors import InputError, SettingsError
-from uncertainty_guard.core.record import Settings
+from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.evaluation import calibrate, record_feedback
 from uncertainty_guard.scoring.policy import REVISIONS, Policy
 
@@ -93,7 +93,7 @@ def test_skipped_drafts_are_left_out_with_a_warning(log):
     assert "no threshold covers: 30" in result.warnings[0]
 
 
-@pytest.mark.parametrize("name", [field.name for field in fields(Settings)])
+@pytest.mark.parametrize("name", [field.name for field in fields(ScoringSetup)])
 def test_every_setting_is_held_by_the_log_and_the_policy(log, policy, name):
     other = with_another(name)
     with pytest.raises(InputError, match=f"mixed settings.*{name}"):

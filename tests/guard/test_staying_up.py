@@ -16,7 +16,7 @@ from uncertainty_guard.testing import ScriptedChatModel
 def clock(monkeypatch):
     clock = SimpleNamespace(ahead=0)
     clock.monotonic = lambda: time.monotonic() + clock.ahead
-    monkeypatch.setattr("uncertainty_guard.models.health.time", clock)
+    monkeypatch.setattr("uncertainty_guard.models.resilience.time", clock)
     return clock
 
 

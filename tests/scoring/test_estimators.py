@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from uncertainty_guard.core.evidence import Answer, Evidence
-from uncertainty_guard.estimators import graph, meanings, sar
+from uncertainty_guard.estimators import diversity, sar
 from uncertainty_guard.estimators.methods import METHODS
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
@@ -73,17 +73,18 @@ def test_in_smoothed_cocoa_neither_factor_hides_the_other():
 )
 def test_graph_scores(weights, expected):
     found = [
-        one(weights) for one in (graph.degree, graph.laplacian_eigenvalues, graph.eccentricity)
+        one(weights)
+        for one in (diversity.degree, diversity.laplacian_eigenvalues, diversity.eccentricity)
     ]
     assert found == pytest.approx(expected, abs=1e-4)
 
 
 def test_semantic_entropy():
     same = np.equal.outer([0, 0, 0, 1], [0, 0, 0, 1])
-    assert meanings.semantic_entropy(same, np.log([0.6, 0.6, 0.6, 0.1])) == pytest.approx(
+    assert diversity.semantic_entropy(same, np.log([0.6, 0.6, 0.6, 0.1])) == pytest.approx(
         0.1348, abs=1e-4
     )
-    assert meanings.semantic_entropy_by_frequency(same) == pytest.approx(0.5623, abs=1e-4)
+    assert diversity.semantic_entropy_by_frequency(same) == pytest.approx(0.5623, abs=1e-4)
 
 
 def test_sar_weighs_tokens_and_samples_by_relevance():

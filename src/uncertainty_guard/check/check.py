@@ -1,4 +1,4 @@
-"""Gathers and scores the answers of one check. The first draft and the routes share it."""
+"""One call's check: it asks the models and scores their answers. The routes use it too."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
 
-from uncertainty_guard.check.assembling import draft_alone
+from uncertainty_guard.check.replies import draft_alone
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.check.sampler import Drafting, Gatherer
+from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler
 from uncertainty_guard.core.evidence import Evidence
-from uncertainty_guard.core.verdict import Verdict
-from uncertainty_guard.models.asking import Asker
+from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.models.client import CallContext, ModelClient
+from uncertainty_guard.models.cost import BudgetSpentError
 from uncertainty_guard.models.runtime import Runtime
 from uncertainty_guard.scoring.adaptive import next_wave
 from uncertainty_guard.scoring.best_sample import Choice, choose_answer
@@ -22,45 +24,80 @@ from uncertainty_guard.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True)
-class Judged:
+class ScoredReply:
     message: AIMessage
     evidence: Evidence
     verdict: Verdict
 
 
 @dataclass(frozen=True)
-class Judge:
-    asker: Asker
-    gatherer: Gatherer
+class Check:
+    calls: CallContext
+    sampler: Sampler
     scorer: Scorer
     answer: Choice
     stops_at: dict[str, float] | None = None
+    """By method, the threshold that adaptive sampling stops by."""
 
     @property
     def io(self) -> Runtime:
-        return self.asker.io
+        return self.calls.io
 
-    async def afresh(self, request: Request, draft: Drafting | None = None) -> Judged:
-        draft = draft or partial(self.gatherer.draft, self.asker, request)
+    @property
+    def config(self) -> RunnableConfig:
+        return self.calls.config
+
+    def can_afford(self, replies: int, with_evidence: bool) -> bool:
+        """Whether the budget pays for that many replies, and for a new set of extra answers."""
+        return self.calls.meter.allows(replies + with_evidence * len(self.sampler.order))
+
+    def require_budget(self, replies: int, with_evidence: bool) -> None:
+        if not self.can_afford(replies, with_evidence):
+            raise BudgetSpentError("The run's budget of extra calls is spent.")
+
+    async def draft(self, request: Request, on_chunk: OnChunk | None = None) -> AIMessage:
+        """The guarded model's own reply, as the user's call would get it."""
+        return await self.sampler.draft(self.calls, request, on_chunk)
+
+    async def ask(
+        self, client: ModelClient, request: Request, role: str, to_score: bool
+    ) -> AIMessage:
+        """Another model's reply. If it is `to_score`, its logprobs are asked for where needed."""
+        options = self.sampler.draft_options if to_score else {}
+        return await client.ask(self.calls, request.for_another_model(options), role)
+
+    async def score_new(self, request: Request, draft: Drafting | None = None) -> ScoredReply:
+        """Gather new evidence for a draft, and score it. Without `draft`, one is asked for."""
         # One comparer, so that pairs compared while a slow answer is awaited are kept.
         comparer = Comparer(self.scorer.similarity, draft_alone(request, AIMessage("")))
         review = partial(self.io.offload, self._still_needed, comparer)
-        gathered = await self.gatherer.gather(self.asker, request, review, draft)
-        evidence, chosen = choose_answer(gathered.evidence, self.answer)
-        message = gathered.draft if chosen is None else gathered.samples[chosen]
-        return await self.against(message, evidence, comparer)
+        draft = draft or partial(self.draft, request)
+        replies = await self.sampler.collect(self.calls, request, draft, review)
+        message, evidence = replies.draft, replies.evidence
+        if self.answer != "draft":
+            evidence, chosen = choose_answer(evidence, self.answer)
+            message = message if chosen is None else replies.samples[chosen]
+        return await self.score_against(message, evidence, comparer)
 
-    async def against(
+    async def score_against(
         self, message: AIMessage, evidence: Evidence, comparer: Comparer | None = None
-    ) -> Judged:
+    ) -> ScoredReply:
+        """Score a reply against evidence that is in hand, and whose `draft` is that reply."""
         verdict = await self.io.offload(self.scorer.score, evidence, None, comparer)
-        return Judged(message, evidence, verdict)
+        return ScoredReply(message, evidence, verdict)
+
+    def without_shortcuts(self) -> Check:
+        """A check that asks for every answer, and scores the very reply that it is given."""
+        return replace(self, sampler=replace(self.sampler, adaptive=None), answer="draft")
+
+    def skipped(self, reason: Reason) -> Verdict:
+        return self.scorer.skipped(bool(self.sampler.peers), bool(self.sampler.samples), reason)
 
     def _still_needed(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
         scorer = replace(self.scorer, explain=False)
-        if self.gatherer.adaptive:
+        if self.sampler.adaptive:
             scorer = replace(scorer, thresholds=self.stops_at or scorer.thresholds)
-            is_early = self.gatherer.adaptive == "early"
+            is_early = self.sampler.adaptive == "early"
             return next_wave(scorer, evidence, comparer, awaited, is_early)
         scorer.score(evidence, comparer=comparer)
         return len(awaited)

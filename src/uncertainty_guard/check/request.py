@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 
+from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import Context
-from uncertainty_guard.models.client import Call
+from uncertainty_guard.models.client import ModelRequest
 from uncertainty_guard.models.messages import portable_messages
-from uncertainty_guard.models.output_spec import Contract
+from uncertainty_guard.models.output_spec import OutputSpec
 
 
 @dataclass(frozen=True)
 class Request:
     messages: Sequence[BaseMessage]
     question: str
-    contract: Contract = field(default_factory=Contract)
+    spec: OutputSpec = field(default_factory=OutputSpec)
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     bound: Mapping[str, Any] = field(default_factory=dict)
     """What is already bound to the user's model. Peers need its tools and stop words too."""
@@ -36,17 +38,38 @@ class Request:
         return replace(self, messages=prompt, context=context)
 
     @cached_property
-    def portable(self) -> Contract:
-        return self.contract.portable({**self.bound, **self.kwargs})
+    def portable(self) -> OutputSpec:
+        return self.spec.portable({**self.bound, **self.kwargs})
 
-    def for_own_model(self, optional: Mapping[str, Any]) -> Call:
-        return Call(self.messages, self.contract, self.kwargs, optional)
+    def for_own_model(self, optional: Mapping[str, Any]) -> ModelRequest:
+        return ModelRequest(self.messages, self.spec, self.kwargs, optional)
 
-    def for_another_model(self, optional: Mapping[str, Any]) -> Call:
+    def for_another_model(self, optional: Mapping[str, Any]) -> ModelRequest:
         stop = {**self.bound, **self.kwargs}.get("stop")
         optional = {**optional, **({"stop": stop} if stop else {})}
-        return Call(self._portable_messages, self.portable, optional=optional)
+        return ModelRequest(self._portable_messages, self.portable, optional=optional)
 
     @cached_property
     def _portable_messages(self) -> list[BaseMessage]:
         return portable_messages(self.messages)
+
+
+ContextSetting = Callable[[Sequence[BaseMessage]], Any] | bool | None
+
+
+def context_for(setting: ContextSetting, messages: Sequence[BaseMessage]) -> Context:
+    if not callable(setting):
+        return setting
+    found = setting(messages)
+    if isinstance(found, str | Document | Mapping) or not isinstance(found, Iterable):
+        found = [] if found is None else [found]
+    return tuple(text for text in map(_as_text, found) if text.strip())
+
+
+def _as_text(passage: Any) -> str:
+    if not isinstance(passage, str | Document):
+        raise SettingsError(
+            "The context function must return a text, or a list of texts or Documents, "
+            f"not a {type(passage).__name__}."
+        )
+    return str(passage) if isinstance(passage, str) else passage.page_content

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 
-from uncertainty_guard.check.assembling import Gathered, assemble, draft_alone
+from uncertainty_guard.check.replies import Failure, Outcome, Replies, assemble, draft_alone
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.check.round import Round
 from uncertainty_guard.core.evidence import MODEL, Evidence
-from uncertainty_guard.models.asking import Asker
-from uncertainty_guard.models.client import Call, Source
-from uncertainty_guard.models.health import Health
-from uncertainty_guard.models.runtime import Job, Runtime
+from uncertainty_guard.core.secrets import describe_error, scrub
+from uncertainty_guard.models.client import CallContext, ModelClient
+from uncertainty_guard.models.resilience import STRIKES, CircuitBreaker, is_an_outage
+from uncertainty_guard.models.runtime import Job
 from uncertainty_guard.scoring.adaptive import FIRST_WAVE, Adaptive, in_order
 
 # Answers that come this close together are scored together.
 _LEAST_LULL_SECONDS = 0.02
 _LULL_SHARE = 0.15
+_RESTING = Failure("resting", f"it failed {STRIKES} checks in a row, and is being rested.")
+_logger = logging.getLogger("uncertainty_guard")
 
 OnChunk = Callable[[AIMessageChunk], None]
 Drafting = Callable[[], Coroutine[Any, Any, AIMessage]]
@@ -32,108 +34,45 @@ Review = Callable[[Evidence, Sequence[str]], Awaitable[int]]
 
 
 @dataclass(frozen=True)
-class Gatherer:
-    model: Source
-    peers: Mapping[str, Source]
+class Sampler:
+    """Whom a guard asks, how often and for how long."""
+
+    model: ModelClient
+    peers: Mapping[str, ModelClient]
     samples: int
     peer_samples: int
     temperature: float
     timeout: float
     draft_options: Mapping[str, Any] = field(default_factory=dict)
     sample_options: Mapping[str, Any] = field(default_factory=dict)
-    health: Mapping[str, Health] = field(default_factory=dict)
+    breakers: Mapping[str, CircuitBreaker] = field(default_factory=dict)
     adaptive: Adaptive | None = None
     use_n: bool = False
 
     @property
-    def sources(self) -> dict[str, Source]:
+    def clients(self) -> dict[str, ModelClient]:
         return {MODEL: self.model, **self.peers}
 
-    @property
-    def extra_calls(self) -> int:
-        return self.samples + self.peer_samples * len(self.peers)
+    @cached_property
+    def order(self) -> list[str]:
+        """Whom to ask for each extra answer, in the order in which waves ask."""
+        return in_order({MODEL: self.samples, **dict.fromkeys(self.peers, self.peer_samples)})
 
     async def draft(
-        self, asker: Asker, request: Request, on_chunk: OnChunk | None = None
+        self, calls: CallContext, request: Request, on_chunk: OnChunk | None = None
     ) -> AIMessage:
-        call = replace(request.for_own_model(self.draft_options), on_chunk=on_chunk)
-        return await asker.ask(self.model, call, "draft")
+        asked = replace(request.for_own_model(self.draft_options), on_chunk=on_chunk)
+        return await self.model.ask(calls, asked, "draft")
 
-    async def gather(
-        self,
-        asker: Asker,
-        request: Request,
-        review: Review,
-        draft: Drafting,
-    ) -> Gathered:
-        io = asker.io
-        drafting = io.spawn(draft())
-        order = in_order({MODEL: self.samples, **dict.fromkeys(self.peers, self.peer_samples)})
-        call_for = partial(self._call, request)
-        extras = Round(asker, self.sources, self.health, call_for, order, self.timeout, self.use_n)
-
-        async def so_far() -> Gathered:
-            return self._assemble(request, await io.result(drafting), extras)
-
+    async def collect(
+        self, calls: CallContext, request: Request, draft: Drafting, review: Review
+    ) -> Replies:
+        """The draft and the extra answers, which are asked for at the same time."""
+        batch = _Batch(self, calls, request, calls.io.spawn(draft()))
         try:
-            settled = await self._follow(io, extras, drafting, so_far, review)
-            await extras.end(late=not settled)
-            return await so_far()
+            return await batch.run(review)
         finally:
-            await io.cancel([drafting, *extras.jobs])
-
-    async def _follow(
-        self,
-        io: Runtime,
-        extras: Round,
-        drafting: Job[AIMessage],
-        so_far: Callable[[], Awaitable[Gathered]],
-        review: Review,
-    ) -> bool:
-        """Whether it ended because the rest was not needed, and not for lack of time."""
-        started, is_reviewed = time.monotonic(), True
-        extras.send(FIRST_WAVE if self.adaptive == "waves" else len(extras.unsent))
-        while extras.awaited and (left := extras.deadline - time.monotonic()) > 0:
-            if drafting.done():
-                # A failed draft ends the check now.
-                drafting.result()
-            if not extras.jobs:
-                paused = time.monotonic()
-                more = await review((await so_far()).evidence, extras.unsent)
-                if not more:
-                    return True
-                # The timeout does not cover the draft, which the next wave has had to wait for.
-                extras.deadline += time.monotonic() - paused
-                extras.send(more)
-                continue
-            if extras.unsent and (left := left - self.timeout / 2) <= 0:
-                # A stalled peer must not use up the others' time.
-                extras.send(len(extras.unsent))
-                continue
-            may_review = drafting.done() and not is_reviewed
-            lull = max(_LEAST_LULL_SECONDS, _LULL_SHARE * (time.monotonic() - started))
-            waiting = [*extras.jobs, *([] if drafting.done() else [drafting])]
-            await io.wait_for_any(waiting, min(left, lull) if may_review else left)
-            if extras.collect():
-                is_reviewed = False
-            elif may_review:
-                is_reviewed = True
-                more = await review((await so_far()).evidence, extras.awaited)
-                if self.adaptive == "early" and not more:
-                    return True
-        extras.collect()
-        return False
-
-    def _call(self, request: Request, name: str) -> Call:
-        options = {"temperature": self.temperature}
-        if name == MODEL:
-            return request.for_own_model({**options, **self.sample_options})
-        return request.for_another_model(options)
-
-    def _assemble(self, request: Request, draft: AIMessage, extras: Round) -> Gathered:
-        alone = draft_alone(request, draft, bool(self.draft_options))
-        alone = replace(alone, unasked=dict(Counter(extras.awaited)))
-        return assemble(request, Gathered(draft, alone), extras.outcomes, self.sources)
+            await calls.io.cancel([batch.draft, *batch.jobs])
 
 
 def in_hand(draft: AIMessage) -> Drafting:
@@ -141,3 +80,140 @@ def in_hand(draft: AIMessage) -> Drafting:
         return draft
 
     return give
+
+
+@dataclass
+class _Sent:
+    name: str
+    count: int
+    job: Job[Any]
+
+
+class _Batch:
+    """The requests for one prompt that are open, answered or not yet sent."""
+
+    def __init__(
+        self, sampler: Sampler, calls: CallContext, request: Request, draft: Job[AIMessage]
+    ) -> None:
+        self._sampler, self._calls, self._request, self.draft = sampler, calls, request, draft
+        resting = {name for name, breaker in sampler.breakers.items() if not breaker.may_ask()}
+        self._outcomes: list[Outcome] = [(n, _RESTING) for n in sampler.order if n in resting]
+        self._unsent = [name for name in sampler.order if name not in resting]
+        self._open: list[_Sent] = []
+        self._started = time.monotonic()
+        self._deadline = self._started + sampler.timeout
+
+    @property
+    def jobs(self) -> list[Job[Any]]:
+        return [sent.job for sent in self._open]
+
+    @property
+    def _awaited(self) -> list[str]:
+        return [sent.name for sent in self._open for _ in range(sent.count)] + self._unsent
+
+    async def run(self, review: Review) -> Replies:
+        is_settled = await self._wait(review)
+        jobs = self.jobs
+        if not is_settled:
+            self._time_out()
+        self._tell_breakers()
+        await self._calls.io.cancel(jobs)
+        return await self._so_far()
+
+    async def _wait(self, review: Review) -> bool:
+        """True if it ended because the rest was not needed, and not for lack of time."""
+        adaptive, is_reviewed = self._sampler.adaptive, True
+        self._send(FIRST_WAVE if adaptive == "waves" else len(self._unsent))
+        while self._awaited and (left := self._deadline - time.monotonic()) > 0:
+            if self.draft.done():
+                # A failed draft ends the check now.
+                self.draft.result()
+            if not self._open:
+                if not await self._send_next_wave(review):
+                    return True
+                continue
+            if self._unsent and (left := left - self._sampler.timeout / 2) <= 0:
+                # A stalled peer must not use up the others' time.
+                self._send(len(self._unsent))
+                continue
+            may_review = self.draft.done() and not is_reviewed
+            lull = max(_LEAST_LULL_SECONDS, _LULL_SHARE * (time.monotonic() - self._started))
+            waiting = [*self.jobs, *([] if self.draft.done() else [self.draft])]
+            await self._calls.io.wait_for_any(waiting, min(left, lull) if may_review else left)
+            if self._take_arrivals():
+                is_reviewed = False
+            elif may_review:
+                is_reviewed = True
+                more = await review((await self._so_far()).evidence, self._awaited)
+                if adaptive == "early" and not more:
+                    return True
+        self._take_arrivals()
+        return False
+
+    async def _send_next_wave(self, review: Review) -> bool:
+        paused = time.monotonic()
+        more = await review((await self._so_far()).evidence, self._unsent)
+        # The timeout does not cover the draft, which this wave has had to wait for.
+        self._deadline += time.monotonic() - paused
+        self._send(more)
+        return bool(more)
+
+    def _send(self, count: int) -> None:
+        wave, self._unsent = self._unsent[:count], self._unsent[count:]
+        for name, wanted in Counter(wave).items():
+            together = self._sampler.use_n and self._sampler.clients[name].takes_n
+            for size in [wanted] if together else [1] * wanted:
+                self._start(name, size)
+
+    def _start(self, name: str, count: int) -> None:
+        job = self._calls.io.spawn(self._draw(name, count))
+        self._open.append(_Sent(name, count, job))
+
+    async def _draw(self, name: str, count: int) -> Sequence[AIMessage | Failure]:
+        client, options = self._sampler.clients[name], {"temperature": self._sampler.temperature}
+        try:
+            if name == MODEL:
+                asked = self._request.for_own_model({**options, **self._sampler.sample_options})
+            else:
+                asked = self._request.for_another_model(options)
+            role = "sample" if name == MODEL else "peer"
+            return await client.sample(self._calls, asked, role, count, self._deadline)
+        except Exception as error:
+            if _logger.isEnabledFor(logging.INFO):
+                _logger.info(
+                    "%s gave no answer: %s", client.name, scrub(str(error), client.secrets)
+                )
+            cause = describe_error(error, client.secrets)
+            return [Failure("failed", cause, is_an_outage(error))] * count
+
+    def _take_arrivals(self) -> bool:
+        arrived = [sent for sent in self._open if sent.job.done()]
+        for sent in arrived:
+            self._open.remove(sent)
+            given = sent.job.result()
+            self._outcomes += [(sent.name, one) for one in given]
+            # A provider that ignores `n` is asked for the rest one at a time.
+            for _ in range(sent.count - len(given)):
+                self._start(sent.name, 1)
+        return bool(arrived)
+
+    def _time_out(self) -> None:
+        cause = f"no reply within {self._sampler.timeout:g} s."
+        self._outcomes += [
+            (name, Failure("timeout", cause, is_outage=name not in self._unsent))
+            for name in self._awaited
+        ]
+        self._open, self._unsent = [], []
+
+    def _tell_breakers(self) -> None:
+        for name, breaker in self._sampler.breakers.items():
+            given = [one for source, one in self._outcomes if source == name]
+            failures = [one for one in given if isinstance(one, Failure)]
+            if len(failures) < len(given) or any(one.is_outage for one in failures):
+                breaker.note(answered=len(failures) < len(given), asked_at=self._started)
+
+    async def _so_far(self) -> Replies:
+        draft = await self._calls.io.result(self.draft)
+        alone = draft_alone(self._request, draft, bool(self._sampler.draft_options))
+        alone = replace(alone, unasked=dict(Counter(self._awaited)))
+        return assemble(self._request, Replies(draft, alone), self._outcomes, self._sampler.clients)

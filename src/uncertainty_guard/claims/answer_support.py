@@ -9,8 +9,8 @@ import numpy as np
 
 from uncertainty_guard.claims.conflicts import reverses, rival_fact
 from uncertainty_guard.claims.extract import Claim
-from uncertainty_guard.claims.index import Source, share_in, stands_in
-from uncertainty_guard.claims.nli import Inferrer
+from uncertainty_guard.claims.index import PassageIndex, share_in, stands_in
+from uncertainty_guard.claims.nli import NliReader
 from uncertainty_guard.claims.statements import Statement
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.text.segments import Segment
@@ -33,13 +33,13 @@ class Witness:
     """One sample, or one answer of a peer."""
 
     text: str
-    source: Source
+    source: PassageIndex
     segments: Sequence[Segment]
     declines: bool = False
 
 
 @dataclass(frozen=True)
-class Testimony:
+class Support:
     support: float = 0.0
     """From 0 to 1: how much of the claim the witness says too."""
     contradiction: float = 0.0
@@ -48,12 +48,12 @@ class Testimony:
     """Whether the words differ in a way that only a model can settle."""
 
 
-def by_words(claim: Claim, witness: Witness) -> Testimony:
+def by_words(claim: Claim, witness: Witness) -> Support:
     statement, source = claim.statement, witness.source
     numbers = source.covering(statement.words, claim.topic, _PREMISE_CHARS)
     passages = [source.passages[number] for number in numbers]
     if not passages or claim.stance:
-        return Testimony(is_suspect=_is_foreign(claim, witness))
+        return Support(is_suspect=_is_foreign(claim, witness))
     best, near = passages[0], share_in(statement.words, passages[:1])
     support = (near + share_in(statement.words, passages)) / 2
     rival = max(
@@ -61,30 +61,26 @@ def by_words(claim: Claim, witness: Witness) -> Testimony:
         key=lambda one: one.strength,
     )
     if rival.strength >= _CLEAR_RIVAL:
-        return Testimony(0.0, rival.strength, rival.passage, is_suspect=True)
+        return Support(0.0, rival.strength, rival.passage, is_suspect=True)
     if near >= _SAME_MATTER and reverses(statement, best):
-        return Testimony(0.0, near, best, is_suspect=True)
+        return Support(0.0, near, best, is_suspect=True)
     ours, theirs = _lacking(statement, best), _lacking(best, statement)
     is_edit = 0 < ours <= _MOST_CHANGED_WORDS and 0 < theirs <= 2 * _MOST_CHANGED_WORDS
     if rival.strength >= _FAINT_RIVAL:
-        return Testimony(support, 0.0, rival.passage, is_suspect=True)
+        return Support(support, 0.0, rival.passage, is_suspect=True)
     is_suspect = (is_edit and near >= _SAME_MATTER) or _is_foreign(claim, witness)
-    return Testimony(support, 0.0, best, is_suspect)
+    return Support(support, 0.0, best, is_suspect)
 
 
-def settled(
-    open_cases: Sequence[tuple[Claim, Witness, Testimony]], inferrer: Inferrer
-) -> list[Testimony]:
+def settled(open_cases: Sequence[tuple[Claim, Witness, Support]], nli: NliReader) -> list[Support]:
     """A model confirms or clears each conflict that the words suggest."""
     passages = [
-        witness.source.passages[inferrer.nearest(claim, witness.source, 1)[0]]
+        witness.source.passages[nli.nearest(claim, witness.source, 1)[0]]
         if testimony.passage is None or _is_foreign(claim, witness)
         else testimony.passage
         for claim, witness, testimony in open_cases
     ]
-    found = inferrer.infer(
-        [(case[0], [one]) for case, one in zip(open_cases, passages, strict=True)]
-    )
+    found = nli.infer([(case[0], [one]) for case, one in zip(open_cases, passages, strict=True)])
     results = []
     for (claim, _, before), passage, read in zip(open_cases, passages, found, strict=True):
         # A model reads a near miss of a name or a number as entailed, so it cannot clear one.
@@ -94,16 +90,16 @@ def settled(
         neutral = 1 - read.entails - read.contradicts
         contradiction = max(read.contradicts, kept * (1 - neutral / 2))
         support = min(1 - contradiction, max(before.support, read.entails))
-        results.append(Testimony(support, contradiction, passage))
+        results.append(Support(support, contradiction, passage))
     return results
 
 
 def in_other_words(
     claim: Claim,
     witnesses: Sequence[Witness],
-    table: Mapping[tuple[Claim, Witness], Testimony],
-    inferrer: Inferrer,
-) -> dict[tuple[Claim, Witness], Testimony]:
+    table: Mapping[tuple[Claim, Witness], Support],
+    nli: NliReader,
+) -> dict[tuple[Claim, Witness], Support]:
     """Support from a sentence that is close in meaning, and has the claim's names and values."""
     if claim.role in ("part", "code") or any(table[claim, w].support >= _ENOUGH for w in witnesses):
         return {}
@@ -112,7 +108,7 @@ def in_other_words(
     for witness in witnesses:
         said, source = table[claim, witness], witness.source
         if source.passages and said.contradiction < _SAME_MATTER and all(map(source.holds, facts)):
-            cosines = inferrer.cosines(claim, source)
+            cosines = nli.cosines(claim, source)
             support = float(np.interp(cosines.max(), *_SUPPORT_OF_COSINE)) * (
                 1 - said.contradiction
             )
@@ -122,7 +118,7 @@ def in_other_words(
     return found
 
 
-def of_part(claim: Claim, witness: Witness, found: Testimony, compare: Compare) -> Testimony:
+def of_part(claim: Claim, witness: Witness, found: Support, compare: Compare) -> Support:
     """A field is compared with the field of its name, and code with code.
 
     An item or a row is supported only as far as the witness has all of it.

@@ -8,7 +8,7 @@ from functools import cache
 
 from uncertainty_guard.claims.answer_support import (
     Compare,
-    Testimony,
+    Support,
     Witness,
     by_words,
     in_other_words,
@@ -17,14 +17,14 @@ from uncertainty_guard.claims.answer_support import (
 )
 from uncertainty_guard.claims.draft import INCOMPLETE, Draft, read_draft
 from uncertainty_guard.claims.extract import Claim
-from uncertainty_guard.claims.findings import Heard, hear_claim
-from uncertainty_guard.claims.index import Source
-from uncertainty_guard.claims.nli import Inferrer
+from uncertainty_guard.claims.findings import Findings, findings_for
+from uncertainty_guard.claims.index import PassageIndex
+from uncertainty_guard.claims.nli import NliReader
 from uncertainty_guard.claims.passages import read_passages
 from uncertainty_guard.claims.prompt import asked_in
-from uncertainty_guard.claims.reply_kind import Account, account_for, as_claims
+from uncertainty_guard.claims.reply_kind import ReplyKind, as_claims, reply_kind
 from uncertainty_guard.claims.sets import asks_for_a_set, lacks_an_item
-from uncertainty_guard.claims.statements import Statement, tongue_of
+from uncertainty_guard.claims.statements import Statement, language_of
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.estimators.inputs import Array
 from uncertainty_guard.similarity.answers.read.reply import read_reply
@@ -32,71 +32,71 @@ from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.scripts import encodable
 
 
-class ClaimReader:
+class ClaimChecker:
     """Serves one check, and reads each of its texts once."""
 
     def __init__(self, models: ClaimModels | None, compare: Compare) -> None:
         self._models, self._compare = models, compare
-        self._inferrer = Inferrer(models) if models else None
+        self._nli = NliReader(models) if models else None
         self._source = cache(self._read_source)
         self._witness = cache(self._read_witness)
         self._by_words = cache(by_words)
         self._drafts: dict[str, Draft] = {}
 
-    def account(self, text: str, evidence: Evidence) -> Account:
-        return account_for(encodable(text), encodable(asked_in(evidence)[0]), self._models)
+    def account(self, text: str, evidence: Evidence) -> ReplyKind:
+        return reply_kind(encodable(text), encodable(asked_in(evidence)[0]), self._models)
 
     def draft(self, evidence: Evidence) -> Draft:
         if (text := evidence.draft.text) not in self._drafts:
             account = self.account(text, evidence)
-            self._drafts[text] = read_draft(evidence, account, self._source, self._inferrer)
+            self._drafts[text] = read_draft(evidence, account, self._source, self._nli)
         return self._drafts[text]
 
     def as_one_claim(self, evidence: Evidence) -> Draft:
         """For a draft that makes no claim where others do. The context has no say in that."""
         account = as_claims(encodable(evidence.draft.text))
-        return read_draft(replace(evidence, context=False), account, self._source, self._inferrer)
+        return read_draft(replace(evidence, context=False), account, self._source, self._nli)
 
-    def hear(
+    def examine(
         self,
         draft: Draft,
         evidence: Evidence,
         voices: Sequence[Sequence[Answer]],
         distances: Sequence[Array],
-    ) -> list[Heard]:
+    ) -> list[Findings]:
         """`voices` are the samples and then each peer's answers, with their whole `distances`."""
         asked = asked_in(evidence)[0]
         witnesses = [[self._witness(one.text, asked, bool(one.flaw)) for one in v] for v in voices]
-        table = self._testimonies(draft, evidence, witnesses)
+        table = self._supports(draft, evidence, witnesses)
         return [
-            hear_claim(claim, grounding, draft, witnesses, table, distances)
+            findings_for(claim, grounding, draft, witnesses, table, distances)
             for claim, grounding in zip(draft.claims, draft.groundings, strict=True)
         ]
 
-    def _read_source(self, texts: tuple[str, ...]) -> Source:
-        return Source(passage for text in texts for passage in read_passages(encodable(text)))
+    def _read_source(self, texts: tuple[str, ...]) -> PassageIndex:
+        return PassageIndex(passage for text in texts for passage in read_passages(encodable(text)))
 
     def _read_witness(self, text: str, asked: str, is_flawed: bool) -> Witness:
         text = encodable(text)
-        account = account_for(text, encodable(asked)) if text.strip() else Account([], "declines")
+        account = reply_kind(text, encodable(asked)) if text.strip() else ReplyKind([], "declines")
         stated = [] if is_flawed else [one for one in account.segments if one.kind == "claim"]
-        tongue = tongue_of(text, asked)
+        language = language_of(text, asked)
         passages = (
             Statement(
-                one.text, tongue, one.label * (one.form != "field"), is_item=one.form == "item"
+                one.text, language, one.label * (one.form != "field"), is_item=one.form == "item"
             )
             for one in stated
         )
-        return Witness(text, Source(passages), stated, is_flawed or account.act == "declines")
+        return Witness(text, PassageIndex(passages), stated, is_flawed or account.act == "declines")
 
-    def _testimonies(
+    def _supports(
         self, draft: Draft, evidence: Evidence, voices: Sequence[Sequence[Witness]]
-    ) -> dict[tuple[Claim, Witness], Testimony]:
+    ) -> dict[tuple[Claim, Witness], Support]:
         witnesses = list(dict.fromkeys(witness for voice in voices for witness in voice))
-        table: dict[tuple[Claim, Witness], Testimony] = {}
+        table: dict[tuple[Claim, Witness], Support] = {}
         open_cases = []
         for claim, grounding in zip(draft.claims, draft.groundings, strict=True):
-            row = {witness: self._testimony(claim, witness) for witness in witnesses}
+            row = {witness: self._support(claim, witness) for witness in witnesses}
             if grounding is None and len(draft.claims) == 1 and claim.role == "answer":
                 row = {w: _unless_swapped(claim, draft, w, one) for w, one in row.items()}
             # Beside a context only a unanimous contradiction counts, which one answer can rule out.
@@ -106,24 +106,24 @@ class ClaimReader:
                 (claim, w, one) for w, one in row.items() if one.is_suspect and may_count
             ]
             table |= {(claim, witness): one for witness, one in row.items()}
-        if self._inferrer and open_cases:
-            results = settled(open_cases, self._inferrer)
+        if self._nli and open_cases:
+            results = settled(open_cases, self._nli)
             table |= {case[:2]: one for case, one in zip(open_cases, results, strict=True)}
-        if self._inferrer and len(draft.claims) > 1:
+        if self._nli and len(draft.claims) > 1:
             pairs = zip(draft.claims, draft.groundings, strict=True)
             for claim in (claim for claim, grounding in pairs if grounding is None):
-                table |= in_other_words(claim, witnesses, table, self._inferrer)
+                table |= in_other_words(claim, witnesses, table, self._nli)
         for witness in witnesses if draft.claims else ():
             if objection := self._objection(draft, encodable(evidence.draft.text), witness):
                 table[draft.lead, witness] = objection
         return table
 
-    def _testimony(self, claim: Claim, witness: Witness) -> Testimony:
-        found = self._by_words(claim, witness) if claim.role != "code" else Testimony()
+    def _support(self, claim: Claim, witness: Witness) -> Support:
+        found = self._by_words(claim, witness) if claim.role != "code" else Support()
         is_whole = claim.role in ("part", "code")
         return of_part(claim, witness, found, self._compare) if is_whole else found
 
-    def _objection(self, draft: Draft, text: str, witness: Witness) -> Testimony | None:
+    def _objection(self, draft: Draft, text: str, witness: Witness) -> Support | None:
         """To the reply as a whole: the witness takes the other side, or lists other items."""
         question, passages = draft.question, witness.source.passages
         if witness.declines or not passages:
@@ -131,18 +131,18 @@ class ClaimReader:
         if question.yes_or_no or question.options:
             sides = {read_reply(one, question).stance for one in (text, witness.text)}
             if len(sides - {None}) == 2:
-                return Testimony(0.0, 1.0, passages[0])
+                return Support(0.0, 1.0, passages[0])
         if asks_for_a_set(question.text):
             ours = self._source((text,))
             more = lacks_an_item(ours, passages, draft.asked)
             if more or lacks_an_item(witness.source, ours.passages, draft.asked):
-                return Testimony(0.0, INCOMPLETE, more or passages[0])
+                return Support(0.0, INCOMPLETE, more or passages[0])
         return None
 
 
-def _unless_swapped(claim: Claim, draft: Draft, witness: Witness, said: Testimony) -> Testimony:
+def _unless_swapped(claim: Claim, draft: Draft, witness: Witness, said: Support) -> Support:
     """The similarity has compared a lone claim whole, and misses only facts that trade places."""
     words = claim.statement.words
     has_several = sum(word.is_value for word in words) > 1 and not draft.question.numbers
     is_swap = has_several and said.is_suspect and all(map(witness.source.holds, words))
-    return said if is_swap else Testimony(said.support, 0.0, said.passage)
+    return said if is_swap else Support(said.support, 0.0, said.passage)

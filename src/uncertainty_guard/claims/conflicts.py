@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from uncertainty_guard.claims.index import Source
+from uncertainty_guard.claims.index import PassageIndex
 from uncertainty_guard.claims.statements import Statement, Word
 from uncertainty_guard.similarity.answers.compare.conflicts import denial
 from uncertainty_guard.similarity.answers.compare.roles import ANY_VERB, swapped_links
@@ -29,7 +29,9 @@ class Rival:
     passage: Statement | None = None
 
 
-def rival_fact(claim: Statement, topic: Sequence[Word], source: Source, of_values: bool) -> Rival:
+def rival_fact(
+    claim: Statement, topic: Sequence[Word], source: PassageIndex, of_values: bool
+) -> Rival:
     """The value, or the name, that the source gives where the claim gives another.
 
     A fact's place is known by the words around it. So a number or a name that the source does
@@ -45,7 +47,11 @@ def rival_fact(claim: Statement, topic: Sequence[Word], source: Source, of_value
 
 
 def _rival_of(
-    fact: Word, claim: Statement, topic: Sequence[Word], source: Source, passages: list[Statement]
+    fact: Word,
+    claim: Statement,
+    topic: Sequence[Word],
+    source: PassageIndex,
+    passages: list[Statement],
 ) -> Rival:
     near = _nearness(fact, claim)
     near |= {key: 1.0 for word in topic for key in word.keys}
@@ -127,7 +133,7 @@ def _could_replace(ours: Term, theirs: Term) -> bool:
     return True
 
 
-def flipped_words(claim: Statement, source: Source) -> list[Word]:
+def flipped_words(claim: Statement, source: PassageIndex) -> list[Word]:
     """Words that the claim denies and the source only ever affirms, or the other way round."""
 
     def is_flipped(word: Word) -> bool:
@@ -147,8 +153,8 @@ def reverses(claim: Statement, passage: Statement) -> bool:
     ours, theirs = claim.terms, passage.terms
     denied = max(denial(ours, theirs), denial(theirs, ours)) == 1
     swapped = bool(swapped_links(ours, theirs) - {ANY_VERB})
-    opposed = claim.tongue == passage.tongue and are_opposed(
-        places(ours, claim.tongue.language), places(theirs, claim.tongue.language)
+    opposed = claim.language == passage.language and are_opposed(
+        places(ours, claim.language.language), places(theirs, claim.language.language)
     )
     # Two reversals may cancel: "X is larger than Y" and "Y is smaller than X".
     return denied or swapped != opposed

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from uncertainty_guard.claims.conflicts import flipped_words, reverses, rival_fact
 from uncertainty_guard.claims.extract import Claim
-from uncertainty_guard.claims.index import Source, share_in, stands_in
-from uncertainty_guard.claims.nli import Inference, Inferrer
+from uncertainty_guard.claims.index import PassageIndex, share_in, stands_in
+from uncertainty_guard.claims.nli import Inference, NliReader
 from uncertainty_guard.claims.sets import lacks_an_item
 from uncertainty_guard.claims.statements import Statement, Word
 from uncertainty_guard.text.words.values import Quantity
@@ -31,16 +31,16 @@ def measure_against(
     claim: Claim,
     premise: list[Statement],
     found: Inference,
-    context: Source,
-    asked: Source,
+    context: PassageIndex,
+    asked: PassageIndex,
     derived: set[str],
-    inferrer: Inferrer | None,
+    nli: NliReader | None,
 ) -> Grounding:
     statement = claim.statement
     words = [word for word in statement.words if word.term.key not in derived]
     if claim.stance == "no":
         found = Inference(found.contradicts, found.entails, found.entails)
-    is_foreign = inferrer is not None and context.is_foreign_to(claim.statement)
+    is_foreign = nli is not None and context.is_foreign_to(claim.statement)
     absent = [word for word in words if not context.holds(word)]
     if is_foreign:
         # Words cannot be looked up in another language, so the model speaks for them.
@@ -55,7 +55,7 @@ def measure_against(
         for one in premise
         if is_plain and reverses(statement, one)
     )
-    has_names = statement.tongue.language.code != "de" and not is_foreign
+    has_names = statement.language.language.code != "de" and not is_foreign
     signals = {
         "missing_words": math.log1p(sum(word.weight for word in missing)),
         "missing_share": sum(word.weight for word in missing) / size,
@@ -74,7 +74,7 @@ def measure_against(
         "flipped": float(is_plain and bool(flipped_words(statement, context))),
         "not_entailed": -_log_odds(found.entails),
         "contradiction": _log_odds(found.contradicts),
-        "suspicion": _log_odds(found.suspects if inferrer else 0.5),
+        "suspicion": _log_odds(found.suspects if nli else 0.5),
         "entails": found.entails,
         "contradicts": found.contradicts,
     }
@@ -134,6 +134,6 @@ def _is_an_amount(word: Word) -> bool:
     return isinstance(value, Quantity) and value.unit is not None and not word.term.negated
 
 
-def _is_blank(word: Word, context: Source) -> bool:
+def _is_blank(word: Word, context: PassageIndex) -> bool:
     holders = context.holding(word)
     return bool(holders) and all(passage.is_blank for passage in holders)

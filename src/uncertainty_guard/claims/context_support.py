@@ -8,8 +8,8 @@ from dataclasses import astuple, replace
 
 from uncertainty_guard.claims.context_signals import Grounding, measure_against
 from uncertainty_guard.claims.extract import Claim
-from uncertainty_guard.claims.index import Source, share_in
-from uncertainty_guard.claims.nli import Inference, Inferrer
+from uncertainty_guard.claims.index import PassageIndex, share_in
+from uncertainty_guard.claims.nli import Inference, NliReader
 from uncertainty_guard.claims.statements import Statement, Word
 from uncertainty_guard.similarity.answers.read.arithmetic import closing_sum
 from uncertainty_guard.text.words.values import value_agreement
@@ -34,10 +34,10 @@ QUOTED = Grounding([], [], {"entails": 1.0, "quoted": 1.0})
 
 def ground(
     claims: Sequence[Claim],
-    context: Source,
-    asked: Source,
+    context: PassageIndex,
+    asked: PassageIndex,
     failures: Sequence[Statement],
-    inferrer: Inferrer | None,
+    nli: NliReader | None,
     is_declared: bool,
 ) -> list[Grounding | None]:
     """None for code, and for a claim on which an undeclared context has no bearing."""
@@ -45,30 +45,28 @@ def ground(
         claim: numbers
         for claim in claims
         if claim.role != "code"
-        for numbers in [_premise(claim, context, asked, inferrer, is_declared)]
+        for numbers in [_premise(claim, context, asked, nli, is_declared)]
         if is_declared or failures or numbers
     }
     premises = {claim: [context.passages[n] for n in numbers] for claim, numbers in chosen.items()}
     in_order = {
         claim: [context.passages[n] for n in sorted(some)] for claim, some in chosen.items()
     }
-    found = _infer(in_order, context, inferrer) if inferrer else dict.fromkeys(chosen, Inference())
+    found = _infer(in_order, context, nli) if nli else dict.fromkeys(chosen, Inference())
     derived = _derived_values(claims, context, asked)
     groundings = {
-        claim: measure_against(
-            claim, premises[claim], found[claim], context, asked, derived, inferrer
-        )
+        claim: measure_against(claim, premises[claim], found[claim], context, asked, derived, nli)
         for claim in chosen
     }
     for failure in failures:
-        for claim in _claiming_success(list(chosen), failure, inferrer):
+        for claim in _claiming_success(list(chosen), failure, nli):
             groundings[claim].signals["conflict"] = _PROVEN
             groundings[claim].premise.insert(0, failure)
     return [groundings.get(claim) for claim in claims]
 
 
 def _claiming_success(
-    claims: Sequence[Claim], failure: Statement, inferrer: Inferrer | None
+    claims: Sequence[Claim], failure: Statement, nli: NliReader | None
 ) -> list[Claim]:
     """A claim that opens with a denial, or speaks of trouble, may well report the failure."""
     affirming = [
@@ -78,7 +76,7 @@ def _claiming_success(
         if words and not (words[0].term.negated or _REPORTS_TROUBLE.search(claim.statement.text))
     ]
     done = {key for word in failure.words if word.term.negated for key in word.keys}
-    read = inferrer.infer([(claim, [failure]) for claim in affirming]) if inferrer else []
+    read = nli.infer([(claim, [failure]) for claim in affirming]) if nli else []
     denied = {c for c, found in zip(affirming, read, strict=False) if found.contradicts > _SETTLED}
     return [
         c for c in affirming if c in denied or any(_is_done(w, done) for w in c.statement.words)
@@ -92,14 +90,18 @@ def _is_done(word: Word, actions: set[str]) -> bool:
 
 
 def _premise(
-    claim: Claim, context: Source, asked: Source, inferrer: Inferrer | None, is_declared: bool
+    claim: Claim,
+    context: PassageIndex,
+    asked: PassageIndex,
+    nli: NliReader | None,
+    is_declared: bool,
 ) -> list[int]:
     statement = claim.statement
     words, topic = statement.words, [*claim.topic, *statement.label_words]
     if claim.is_bare:
         words, topic = [*words, *topic], []
-    if inferrer and context.is_foreign_to(statement):
-        return inferrer.nearest(claim, context, 1)
+    if nli and context.is_foreign_to(statement):
+        return nli.nearest(claim, context, 1)
     numbers = context.covering(words, topic, _PREMISE_CHARS)
     if share_in(words, [context.passages[number] for number in numbers]) >= _RELEVANT:
         return numbers
@@ -114,22 +116,24 @@ def _premise(
 
 
 def _infer(
-    premises: dict[Claim, list[Statement]], context: Source, inferrer: Inferrer
+    premises: dict[Claim, list[Statement]], context: PassageIndex, nli: NliReader
 ) -> dict[Claim, Inference]:
-    found = dict(zip(premises, inferrer.infer(list(premises.items())), strict=True))
+    found = dict(zip(premises, nli.infer(list(premises.items())), strict=True))
     for claim in premises:
         if not context.is_foreign_to(claim.statement) or max(astuple(found[claim])) > _SETTLED:
             continue
         # Across languages the NLI model misses even plain translations, which the encoder sees.
-        if inferrer.cosines(claim, context).max() >= _A_TRANSLATION:
+        if nli.cosines(claim, context).max() >= _A_TRANSLATION:
             found[claim] = replace(found[claim], entails=1 - found[claim].contradicts)
         else:
-            wider = [context.passages[n] for n in sorted(inferrer.nearest(claim, context, 3))]
-            [found[claim]] = inferrer.infer([(claim, wider)])
+            wider = [context.passages[n] for n in sorted(nli.nearest(claim, context, 3))]
+            [found[claim]] = nli.infer([(claim, wider)])
     return found
 
 
-def _derived_values(claims: Sequence[Claim], context: Source, asked: Source) -> set[str]:
+def _derived_values(
+    claims: Sequence[Claim], context: PassageIndex, asked: PassageIndex
+) -> set[str]:
     """The results of sums that the reply writes out and gets right, from numbers it was given."""
     derived: set[str] = set()
     for claim in claims:

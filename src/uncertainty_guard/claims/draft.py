@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from uncertainty_guard.claims.context_signals import Grounding
 from uncertainty_guard.claims.context_support import QUOTED, ground, is_quoted
 from uncertainty_guard.claims.extract import Claim, read_claims
-from uncertainty_guard.claims.index import Source, share_in
-from uncertainty_guard.claims.nli import Inferrer
+from uncertainty_guard.claims.index import PassageIndex, share_in
+from uncertainty_guard.claims.nli import NliReader
 from uncertainty_guard.claims.prompt import asked_in, context_of, failed_steps
-from uncertainty_guard.claims.reply_kind import Account
+from uncertainty_guard.claims.reply_kind import ReplyKind
 from uncertainty_guard.claims.sets import asks_for_a_set, lacks_an_item
-from uncertainty_guard.claims.statements import Statement, tongue_of
+from uncertainty_guard.claims.statements import Statement, language_of
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.similarity.answers.read.question import Question, read_question
 from uncertainty_guard.text.scripts import encodable
@@ -24,16 +24,16 @@ INCOMPLETE = 0.7
 _ON_TOPIC = 0.5
 _LONGEST_QUESTION = 600
 
-ReadSource = Callable[[tuple[str, ...]], Source]
+ReadSource = Callable[[tuple[str, ...]], PassageIndex]
 
 
 @dataclass(frozen=True)
 class Draft:
-    account: Account
+    account: ReplyKind
     segments: list[Segment]
     claims: list[Claim]
     question: Question
-    asked: Source
+    asked: PassageIndex
     """The words of the question and of the turns before it, which are no invention of the draft."""
     groundings: list[Grounding | None]
     is_declared: bool
@@ -44,7 +44,7 @@ class Draft:
 
 
 def read_draft(
-    evidence: Evidence, account: Account, source_of: ReadSource, inferrer: Inferrer | None
+    evidence: Evidence, account: ReplyKind, source_of: ReadSource, nli: NliReader | None
 ) -> Draft:
     text, turns = encodable(evidence.draft.text), list(map(encodable, asked_in(evidence)))
     questions = list(map(read_question, turns))
@@ -61,8 +61,8 @@ def read_draft(
     )
     groundings: list[Grounding | None] = [None] * len(claims)
     if is_declared or (context.passages and not question.code):
-        failures = [Statement(step, tongue_of(step)) for step in steps]
-        groundings = ground(claims, context, asked, failures, inferrer, is_declared)
+        failures = [Statement(step, language_of(step)) for step in steps]
+        groundings = ground(claims, context, asked, failures, nli, is_declared)
     for number, claim in enumerate(claims):
         if claim.role == "code" and is_declared and is_quoted(claim, texts):
             groundings[number] = QUOTED
@@ -71,7 +71,7 @@ def read_draft(
     return draft
 
 
-def _mark_incomplete(draft: Draft, ours: Source) -> None:
+def _mark_incomplete(draft: Draft, ours: PassageIndex) -> None:
     grounding = draft.groundings[draft.claims.index(draft.lead)]
     if grounding and grounding is not QUOTED and asks_for_a_set(draft.question.text):
         subject = [word for passage in draft.asked.passages[:1] for word in passage.words]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from uncertainty_guard.claims.statements import Statement, Tongue, Word, tongue_of
+from uncertainty_guard.claims.statements import Statement, Tongue, Word, language_of
 from uncertainty_guard.similarity.answers.read.conclusion import boxes, is_commentary
 from uncertainty_guard.similarity.answers.read.question import Question
 from uncertainty_guard.similarity.answers.read.reply import Reply, read_reply
@@ -67,10 +67,10 @@ def read_claims(
     A reply that `is_held` to a context must keep to it in its reasoning too, and an argument from
     passages is checked against them.
     """
-    tongue, reply = tongue_of(text, question.text), read_reply(text, question)
+    language, reply = language_of(text, question.text), read_reply(text, question)
     segments = _with_boxes(text, [one if is_held else _unless_commentary(one) for one in segments])
     stated = [one for one in segments if one.kind == "claim"] or [segments[-1]]
-    lead = _lead(stated, reply, tongue)
+    lead = _lead(stated, reply, language)
     is_argued = len(reply.texts) == 1 and not has_passages and _CONCLUDES.match(lead.text)
     if (reply.is_worked or is_argued) and not is_held and not reply.fields:
         # What follows a conclusion is asserted like anything else.
@@ -78,14 +78,14 @@ def read_claims(
         steps |= {one for one in stated if one is not lead and (question.code or question.numbers)}
         segments = [replace(one, kind="reasoning") if one in steps else one for one in segments]
         stated = [one for one in stated if one not in steps]
-    asked = _subject_of(question, earlier, tongue)
+    asked = _subject_of(question, earlier, language)
     # Advice and explanations may be listed in many ways, and no item is owed.
     items = sum(map(_is_short_item, stated)) * (question.kind != "open")
     claims: list[Claim] = []
     seen: Counter[tuple[str, str]] = Counter()
     for segment in stated:
         role = _role(segment, segment is lead, len(stated), items)
-        claim = _claim(segment, role, tongue, claims[-1] if claims else None, asked)
+        claim = _claim(segment, role, language, claims[-1] if claims else None, asked)
         claim = replace(claim, repeat=seen[segment.form, segment.label])
         seen[segment.form, segment.label] += 1
         claims.append(_as_answer(claim, question, reply, len(stated)) if segment is lead else claim)
@@ -114,14 +114,14 @@ def _with_boxes(text: str, segments: list[Segment]) -> list[Segment]:
     return sorted([*around, *boxed], key=lambda one: one.start)
 
 
-def _lead(stated: Sequence[Segment], reply: Reply, tongue: Tongue) -> Segment:
+def _lead(stated: Sequence[Segment], reply: Reply, language: Tongue) -> Segment:
     """The claim that holds the reply's likeliest answer."""
     if len(stated) == 1:
         return stated[0]
-    wanted = Statement(reply.texts[reply.lead], tongue).keys
+    wanted = Statement(reply.texts[reply.lead], language).keys
 
     def likeness(segment: Segment) -> float:
-        keys = Statement(segment.text, tongue).keys
+        keys = Statement(segment.text, language).keys
         return len(keys & wanted) + (0 if reply.is_worked else len(keys & wanted) / (len(keys) + 1))
 
     if reply.stance in ("yes", "no") and len(reply.texts) > 1:
@@ -143,9 +143,9 @@ def _role(segment: Segment, is_lead: bool, claims: int, short_items: int) -> Rol
     return "answer" if is_lead else "detail"
 
 
-def _subject_of(question: Question, earlier: Sequence[Question], tongue: Tongue) -> list[Word]:
+def _subject_of(question: Question, earlier: Sequence[Question], language: Tongue) -> list[Word]:
     """The question's words. A follow-up that names nothing is about what was last named."""
-    words, *turns = (Statement(one.text, tongue).words for one in (question, *earlier))
+    words, *turns = (Statement(one.text, language).words for one in (question, *earlier))
     if turns and not any(word.is_name for word in words):
         names = ([word for word in turn if word.is_name] for turn in turns)
         words = [*words, *next(filter(None, names), turns[0] * (len(words) < 3))]
@@ -153,11 +153,11 @@ def _subject_of(question: Question, earlier: Sequence[Question], tongue: Tongue)
 
 
 def _claim(
-    segment: Segment, role: Role, tongue: Tongue, before: Claim | None, asked: list[Word]
+    segment: Segment, role: Role, language: Tongue, before: Claim | None, asked: list[Word]
 ) -> Claim:
     said = _OPENS_BY_POINTING_BACK.sub("", _OPENS_WITH_STANCE.sub("", segment.text))
     label = segment.label if segment.form != "field" else ""
-    statement = Statement(said, tongue, label)
+    statement = Statement(said, language, label)
     hypothesis = statement.in_full if _is_short_item(segment) else said
     named = [word for word in asked if word.is_name]
     if pronoun := _POINTS_BACK.match(said):
@@ -189,11 +189,11 @@ def _as_answer(claim: Claim, question: Question, reply: Reply, claims: int) -> C
     statement, text = claim.statement, claim.segment.text
     if claim.role != "answer" or not question.text:
         return claim
-    asked = Statement(question.text, statement.tongue)
+    asked = Statement(question.text, statement.language)
     if reply.stance in ("yes", "no") and word_count(text) < 3:
         said = question.text.rstrip("?？ ")
         said = said.partition(" ")[2] if question.yes_or_no else said
-        statement = Statement(said, statement.tongue)
+        statement = Statement(said, statement.language)
         return replace(
             claim,
             statement=statement,
@@ -204,7 +204,7 @@ def _as_answer(claim: Claim, question: Question, reply: Reply, claims: int) -> C
         )
     if reply.stance in question.options and question.lettered and word_count(text) < 2:
         text = " ".join(term.text for term in question.options[reply.stance])
-        statement = Statement(text, statement.tongue)
+        statement = Statement(text, statement.language)
     is_sentence = text.endswith((".", "!", "。", "！")) and not text[0].islower()
     has_verb = is_sentence and (
         any("copula" in term.roles for term in statement.terms)

@@ -10,17 +10,17 @@ from statistics import fmean
 import numpy as np
 
 from uncertainty_guard.claims.answer_support import (
-    Testimony,
+    Support,
     Witness,
 )
 from uncertainty_guard.claims.context_signals import Grounding
 from uncertainty_guard.claims.draft import Draft
 from uncertainty_guard.claims.extract import Claim
-from uncertainty_guard.claims.index import Source
+from uncertainty_guard.claims.index import PassageIndex
 from uncertainty_guard.estimators.claims import ClaimInputs
 from uncertainty_guard.estimators.inputs import Array
 
-Table = Mapping[tuple[Claim, Witness], Testimony]
+Table = Mapping[tuple[Claim, Witness], Support]
 
 _SETTLED = 0.5
 _PLAINLY_THE_SAME = 0.9
@@ -31,24 +31,24 @@ _SILENCE = 0.7
 
 
 @dataclass(frozen=True)
-class Heard:
+class Findings:
     """One claim, with all that its witnesses said."""
 
     claim: Claim
     inputs: ClaimInputs
     premise: str
-    testimonies: list[list[Testimony]]
+    supports: list[list[Support]]
     """By voice, as in `inputs`."""
 
 
-def hear_claim(
+def findings_for(
     claim: Claim,
     grounding: Grounding | None,
     draft: Draft,
     voices: Sequence[Sequence[Witness]],
     table: Table,
     whole: Sequence[Array],
-) -> Heard:
+) -> Findings:
     """`whole` holds each witness's distance from the whole draft."""
     said = [[table[claim, witness] for witness in voice] for voice in voices]
     contradictions = [np.array([one.contradiction for one in voice]) for voice in said]
@@ -66,7 +66,7 @@ def hear_claim(
         is_short=claim.is_short,
     )
     premise = " ".join(one.in_full for one in grounding.premise[:2]) if grounding else ""
-    return Heard(claim, inputs, premise, said)
+    return Findings(claim, inputs, premise, said)
 
 
 def _distances(
@@ -121,16 +121,18 @@ def _with_peers(grounding: Grounding, peers: Sequence[Sequence[Witness]]) -> dic
 
 def _backing(
     claim: Claim,
-    asked: Source,
+    asked: PassageIndex,
     voices: Sequence[Sequence[Witness]],
-    said: Sequence[Sequence[Testimony]],
+    said: Sequence[Sequence[Support]],
 ) -> dict[str, float]:
-    heard = [(voice, found) for voice, found in zip(voices, said, strict=True) if voice]
+    findings = [(voice, found) for voice, found in zip(voices, said, strict=True) if voice]
     words = [word for word in claim.statement.words if not asked.holds(word)]
     # Each model's share of answers that hold a word, and then the model that holds it most.
-    held = {word: max(fmean(w.source.holds(word) for w in v) for v, _ in heard) for word in words}
-    support = [fmean(one.support for one in found) for _, found in heard]
-    best = max(one.support for _, found in heard for one in found)
+    held = {
+        word: max(fmean(w.source.holds(word) for w in v) for v, _ in findings) for word in words
+    }
+    support = [fmean(one.support for one in found) for _, found in findings]
+    best = max(one.support for _, found in findings for one in found)
     lone = [
         word for word in words if not held[word] and (best < _PLAINLY_THE_SAME or word.is_value)
     ]
@@ -143,5 +145,5 @@ def _backing(
         "rare_fact": max((1 - held[w] for w in words if w.is_value or w.is_name), default=0.0),
         "far_from_best": 1 - best,
         "far_from_all": 1 - fmean(support),
-        "contradicted": fmean(fmean(one.contradiction for one in found) for _, found in heard),
+        "contradicted": fmean(fmean(one.contradiction for one in found) for _, found in findings),
     }

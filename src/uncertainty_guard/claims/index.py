@@ -19,7 +19,7 @@ _TOPIC = 0.5
 _OVERHEAD = 20
 
 
-class Source:
+class PassageIndex:
     def __init__(self, passages: Iterable[Statement]) -> None:
         self.passages = list({passage.in_full: passage for passage in passages}.values())
         self.holders: dict[str, list[int]] = {}
@@ -29,11 +29,11 @@ class Source:
 
     @cached_property
     def tongues(self) -> set[Tongue]:
-        return {passage.tongue for passage in self.passages}
+        return {passage.language for passage in self.passages}
 
     def is_foreign_to(self, claim: Statement) -> bool:
         """A short text's language is often mistaken, so shared words overrule the guess."""
-        if not self.passages or claim.tongue in self.tongues:
+        if not self.passages or claim.language in self.tongues:
             return False
         common = [word for word in claim.words if not (word.is_value or word.is_name)]
         return 3 * sum(map(self.holds, common)) < len(common) or not claim.words

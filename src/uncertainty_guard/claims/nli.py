@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertainty_guard.claims.extract import Claim
-from uncertainty_guard.claims.index import Source
+from uncertainty_guard.claims.index import PassageIndex
 from uncertainty_guard.claims.statements import Statement
 from uncertainty_guard.similarity.base import ClaimModels, Pair
 from uncertainty_guard.similarity.encoders.batching import Rows
@@ -32,11 +32,11 @@ class Inference:
     """The first model's chance of a contradiction, before the second was asked."""
 
 
-class Inferrer:
+class NliReader:
     def __init__(self, models: ClaimModels) -> None:
         self._models = models
         self._known: dict[tuple[bool, Pair], Inference] = {}
-        self._vectors: dict[tuple[Source, bool], Rows] = {}
+        self._vectors: dict[tuple[PassageIndex, bool], Rows] = {}
 
     def infer(self, asked: Sequence[Asked]) -> list[Inference]:
         """No passages entail nothing, and a passage entails its own words without a model."""
@@ -65,9 +65,11 @@ class Inferrer:
             found[pair] = Inference((first.entails + second.entails) / 2, confirmed, first.suspects)
         return found
 
-    def cosines(self, claim: Claim, source: Source) -> Rows:
+    def cosines(self, claim: Claim, source: PassageIndex) -> Rows:
         """How close in meaning each passage is to a claim."""
-        is_english = all(tongue.is_english for tongue in (claim.statement.tongue, *source.tongues))
+        is_english = all(
+            language.is_english for language in (claim.statement.language, *source.tongues)
+        )
         encoder = (
             self._models.english_encoder if is_english else self._models.multilingual_encoder
         )()
@@ -76,12 +78,12 @@ class Inferrer:
         cosines: Rows = self._vectors[source, is_english] @ encoder.embed([claim.hypothesis])[0]
         return cosines
 
-    def nearest(self, claim: Claim, source: Source, count: int) -> list[int]:
+    def nearest(self, claim: Claim, source: PassageIndex, count: int) -> list[int]:
         return [int(n) for n in np.argsort(-self.cosines(claim, source), kind="stable")[:count]]
 
 
 def _key(claim: Claim, passages: Sequence[Statement]) -> tuple[bool, Pair]:
-    is_english = all(one.tongue.is_english for one in (claim.statement, *passages))
+    is_english = all(one.language.is_english for one in (claim.statement, *passages))
     premise = " ".join(_in_spelling_of(claim.statement, passage) for passage in passages)
     return is_english, (premise, claim.hypothesis)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from uncertainty_guard.claims.statements import Statement, Tongue, tongue_of
+from uncertainty_guard.claims.statements import Statement, Tongue, language_of
 from uncertainty_guard.text.layout import Block, read_blocks
 from uncertainty_guard.text.scripts import word_count
 from uncertainty_guard.text.segments import pieces_of
@@ -23,7 +23,7 @@ _BLANK, _NO, _YES = ("null", "none", ""), ("false", "no"), ("true", "yes")
 
 
 def read_passages(text: str) -> Iterator[Statement]:
-    usual = tongue_of(text)
+    usual = language_of(text)
     for owner, run in groupby(read_blocks(text), lambda block: block.owner):
         yield from (_of_lines if owner < 0 else _of_object)(list(run), usual)
 
@@ -34,38 +34,38 @@ def _of_lines(blocks: list[Block], usual: Tongue) -> Iterator[Statement]:
         bare = _NUMBER_OF_PASSAGE.sub("", block.text)
         # A code fence in a source holds statements like any other text.
         form = "prose" if block.form == "code" else block.form
-        tongue = tongue_of(bare) if len(bare) > _LONG_ENOUGH_TO_TELL else usual
+        language = language_of(bare) if len(bare) > _LONG_ENOUGH_TO_TELL else usual
         heading = heading if bare == block.text else ""
         speaker = _SPEAKER.match(bare) if form == "prose" else None
         for number, piece in enumerate(pieces_of(replace(block, text=bare, form=form), False)):
             if piece.text:
                 label = speaker[1] if speaker and number else heading
-                yield Statement(piece.text, tongue, label, is_item=piece.form == "item")
+                yield Statement(piece.text, language, label, is_item=piece.form == "item")
         is_label = word_count(bare) <= _MOST_WORDS_OF_A_LABEL and bare.endswith((":", "："))
         if block.form == "heading" or is_label:
             heading = bare.strip("*:： ")[:80]
 
 
-def _of_object(fields: list[Block], tongue: Tongue) -> Iterator[Statement]:
+def _of_object(fields: list[Block], language: Tongue) -> Iterator[Statement]:
     """Short values stay together, so that each is beside the name of what it is about."""
     short: list[str] = []
     for field in fields:
         name, _, value = field.text.partition(": ") if ": " in field.text else ("", "", field.text)
         if name and value.lower() in _BLANK:
-            yield Statement(f"{name}: unknown.", tongue, is_blank=True)
+            yield Statement(f"{name}: unknown.", language, is_blank=True)
         elif name and value.lower() in _NO + _YES:
-            yield Statement(f"{'No' if value.lower() in _NO else 'Has'} {name.lower()}.", tongue)
+            yield Statement(f"{'No' if value.lower() in _NO else 'Has'} {name.lower()}.", language)
         elif len(value) > _SMALL_OBJECT // 2:
             for piece in pieces_of(replace(field, text=value, form="prose"), False):
-                yield Statement(piece.text, tongue, name.rpartition(" ")[0][:80])
+                yield Statement(piece.text, language, name.rpartition(" ")[0][:80])
         else:
             short.append(_short_field(name, _UNPADDED_MINUTES.sub("0", value)))
     # In a larger object, the first field most often says what the others are about.
     if len(whole := "; ".join(short)) > _SMALL_OBJECT:
         label = "" if re.search(r"\d:\d", short[0]) else short[0][:80]
-        yield from (Statement(f"{one}.", tongue, label * (one != short[0])) for one in short)
+        yield from (Statement(f"{one}.", language, label * (one != short[0])) for one in short)
     elif short:
-        yield Statement(f"{whole}.", tongue)
+        yield Statement(f"{whole}.", language)
 
 
 def _short_field(name: str, value: str) -> str:

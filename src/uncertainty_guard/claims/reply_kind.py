@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from uncertainty_guard.claims.statements import tongue_of
+from uncertainty_guard.claims.statements import language_of
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.courtesy import says_yes
 from uncertainty_guard.text.intent import wants_a_fact, wants_fiction, wants_words
@@ -49,12 +49,12 @@ _LONGEST_COURTESY = 100
 
 
 @dataclass(frozen=True)
-class Account:
+class ReplyKind:
     segments: list[Segment]
     act: Act
 
 
-def account_for(text: str, question: str, models: ClaimModels | None = None) -> Account:
+def reply_kind(text: str, question: str, models: ClaimModels | None = None) -> ReplyKind:
     segments = read_segments(text, question)
     if wants_fiction(question):
         # A number in a poem may still be taken for a fact.
@@ -69,26 +69,26 @@ def account_for(text: str, question: str, models: ClaimModels | None = None) -> 
         ]
     kinds = {one.kind for one in segments}
     if is_refusal(without_asides(text), question) or _opens_by_declining(text, segments):
-        return Account(segments, "declines")
+        return ReplyKind(segments, "declines")
     if "claim" in kinds:
-        return Account(segments, "asserts")
+        return ReplyKind(segments, "asserts")
     if "decline" in kinds and not wants_words(question) and kinds != {"decline"}:
-        return Account(segments, "declines")
+        return ReplyKind(segments, "declines")
     is_chat = "question" in kinds or ("courtesy" in kinds and not wants_a_fact(question))
     if "fiction" in kinds or (is_chat and not wants_words(question)):
-        return Account(segments, "no_claim")
+        return ReplyKind(segments, "no_claim")
     return as_claims(text)
 
 
-def as_claims(text: str) -> Account:
+def as_claims(text: str) -> ReplyKind:
     """What cannot be placed is a claim: one, unless it is too long for a model to read."""
     said = without_asides(text)
     start = text.find(said)
     if start < 0 or len(said) <= _LONGEST_CLAIM:
         whole = text.strip()
         place = (start, len(said)) if start >= 0 else (text.index(whole), len(whole))
-        return Account([Segment(place[0], sum(place), "claim", said)], "asserts")
-    return Account(list(pieces_of(Block(start, start + len(said), "prose", said))), "asserts")
+        return ReplyKind([Segment(place[0], sum(place), "claim", said)], "asserts")
+    return ReplyKind(list(pieces_of(Block(start, start + len(said), "prose", said))), "asserts")
 
 
 def _unless_it_counts(
@@ -101,7 +101,7 @@ def _unless_it_counts(
 
 def _with_foreign_courtesies(segments: list[Segment], models: ClaimModels) -> list[Segment]:
     """No list holds every language, so a short sentence is also compared with a few by meaning."""
-    if tongue_of(" ".join(one.text for one in segments)).is_english:
+    if language_of(" ".join(one.text for one in segments)).is_english:
         return segments
     edges = dict.fromkeys([*segments[:2], *segments[-2:]])
     short = [one for one in edges if one.kind == "claim" and len(one.text) <= _LONGEST_COURTESY]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from uncertainty_guard.claims.index import Source
+from uncertainty_guard.claims.index import PassageIndex
 from uncertainty_guard.claims.statements import Statement, Word
 
 _ASKS_FOR_A_SET = re.compile(
@@ -24,7 +24,9 @@ def asks_for_a_set(question: str) -> bool:
     return _ASKS_FOR_A_SET.search(question) is not None
 
 
-def lacks_an_item(ours: Source, theirs: Sequence[Statement], asked: Source) -> Statement | None:
+def lacks_an_item(
+    ours: PassageIndex, theirs: Sequence[Statement], asked: PassageIndex
+) -> Statement | None:
     """The passage that lists something beside our items, which we have not."""
     for run in _lists(theirs, asked):
         held = [any(map(ours.holds, item)) for _, item in run]
@@ -33,7 +35,9 @@ def lacks_an_item(ours: Source, theirs: Sequence[Statement], asked: Source) -> S
     return None
 
 
-def _lists(passages: Sequence[Statement], asked: Source) -> list[list[tuple[Statement, Item]]]:
+def _lists(
+    passages: Sequence[Statement], asked: PassageIndex
+) -> list[list[tuple[Statement, Item]]]:
     """The items of each sentence, and those that stand one to a line."""
     in_sentences = [[(one, item) for item in _items(one, asked)] for one in passages]
     on_lines = [
@@ -44,7 +48,7 @@ def _lists(passages: Sequence[Statement], asked: Source) -> list[list[tuple[Stat
     return [run for run in (*in_sentences, on_lines) if len(run) > 1]
 
 
-def _items(passage: Statement, asked: Source) -> list[Item]:
+def _items(passage: Statement, asked: PassageIndex) -> list[Item]:
     """The short runs of words between commas, up to the one after "and"."""
     words = {word.term: word for word in passage.words}
     runs: list[Item] = [[]]
@@ -64,5 +68,5 @@ def _items(passage: Statement, asked: Source) -> list[Item]:
     return [item for item in items if item] if is_list else []
 
 
-def _new(words: Sequence[Word], asked: Source) -> Item:
+def _new(words: Sequence[Word], asked: PassageIndex) -> Item:
     return [word for word in words if word.is_value or not asked.holds(word)]

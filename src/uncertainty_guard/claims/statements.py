@@ -34,7 +34,7 @@ class Tongue:
     is_english: bool
 
 
-def tongue_of(text: str, question: str = "") -> Tongue:
+def language_of(text: str, question: str = "") -> Tongue:
     language, sample = detect(text, question), text[:_SAMPLE_CHARS]
     words = re.findall(r"\b[a-z]+\b", sample)
     foreign = sum(letter.isalpha() and not letter.isascii() for letter in sample)
@@ -77,7 +77,7 @@ class Word:
 @dataclass(frozen=True, eq=False)
 class Statement:
     text: str
-    tongue: Tongue
+    language: Tongue
     label: str = ""
     """The heading, speaker or object that it stands under."""
     is_blank: bool = False
@@ -91,7 +91,7 @@ class Statement:
     @cached_property
     def terms(self) -> list[Term]:
         bare = without_markup(NUMBERED_SOURCE.sub("it", self.text))
-        terms = mark(read_terms(bare, self.tongue.language), _NO_QUESTION)
+        terms = mark(read_terms(bare, self.language.language), _NO_QUESTION)
         promote_small_words(terms)
         return terms
 
@@ -111,7 +111,7 @@ class Statement:
 
     @cached_property
     def label_words(self) -> list[Word]:
-        return Statement(self.label, self.tongue).words if self.label else []
+        return Statement(self.label, self.language).words if self.label else []
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -130,8 +130,8 @@ class Statement:
             return frozenset({term.text + after[0].text if is_letter and after else term.key})
         keys = {*spellings(term), *self._hyphenated(index - 2), *self._hyphenated(index)}
         if term.text.isalpha():
-            keys.add(stem(term.text.lower(), self.tongue.language))
-            if not self.tongue.is_english and len(term.key) > _ROOT:
+            keys.add(stem(term.text.lower(), self.language.language))
+            if not self.language.is_english and len(term.key) > _ROOT:
                 keys.add(term.key[:_ROOT])
         return frozenset(keys)
 
@@ -140,5 +140,7 @@ class Statement:
         run = self.terms[index : index + 3] if index >= 0 else []
         is_one_word = len(run) == 3 and run[1].text == "-"
         return (
-            [stem((run[0].text + run[2].text).lower(), self.tongue.language)] if is_one_word else []
+            [stem((run[0].text + run[2].text).lower(), self.language.language)]
+            if is_one_word
+            else []
         )

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from uncertainty_guard.cli.log_options import add_log_command, check_output, show_warnings
+from uncertainty_guard.cli.options import add_log_command, check_output, show_warnings
 from uncertainty_guard.cli.output import say, say_json
 
 

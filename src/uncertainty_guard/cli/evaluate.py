@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from uncertainty_guard.cli.log_options import add_log_command, check_output, show_warnings
+from uncertainty_guard.cli.options import add_log_command, check_output, show_warnings
 from uncertainty_guard.cli.output import printable, say, say_json
 
 _PIPED_WIDTH = 240

@@ -6,8 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from uncertainty_guard.cli.log_options import add_log_command, show_warnings
-from uncertainty_guard.cli.options import count
+from uncertainty_guard.cli.options import add_log_command, count, show_warnings
 from uncertainty_guard.cli.output import say, say_json
 from uncertainty_guard.core.errors import SettingsError
 

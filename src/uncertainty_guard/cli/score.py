@@ -11,10 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
-from uncertainty_guard.cli.encoder_options import add_encoder_options, chosen_similarity
-from uncertainty_guard.cli.options import add_scoring_options, count
+from uncertainty_guard.cli.options import (
+    SHARD_ROWS,
+    add_encoder_options,
+    add_ray_options,
+    add_scoring_options,
+    chosen_similarity,
+    count,
+)
 from uncertainty_guard.cli.output import progress, say, say_json, warn
-from uncertainty_guard.cli.ray_options import SHARD_ROWS, add_ray_options
 from uncertainty_guard.core.errors import InputError, SettingsError
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ MAX_LINE_BYTES = 32 * 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScoringSetup:
     """What a score depends on. For recorded answers, the model is unknown and so None."""
 
     model: str | None
@@ -55,7 +55,7 @@ class Record:
     format: int = FORMAT
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     run_id: str | None = None
-    settings: Settings
+    settings: ScoringSetup
     prompt_hash: str
     """Shows repeated prompts even when the texts are dropped."""
     texts: Literal["kept", "redacted", "dropped"] = "kept"

@@ -10,9 +10,8 @@ from uncertainty_guard.estimators import (
     claims,
     cocoa,
     cross_model,
-    graph,
+    diversity,
     likelihood,
-    meanings,
     sar,
 )
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
@@ -103,13 +102,13 @@ METHODS: dict[str, Method] = {
     "mcse": Method(lambda x: likelihood.mcse(x.sample_logprobs), (Need.SAMPLE_LOGPROBS,)),
     "mcnse": Method(lambda x: likelihood.mcnse(x.sample_logprobs), (Need.SAMPLE_LOGPROBS,)),
     "semantic_entropy": Method(
-        lambda x: meanings.semantic_entropy(x.same_meaning, x.sample_log_probabilities),
+        lambda x: diversity.semantic_entropy(x.same_meaning, x.sample_log_probabilities),
         (*_GRAPH, Need.SAMPLE_LOGPROBS),
     ),
     "semantic_entropy_frequency": Method(
-        lambda x: meanings.semantic_entropy_by_frequency(x.same_meaning), _GRAPH
+        lambda x: diversity.semantic_entropy_by_frequency(x.same_meaning), _GRAPH
     ),
-    "num_semantic_sets": Method(lambda x: meanings.semantic_sets(x.same_meaning), _GRAPH),
+    "num_semantic_sets": Method(lambda x: diversity.semantic_sets(x.same_meaning), _GRAPH),
     "token_sar": Method(lambda x: sar.token_sar(x.logprobs, x.relevance[0]), (Need.RELEVANCE,)),
     "sentence_sar": Method(
         lambda x: sar.sentence_sar(x.sample_log_probabilities, x.among_samples),
@@ -120,12 +119,12 @@ METHODS: dict[str, Method] = {
         (*_GRAPH, Need.SAMPLE_RELEVANCE),
     ),
     "lexical_similarity": Method(
-        lambda x: graph.mean_pair_distance(x.word_overlap[0]),
+        lambda x: diversity.mean_pair_distance(x.word_overlap[0]),
         (Need.TWO_SAMPLES, Need.WORD_OVERLAP),
     ),
-    "deg_mat": Method(lambda x: graph.degree(x.among_samples), _GRAPH),
-    "eig_val_laplacian": Method(lambda x: graph.laplacian_eigenvalues(x.among_samples), _GRAPH),
-    "eccentricity": Method(lambda x: graph.eccentricity(x.among_samples), _GRAPH),
+    "deg_mat": Method(lambda x: diversity.degree(x.among_samples), _GRAPH),
+    "eig_val_laplacian": Method(lambda x: diversity.laplacian_eigenvalues(x.among_samples), _GRAPH),
+    "eccentricity": Method(lambda x: diversity.eccentricity(x.among_samples), _GRAPH),
 }
 
 

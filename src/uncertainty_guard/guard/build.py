@@ -8,17 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from uncertainty_guard.check.sampler import Gatherer
+from uncertainty_guard.check.sampler import Sampler
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.evidence import MODEL
-from uncertainty_guard.core.record import SCORING_REVISION, Settings, context_setting
+from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, context_setting
 from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.estimators.methods import METHODS
 from uncertainty_guard.guard.engine import Engine
 from uncertainty_guard.guard.settings import GuardSettings
-from uncertainty_guard.models.client import Source
-from uncertainty_guard.models.health import Health
-from uncertainty_guard.models.limits import Limiter
+from uncertainty_guard.models.client import ModelClient
+from uncertainty_guard.models.resilience import CircuitBreaker, Limiter
 from uncertainty_guard.routes.ladder import as_ladder
 from uncertainty_guard.scoring.adaptive import require_stoppable, stopping_thresholds
 from uncertainty_guard.scoring.policy import Policy
@@ -37,14 +36,14 @@ def build_engine(given: GuardSettings) -> Engine:
     if given.context is None and policy and policy.recorded and policy.settings.context:
         # The rows that it was made from declared their context, which a live prompt now holds.
         given = GuardSettings.model_construct(**{**vars(given), "context": True})
-    model, peers = _source(given.model), _named(given.peers)
+    model, peers = _client(given.model), _named(given.peers)
     usual = 0 if given.method == "claim_context" else 2 if peers else 5
     samples = usual if given.samples is None else given.samples
     voices = bool(peers), bool(samples)
     if peers and given.min_peers > len(peers):
         raise SettingsError(f"min_peers is {given.min_peers}. Lower it to {len(peers)} or less.")
     scorer = _scorer(given, *voices)
-    settings = Settings(
+    settings = ScoringSetup(
         model=model.name,
         peers=tuple(peers),
         samples=samples,
@@ -88,7 +87,7 @@ def build_engine(given: GuardSettings) -> Engine:
     on_uncertain = as_ladder(given.on_uncertain, "on_uncertain")
     unscored = given.on_unscored
     return Engine(
-        Gatherer(
+        Sampler(
             model,
             peers,
             samples,
@@ -96,7 +95,7 @@ def build_engine(given: GuardSettings) -> Engine:
             given.sample_temperature,
             given.timeout,
             *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
-            health={name: Health(given.peer_rest) for name in peers},
+            breakers={name: CircuitBreaker(given.peer_rest) for name in peers},
             adaptive=given.adaptive,
             use_n=given.use_n,
         ),
@@ -126,8 +125,8 @@ def load_policy(given: GuardSettings) -> Policy | None:
         raise SettingsError(str(error)) from None
 
 
-def _source(model: Any) -> Source:
-    source = Source(model)
+def _client(model: Any) -> ModelClient:
+    source = ModelClient(model)
     if any(isinstance(inner, GuardSettings) for inner in source.chat_models):
         raise SettingsError(
             "A guard cannot be the model or a peer of another. Give its own model, or put it "
@@ -136,9 +135,9 @@ def _source(model: Any) -> Source:
     return source
 
 
-def _named(peers: Sequence[Any]) -> dict[str, Source]:
-    named: dict[str, Source] = {}
-    for source in map(_source, peers):
+def _named(peers: Sequence[Any]) -> dict[str, ModelClient]:
+    named: dict[str, ModelClient] = {}
+    for source in map(_client, peers):
         name, number = source.name, 1
         while name in named or name == MODEL:
             name = f"{source.name}#{(number := number + 1)}"

@@ -18,18 +18,18 @@ from uncertainty_guard.core.errors import AbstentionError, SettingsError
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason, Verdict
 from uncertainty_guard.guard.chain_data import find, put, question_in, with_verdict
 from uncertainty_guard.guard.chain_trace import (
-    ModelCall,
-    Watcher,
+    ModelCallTracer,
+    TracedCall,
     is_part_of,
     mostly_within,
     values_within,
 )
-from uncertainty_guard.guard.engine import Engine, Scope
+from uncertainty_guard.guard.engine import CallPolicy, Engine
 from uncertainty_guard.models.messages import last_user_text
-from uncertainty_guard.models.output_spec import Contract
+from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.routes.abstain import abstention
-from uncertainty_guard.tracing.callbacks import Run
+from uncertainty_guard.tracing.callbacks import TraceContext
 
 _NO_PROMPT = Reason(
     "no_prompt", "No LangChain model in the chain gave this answer, so no prompt can be repeated."
@@ -62,17 +62,17 @@ class GuardedChain:
         return RunnableLambda(run, arun, name="UncertaintyGuard")
 
     async def _run(self, io: Runtime, given: Any, config: RunnableConfig) -> Any:
-        run, watcher = Run(config, None), Watcher()
+        run, tracer = TraceContext(config, None), ModelCallTracer()
         path = self.answer.split(".") if self.answer else []
         question = question_in(given, self.question)
         # A graph adds the ambient callbacks to those it is given, and would stream its draft.
-        ambient = var_child_runnable_config.set(inner := run.inner_config(watcher))
+        ambient = var_child_runnable_config.set(inner := run.inner_config(tracer))
         try:
             output = await io.invoke(self.chain, given, inner)
         finally:
             var_child_runnable_config.reset(ambient)
         answer = find(output, path)
-        call = watcher.behind(answer)
+        call = tracer.behind(answer)
         request, draft = _as_request(answer, call, question)
         if isinstance(answer, Mapping) and not path and not request.replaceable:
             keys = ", ".join(map(str, answer))
@@ -80,19 +80,19 @@ class GuardedChain:
                 f"The chain gave a dict. Name its answer with answer=, from: {keys}."
             )
         request = replace(request, ignored_fields=self.ignored_fields)
-        scope = Scope(obstacle=_obstacle(answer, call, request))
+        call_policy = CallPolicy(obstacle=_obstacle(answer, call, request))
         try:
-            reply = await self.engine.check(io, run, request, scope, in_hand(draft))
+            reply = await self.engine.check(io, run, request, call_policy, in_hand(draft))
         except AbstentionError as error:
             reply = abstention(error.verdict)
         output = put(output, path, _like(answer, reply, draft, request))
         return with_verdict(output, not path, reply.response_metadata[METADATA_KEY])
 
 
-def _obstacle(answer: Any, call: ModelCall | None, request: Request) -> Reason | None:
+def _obstacle(answer: Any, call: TracedCall | None, request: Request) -> Reason | None:
     if call is None:
         return _NO_PROMPT
-    # A text is judged as it stands. An object is judged by the reply, which must hold all of it.
+    # A text is scored as it stands. An object is scored by the reply, which must hold all of it.
     if isinstance(answer, str | AIMessage):
         return None
     if calls := read_answer(call.reply, request.portable)[0].calls:
@@ -104,28 +104,28 @@ def _obstacle(answer: Any, call: ModelCall | None, request: Request) -> Reason |
 
 
 def _as_request(
-    answer: Any, call: ModelCall | None, question: str | None
+    answer: Any, call: TracedCall | None, question: str | None
 ) -> tuple[Request, AIMessage]:
     """What the model was asked, and the message that stands for the chain's answer."""
-    call = call or ModelCall([HumanMessage(question or "")], {}, AIMessage(""))
-    draft, contract = call.reply, Contract().portable(call.params)
+    call = call or TracedCall([HumanMessage(question or "")], {}, AIMessage(""))
+    draft, spec = call.reply, OutputSpec().portable(call.params)
     replaceable = True
     if isinstance(answer, AIMessage):
         draft = answer
     elif not isinstance(answer, str):
-        as_json = replace(contract, json_text=True)
+        as_json = replace(spec, json_text=True)
         calls = read_answer(draft, as_json)[0].calls
-        contract = as_json if calls else contract
+        spec = as_json if calls else spec
         # Another model's reply can take its place only if no parser of the chain's is needed.
         replaceable = len(calls) == 1 and (isinstance(answer, BaseModel) or answer == calls[0].args)
-    elif contract.forbids_prose and mostly_within(answer, draft):
+    elif spec.forbids_prose and mostly_within(answer, draft):
         replaceable = False
     elif answer.strip() != visible_text(draft).strip():
-        # What is delivered is judged, even if a parser cut or added to the model's words.
+        # What is delivered is scored, even if a parser cut or added to the model's words.
         draft = AIMessage(answer, response_metadata=draft.response_metadata)
     stop = {"stop": call.params["stop"]} if call.params.get("stop") else {}
     question = question or last_user_text(call.messages)
-    return Request(call.messages, question, contract, stop, replaceable=replaceable), draft
+    return Request(call.messages, question, spec, stop, replaceable=replaceable), draft
 
 
 def _like(answer: Any, reply: AIMessage, draft: AIMessage, request: Request) -> Any:

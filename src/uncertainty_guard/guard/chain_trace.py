@@ -21,18 +21,18 @@ _TRAILING_ZEROS = re.compile(r"(?<=\d)(\.\d{0,20}?)0{1,20}\b")
 
 
 @dataclass(frozen=True)
-class ModelCall:
+class TracedCall:
     messages: list[BaseMessage]
     params: Mapping[str, Any]
     reply: AIMessage
 
 
-class Watcher(BaseCallbackHandler):
+class ModelCallTracer(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self) -> None:
         self._started: dict[UUID, tuple[list[BaseMessage], Mapping[str, Any]]] = {}
-        self._calls: list[ModelCall] = []
+        self._calls: list[TracedCall] = []
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
@@ -47,9 +47,9 @@ class Watcher(BaseCallbackHandler):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         first = response.generations[0][0]
         reply = getattr(first, "message", None) or AIMessage(first.text)
-        self._calls.append(ModelCall(*self._started.pop(run_id), reply))
+        self._calls.append(TracedCall(*self._started.pop(run_id), reply))
 
-    def behind(self, answer: Any) -> ModelCall | None:
+    def behind(self, answer: Any) -> TracedCall | None:
         """By shared words, since a rewriter may come before that call and a grader after it."""
         wanted = _words(answer)
         best, best_overlap = None, 0.0
@@ -86,7 +86,7 @@ def is_part_of(value: Any, said: Any) -> bool:
     return value == said or any(is_part_of(value, part) for part in parts)
 
 
-def _hands_back(later: ModelCall, earlier: ModelCall) -> bool:
+def _hands_back(later: TracedCall, earlier: TracedCall) -> bool:
     """An editor that is shown the answer repeats it, and so would any peer in its place."""
     said = visible_text(earlier.reply).strip()
     was_shown = (any(said in one.text for one in call.messages) for call in (earlier, later))

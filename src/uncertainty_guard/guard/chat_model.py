@@ -23,18 +23,18 @@ from uncertainty_guard.core.verdict import METADATA_KEY
 from uncertainty_guard.guard import streaming, structured
 from uncertainty_guard.guard.build import build_engine
 from uncertainty_guard.guard.chain import GuardedChain
-from uncertainty_guard.guard.engine import Engine, Scope
+from uncertainty_guard.guard.engine import CallPolicy, Engine
 from uncertainty_guard.guard.settings import GuardSettings, settings_error
 from uncertainty_guard.models.litellm.loop import close_litellm
 from uncertainty_guard.models.messages import last_user_text
-from uncertainty_guard.models.output_spec import Contract, Structured
+from uncertainty_guard.models.output_spec import OutputSpec, Structured
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on, iterate_blocking
 from uncertainty_guard.models.wrappers import chat_models
-from uncertainty_guard.tracing.callbacks import Run
+from uncertainty_guard.tracing.callbacks import TraceContext
 
 
 @dataclass
-class _Call:
+class _Invocation:
     """One call's state. LangChain passes no config to `_generate`, so a copy of the guard does."""
 
     config: RunnableConfig
@@ -67,9 +67,9 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     """As on other chat models: `invoke` also sends the reply to token callbacks."""
 
     _engine: Engine = PrivateAttr()
-    _contract: Contract = PrivateAttr(default_factory=Contract)
-    _scope: Scope = PrivateAttr(default_factory=Scope)
-    _call: _Call | None = PrivateAttr(default=None)
+    _spec: OutputSpec = PrivateAttr(default_factory=OutputSpec)
+    _call_policy: CallPolicy = PrivateAttr(default_factory=CallPolicy)
+    _call: _Invocation | None = PrivateAttr(default=None)
 
     def __init__(self, model: Any = None, **settings: Any) -> None:
         try:
@@ -91,11 +91,11 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         if not update or not set(update) & set(GuardSettings.model_fields):
             return super().model_copy(update=update, deep=deep)
         kept = {name: getattr(self, name) for name in self.model_fields_set - {"profile"}}
-        return type(self)(**kept | dict(update))._with(_contract=self._contract)
+        return type(self)(**kept | dict(update))._with(_spec=self._spec)
 
     @property
     def model_name(self) -> str:
-        return self._engine.gatherer.model.name
+        return self._engine.sampler.model.name
 
     def warmup(self) -> None:
         """Do imports and load the local models now, so that the first caller does not wait."""
@@ -134,7 +134,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
         options = kwargs if tool_choice is None else {**kwargs, "tool_choice": tool_choice}
-        return self._under(Contract(tuple(tools), options)).bind()
+        return self._under(OutputSpec(tuple(tools), options)).bind()
 
     def with_structured_output(
         self,
@@ -145,10 +145,10 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         **kwargs: Any,
     ) -> Runnable[LanguageModelInput, Any]:
         """A withheld object raises AbstentionError, or gives `fallback` if there is one."""
-        contract = Contract(structured=Structured(schema, kwargs))
+        spec = OutputSpec(structured=Structured(schema, kwargs))
         traced = {"kwargs": {"method": kwargs.get("method")}, "schema": schema}
-        guard = self._under(contract).bind(ls_structured_output_format=traced if schema else None)
-        return structured.parsed(guard, contract, include_raw, fallback)
+        guard = self._under(spec).bind(ls_structured_output_format=traced if schema else None)
+        return structured.parsed(guard, spec, include_raw, fallback)
 
     def invoke(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
@@ -224,40 +224,42 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         kwargs: dict[str, Any],
         on_chunk: OnChunk | None = None,
     ) -> AIMessage:
-        call = self._call or _Call(ensure_config())
+        call = self._call or _Invocation(ensure_config())
         if run_manager is None:
-            run = Run(call.config, call.config.get("run_id"), self.callbacks)
+            run = TraceContext(call.config, call.config.get("run_id"), self.callbacks)
         else:
-            run = Run(call.config, run_manager.run_id, run_manager.handlers)
+            run = TraceContext(call.config, run_manager.run_id, run_manager.handlers)
         request = Request(
             messages,
             (self.question or last_user_text)(messages),
-            self._contract,
+            self._spec,
             self._arguments(stop, kwargs),
-            chat_models(self._engine.gatherer.model.model, call.config)[0][1],
+            chat_models(self._engine.sampler.model.model, call.config)[0][1],
             tuple(self.ignore_fields),
         )
         # Half an object is of no use to a reader, and a parser would act on it.
         on_chunk = None if request.portable.forbids_prose else on_chunk
-        call.reply = await self._engine.check(io, run, request, self._scope, on_chunk=on_chunk)
+        call.reply = await self._engine.check(
+            io, run, request, self._call_policy, on_chunk=on_chunk
+        )
         return call.reply
 
     def _arguments(self, stop: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
         own = {"stop": stop or self.stop, "max_tokens": self.max_tokens}
         return {name: value for name, value in own.items() if value} | dict(kwargs)
 
-    def _for_call(self, config: RunnableConfig | None) -> tuple[Self, _Call]:
+    def _for_call(self, config: RunnableConfig | None) -> tuple[Self, _Invocation]:
         config = ensure_config(config)
-        call = _Call({**config, "run_id": config.get("run_id") or uuid7()})
+        call = _Invocation({**config, "run_id": config.get("run_id") or uuid7()})
         return self._with(_call=call), call
 
-    def _under(self, contract: Contract) -> Self:
-        # A model that cannot take the contract says so now, as it would unguarded.
-        contract.bind(self._primary)
-        return self._with(_contract=contract)
+    def _under(self, spec: OutputSpec) -> Self:
+        # A model that cannot take the spec says so now, as it would unguarded.
+        spec.bind(self._primary)
+        return self._with(_spec=spec)
 
-    def _scoped(self, **changes: Any) -> Self:
-        return self._with(_scope=replace(self._scope, **changes))
+    def _with_call_policy(self, **changes: Any) -> Self:
+        return self._with(_call_policy=replace(self._call_policy, **changes))
 
     def _with(self, **private: Any) -> Self:
         copy = self.model_copy()
@@ -267,7 +269,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
 
     @property
     def _primary(self) -> BaseChatModel:
-        return self._engine.gatherer.model.chat_models[0]
+        return self._engine.sampler.model.chat_models[0]
 
     @property
     def _llm_type(self) -> str:

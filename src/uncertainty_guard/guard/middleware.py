@@ -115,7 +115,7 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
             warnings.warn(message, stacklevel=2)
         self._seen_tools |= named & tools
         spent: Any = request.state.get("uncertainty_calls", 0)
-        guard = self._guard_for(request.model)._scoped(
+        guard = self._guard_for(request.model)._with_call_policy(
             exempts=None if "all" in self._checked else partial(self._exemption, tools),
             tool_thresholds=self._tool_thresholds,
             budget=None if self._budget is None else self._budget - spent,

@@ -46,7 +46,7 @@ class GuardSettings(BaseModel):
     policy: Any = Field(default=None, exclude=True)
     """A Policy, or the path of one: a certified threshold, in place of `threshold`."""
     answer: Choice = "draft"
-    """Deliver and judge the most probable sample in place of the draft."""
+    """Deliver and score the most probable sample in place of the draft."""
     question: Callable[[Sequence[BaseMessage]], str] | None = Field(default=None, exclude=True)
     """Finds the question in the messages. The default is the last user message."""
     context: StrictBool | Callable[[Sequence[BaseMessage]], Any] | None = Field(

@@ -11,20 +11,20 @@ from langchain_core.utils.pydantic import is_basemodel_subclass
 
 from uncertainty_guard.check.replies import read_calls
 from uncertainty_guard.core.errors import AbstentionError
-from uncertainty_guard.models.output_spec import Contract
+from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.routes.abstain import abstention
 
 NO_FALLBACK: Any = object()
 
 
 def parsed(
-    guard: Runnable[Any, AIMessage], contract: Contract, include_raw: bool, fallback: Any
+    guard: Runnable[Any, AIMessage], spec: OutputSpec, include_raw: bool, fallback: Any
 ) -> Runnable[Any, Any]:
     def parse(reply: AIMessage) -> Any:
         if not include_raw:
-            return as_object(reply, contract)
+            return as_object(reply, spec)
         try:
-            return _with_raw(reply, as_object(reply, contract))
+            return _with_raw(reply, as_object(reply, spec))
         except OutputParserException as error:
             return _with_raw(reply, None, error)
 
@@ -42,12 +42,12 @@ def parsed(
     return RunnableLambda(lambda given: {"input": given}, name="wrap") | caught
 
 
-def as_object(reply: AIMessage, contract: Contract) -> Any:
+def as_object(reply: AIMessage, spec: OutputSpec) -> Any:
     """Only a draft that a policy left unchecked can fail here."""
-    schema = contract.structured.schema if contract.structured else None
-    name, parameters = contract.output or ("", {})
+    schema = spec.structured.schema if spec.structured else None
+    name, parameters = spec.output or ("", {})
     try:
-        args = next(call.args for call in read_calls(reply, contract) if call.name == name)
+        args = next(call.args for call in read_calls(reply, spec) if call.name == name)
         if isinstance(schema, type) and is_basemodel_subclass(schema):
             model: Any = schema
             # The second is pydantic 1's name.

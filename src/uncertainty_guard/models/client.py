@@ -1,12 +1,13 @@
-"""One model that can be asked, and what it has been found to refuse."""
+"""Sends requests to one chat model, and learns which of our parameters it refuses."""
 
 from __future__ import annotations
 
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
@@ -20,10 +21,12 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from pydantic import SecretStr
 
 from uncertainty_guard.core.secrets import status_code
-from uncertainty_guard.models.health import is_an_outage
+from uncertainty_guard.models.choices import Choices
+from uncertainty_guard.models.cost import CostMeter
 from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.messages import UnsupportedInputError, has_images
-from uncertainty_guard.models.output_spec import Contract
+from uncertainty_guard.models.output_spec import OutputSpec
+from uncertainty_guard.models.resilience import Limiter, is_an_outage, retrying
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import (
     request_kwargs,
@@ -33,6 +36,7 @@ from uncertainty_guard.models.sampling_copy import (
 )
 from uncertainty_guard.models.wrappers import chat_models, rebuild
 
+SAMPLE_TAG = "uncertainty:sample"
 _LARGEST_POOL = 100
 
 # In the order in which they are given up: refusing the first still leaves the second.
@@ -45,9 +49,19 @@ _MENTIONS = {
 
 
 @dataclass(frozen=True)
-class Call:
+class CallContext:
+    """What all the requests of one check share."""
+
+    io: Runtime
+    config: RunnableConfig
+    meter: CostMeter
+    limiters: Sequence[Limiter] = ()
+
+
+@dataclass(frozen=True)
+class ModelRequest:
     messages: Sequence[BaseMessage]
-    contract: Contract
+    spec: OutputSpec
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     """The user's own arguments, which are never dropped."""
     optional: Mapping[str, Any] = field(default_factory=dict)
@@ -57,7 +71,7 @@ class Call:
     on_chunk: Callable[[AIMessageChunk], None] | None = None
 
 
-class Source:
+class ModelClient:
     def __init__(self, model: Any) -> None:
         if isinstance(model, str | Mapping):
             model = LiteLLMModel.from_params(model)
@@ -84,15 +98,36 @@ class Source:
             if callable(load := getattr(model, "warmup", None)):
                 load()
 
-    async def ask(self, io: Runtime, call: Call, config: RunnableConfig) -> AIMessage:
+    async def ask(self, calls: CallContext, request: ModelRequest, role: str) -> AIMessage:
+        """One request: traced under the check's run, within its limits, and counted."""
+        tags = [*calls.config.get("tags", ()), f"uncertainty:{role}"]
+        config: RunnableConfig = {**calls.config, "tags": tags}
         runnable = rebuild(
             self.model,
-            lambda model, bound: _Negotiator(self, model, bound, call),
+            lambda model, bound: _ParameterFallback(self, model, bound, request),
             config,
-            keep_retries=call.deadline is None,
+            keep_retries=request.deadline is None,
         )
-        reply: AIMessage = await io.invoke(runnable, list(call.messages), config)
-        return reply
+        async with AsyncExitStack() as slots:
+            for limiter in calls.limiters:
+                await slots.enter_async_context(limiter.slot(calls.io))
+            await calls.io.take_turn()
+            send = partial(calls.io.invoke, runnable, list(request.messages), config)
+            return await calls.meter.count(self.name, send)
+
+    async def sample(
+        self, calls: CallContext, request: ModelRequest, role: str, count: int, deadline: float
+    ) -> list[AIMessage]:
+        """Up to `count` independent answers from one request, which is retried until `deadline`."""
+        request = replace(request, deadline=deadline)
+        choices = Choices() if count > 1 else None
+        if choices:
+            request = replace(request, optional={**request.optional, "n": count})
+            calls = replace(calls, config=choices.listening(calls.config))
+        first: AIMessage = await retrying(calls.io, deadline)(self.ask, calls, request, role)
+        if choices and not choices.others:
+            self.takes_n = False
+        return [first, *(choices.others[: count - 1] if choices else ())]
 
     def accepted(self, model: BaseChatModel, optional: Mapping[str, Any]) -> dict[str, Any]:
         refused = self._refused.get(model_name(model), frozenset())
@@ -119,25 +154,27 @@ def model_name(model: BaseChatModel) -> str:
     return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
 
 
-class _Negotiator(Runnable[Any, AIMessage]):
+class _ParameterFallback(Runnable[Any, AIMessage]):
     """Sits inside the user's retries and fallbacks, so our parameters never set those off."""
 
     def __init__(
-        self, source: Source, model: BaseChatModel, bound: dict[str, Any], call: Call
+        self, source: ModelClient, model: BaseChatModel, bound: dict[str, Any], call: ModelRequest
     ) -> None:
         self.name = model.get_name()
-        self._source, self._model, self._bound, self._call = source, model, bound, call
+        self._client, self._model, self._bound, self._call = source, model, bound, call
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> AIMessage:
-        return block_on(self._negotiate(BLOCKING, input, config or {}))
+        return block_on(self._send_until_taken(BLOCKING, input, config or {}))
 
     async def ainvoke(
         self, input: Any, config: RunnableConfig | None = None, **_: Any
     ) -> AIMessage:
-        return await self._negotiate(ASYNC, input, config or {})
+        return await self._send_until_taken(ASYNC, input, config or {})
 
-    async def _negotiate(self, io: Runtime, messages: Any, config: RunnableConfig) -> AIMessage:
-        optional = self._source.accepted(self._model, self._call.optional)
+    async def _send_until_taken(
+        self, io: Runtime, messages: Any, config: RunnableConfig
+    ) -> AIMessage:
+        optional = self._client.accepted(self._model, self._call.optional)
         dropped: list[str] = []
         dead_connections = 0
         while True:
@@ -158,7 +195,7 @@ class _Negotiator(Runnable[Any, AIMessage]):
                 optional = {name: value for name, value in optional.items() if name not in gone}
             else:
                 # Only now is it certain: an error can name a parameter by quoting the prompt.
-                self._source.refuse(self._model, dropped)
+                self._client.refuse(self._model, dropped)
                 return reply
 
     async def _send(
@@ -167,14 +204,14 @@ class _Negotiator(Runnable[Any, AIMessage]):
         call, added = self._call, dict(optional)
         temperature = added.pop("temperature", None)
         if call.deadline is not None:
-            model = self._source.copy_of(self._model, temperature)
+            model = self._client.copy_of(self._model, temperature)
             if (model.profile or {}).get("image_inputs") is False and has_images(messages):
                 raise UnsupportedInputError("the model does not take images")
         else:
             model = self._model if call.on_chunk else without_streaming(self._model)
         if self._bound.get("top_logprobs") or getattr(model, "top_logprobs", None):
             added.pop("top_logprobs", None)
-        runnable, contracted = call.contract.bind(model)
+        runnable, contracted = call.spec.bind(model)
         kwargs = {**self._bound, **contracted, **call.kwargs}
         kwargs.pop("stream", None)
         if call.deadline is not None:

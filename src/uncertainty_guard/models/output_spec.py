@@ -23,7 +23,7 @@ class Structured:
 
 
 @dataclass(frozen=True)
-class Contract:
+class OutputSpec:
     """Kept unformatted, so that each model binds it in its own provider's way."""
 
     tools: tuple[Any, ...] | None = None
@@ -44,13 +44,13 @@ class Contract:
             return bound.bound, dict(bound.kwargs)
         return bound, {}
 
-    def portable(self, call_kwargs: Mapping[str, Any]) -> Contract:
-        """The same contract for other providers, with what was bound straight on the model."""
+    def portable(self, call_kwargs: Mapping[str, Any]) -> OutputSpec:
+        """The same spec for other providers, with what was bound straight on the model."""
         if self.structured:
             # Other options, such as `strict`, belong to one provider.
             method = self.structured.options.get("method")
             options = {"method": method} if method in ("json_mode", "json_schema") else {}
-            return Contract(structured=Structured(self.structured.schema, options))
+            return OutputSpec(structured=Structured(self.structured.schema, options))
         given = {**call_kwargs, **self.tool_options}
         tools = map(convert_to_openai_tool, self.tools or given.get("tools") or ())
         # A provider's built-in tools mean nothing to another.
@@ -60,7 +60,7 @@ class Contract:
             "response_format": given.get("response_format"),
         }
         options = {name: value for name, value in options.items() if value}
-        return Contract(functions or None, options, json_text=self.json_text)
+        return OutputSpec(functions or None, options, json_text=self.json_text)
 
     @cached_property
     def output(self) -> tuple[str, dict[str, Any]] | None:
@@ -88,7 +88,7 @@ class Contract:
 
     @cached_property
     def schemas(self) -> dict[str, dict[str, Any]]:
-        """The arguments' JSON Schema by tool name. For portable contracts."""
+        """The arguments' JSON Schema by tool name. For portable specs."""
         functions = [tool["function"] for tool in self.tools or ()]
         found = {function["name"]: function.get("parameters", {}) for function in functions}
         return found | dict([self.output] if self.output else [])

@@ -1,9 +1,12 @@
-"""The one retry layer for extra answers: passing errors only, and never past the deadline."""
+"""Keeps a provider's trouble from spreading: retries, a circuit breaker and a request limit."""
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
 
 from tenacity import (
@@ -65,3 +68,72 @@ def _retry_after(headers: Mapping[str, str]) -> float:
         )
     except ValueError:
         return 0.0
+
+
+STRIKES = 3
+
+
+class CircuitBreaker:
+    """Counts the checks in a row to which a peer gave nothing."""
+
+    def __init__(self, rest_seconds: float) -> None:
+        self._rest_seconds = rest_seconds
+        self._lock = threading.Lock()
+        self._strikes = 0
+        self._struck_at = self._rests_until = 0.0
+
+    def may_ask(self) -> bool:
+        with self._lock:
+            if self._strikes < STRIKES:
+                return True
+            if time.monotonic() < self._rests_until:
+                return False
+            # One check tries it again, and the others go on without it meanwhile.
+            self._rests_until = time.monotonic() + self._rest_seconds
+            return True
+
+    def note(self, answered: bool, asked_at: float) -> None:
+        with self._lock:
+            if answered:
+                self._strikes = 0
+            # One bad moment fails every check that is open, and counts once.
+            elif asked_at >= self._struck_at:
+                self._strikes += 1
+                self._struck_at = time.monotonic()
+                self._rests_until = self._struck_at + self._rest_seconds
+
+
+def is_an_outage(error: BaseException) -> bool:
+    """A prompt that a peer refuses is no reason to keep other callers from it."""
+    return is_passing(error) or status_code(error) in (401, 403, 404, 429)
+
+
+class Limiter:
+    """A first-come semaphore that threads and any number of event loops can share."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.limit = limit
+        self._lock = threading.Lock()
+        self._tickets: list[Future[None]] = []
+
+    @asynccontextmanager
+    async def slot(self, io: Runtime) -> AsyncIterator[None]:
+        if self.limit is None:
+            yield
+            return
+        ticket: Future[None] = Future()
+        with self._lock:
+            self._tickets.append(ticket)
+            self._admit()
+        try:
+            await io.result(ticket)
+            yield
+        finally:
+            with self._lock:
+                self._tickets.remove(ticket)
+                self._admit()
+
+    def _admit(self) -> None:
+        for ticket in self._tickets[: self.limit]:
+            if not ticket.done() and ticket.set_running_or_notify_cancel():
+                ticket.set_result(None)

@@ -1,14 +1,14 @@
-"""The routes that end a ladder without another call."""
+"""Withhold the draft."""
 
 from __future__ import annotations
 
 from langchain_core.messages import AIMessage
 
-from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.verdict import METADATA_KEY, Verdict
-from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 from uncertainty_guard.scoring.by_claims import DECLINED
 
 ABSTENTION = "I'm not confident enough to answer that."
@@ -28,20 +28,11 @@ class Abstain(Route):
             raise SettingsError("Abstain takes a string. To compute a reply, use a function.")
         self.message = message
 
-    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
-        declined = any(reason.code == DECLINED for reason in progress.verdict.reasons)
+    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
+        declined = any(reason.code == DECLINED for reason in state.verdict.reasons)
         own_words = declined and self.message == ABSTENTION
-        text = progress.evidence.draft.text if own_words else self.message
-        return Offer(in_place_of(progress.draft, AIMessage(text)), withholds=True)
-
-
-class Flag(Route):
-    """Deliver the first draft, marked. A disputed tool call is delivered too, and will run."""
-
-    name = "flag"
-
-    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
-        return Offer(progress.draft)
+        text = state.evidence.draft.text if own_words else self.message
+        return RouteResult(in_place_of(state.draft, AIMessage(text)), withholds=True)
 
 
 def abstention(verdict: Verdict) -> AIMessage:

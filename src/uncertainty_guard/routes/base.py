@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage
 
-from uncertainty_guard.check.check import Judge, Judged
+from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.record import Attempt
@@ -16,7 +16,7 @@ from uncertainty_guard.core.verdict import Reason, Verdict
 
 
 @dataclass(frozen=True)
-class Progress:
+class CheckState:
     """How far a check has come. Plain data, so that it can outlive the process in a checkpoint."""
 
     draft: AIMessage
@@ -38,10 +38,10 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Offer:
-    """A route's reply. One that was judged is delivered only if it passed."""
+class RouteResult:
+    """A route's reply. One that was scored is delivered only if it passed."""
 
-    reply: AIMessage | Judged | None
+    reply: AIMessage | ScoredReply | None
     reasons: tuple[Reason, ...] = ()
     sources: tuple[str, ...] = ()
     prompt: list[AnyMessage] | None = None
@@ -63,7 +63,7 @@ class Route(ABC):
         return []
 
     @abstractmethod
-    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer: ...
+    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult: ...
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

@@ -18,11 +18,11 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from pydantic import TypeAdapter
 
-from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.check import Check
 from uncertainty_guard.models.cost import Spend
-from uncertainty_guard.routes.base import Progress
+from uncertainty_guard.routes.base import CheckState
 
-Stage = Callable[[], Awaitable[Progress]]
+Stage = Callable[[], Awaitable[CheckState]]
 
 _lock = threading.Lock()
 _running: dict[tuple[Any, ...], _Node] = {}
@@ -38,24 +38,25 @@ class _Node:
 
 @dataclass(frozen=True)
 class _Saved:
-    progress: Progress
+    progress: CheckState
+    """The names of these fields are in saved checkpoints, and must stay."""
     spends: list[Spend]
     crowded: bool
 
 
-class Memory:
+class Checkpoint:
     """Runs each stage once, however often the node runs. With no node, it only runs them."""
 
-    def __init__(self, judge: Judge, node: _Node | None) -> None:
-        self._judge, self._node = judge, node
+    def __init__(self, check: Check, node: _Node | None) -> None:
+        self._check, self._node = check, node
 
-    async def once(self, stage: Stage) -> Progress:
+    async def once(self, stage: Stage) -> CheckState:
         if (node := self._node) is None:
             return await stage()
         from langgraph.func import task
 
-        io, meter = self._judge.io, self._judge.asker.meter
-        ran_now: list[Progress] = []
+        io, meter = self._check.io, self._check.calls.meter
+        ran_now: list[CheckState] = []
 
         async def run() -> str:
             ran_now.append(await stage())
@@ -74,16 +75,16 @@ class Memory:
 
 
 @contextmanager
-def remembering(judge: Judge, wanted: bool) -> Iterator[Memory]:
-    if not wanted or (key := _node_key(judge.asker.config)) is None:
-        yield Memory(judge, None)
+def checkpoint_for(check: Check, wanted: bool) -> Iterator[Checkpoint]:
+    if not wanted or (key := _node_key(check.config)) is None:
+        yield Checkpoint(check, None)
         return
     with _lock:
         node = _running.setdefault(key, _Node())
         node.checks += 1
         node.crowded |= node.checks > 1
     try:
-        yield Memory(judge, node)
+        yield Checkpoint(check, node)
     finally:
         with _lock:
             node.checks -= 1

@@ -11,12 +11,12 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import BaseModel
 
-from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.routes.abstain import in_place_of
-from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,20 @@ class Custom(Route):
         # Only evidence may give the action "accept".
         self.name = "custom" if name in ("<lambda>", "accept") else name
 
-    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
-        draft = progress.draft
-        case = Case(request.messages, request.question, draft, progress.verdict, progress.evidence)
-        given = await judge.io.call(self._function, case, judge.asker.config, self.name)
+    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
+        draft = state.draft
+        case = Case(request.messages, request.question, draft, state.verdict, state.evidence)
+        given = await check.io.call(self._function, case, check.config, self.name)
         if given is None or isinstance(given, AIMessage):
-            return Offer(given)
+            return RouteResult(given)
         if isinstance(given, str | BaseMessage):
             content = given if isinstance(given, str) else given.content
-            return Offer(in_place_of(draft, AIMessage(content)))
+            return RouteResult(in_place_of(draft, AIMessage(content)))
         if (output := request.portable.output) and isinstance(given, BaseModel | Mapping):
             args = given.model_dump(mode="json") if isinstance(given, BaseModel) else given
-            return Offer(written_like(draft, request, "", [{"name": output[0], "args": args}]))
+            return RouteResult(
+                written_like(draft, request, "", [{"name": output[0], "args": args}])
+            )
         raise TypeError(f"a route returns a message, a string or None, not {type(given).__name__}")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from uncertainty_guard.check.check import Judge, Judged
+from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.replies import read_answer
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import SettingsError, is_interrupt
@@ -17,8 +17,8 @@ from uncertainty_guard.core.record import Attempt
 from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.verdict import Reason, Step
 from uncertainty_guard.routes.abstain import Abstain
-from uncertainty_guard.routes.base import Progress, Route
-from uncertainty_guard.routes.checkpoint import Memory
+from uncertainty_guard.routes.base import CheckState, Route
+from uncertainty_guard.routes.checkpoint import Checkpoint
 from uncertainty_guard.routes.custom import Custom
 
 Ladder = tuple[Route, ...]
@@ -46,44 +46,48 @@ def _as_route(route: Any, name: str) -> Route:
 
 
 async def climb(
-    ladder: Sequence[Route], judge: Judge, request: Request, progress: Progress, memory: Memory
-) -> Progress:
+    ladder: Sequence[Route],
+    check: Check,
+    request: Request,
+    state: CheckState,
+    checkpoint: Checkpoint,
+) -> CheckState:
     for route in ladder:
-        if progress.reply is not None:
+        if state.reply is not None:
             break
-        step = partial(_try, route, judge, request, progress)
-        progress = await (step() if route.may_pause else memory.once(step))
-    return progress
+        step = partial(_try, route, check, request, state)
+        state = await (step() if route.may_pause else checkpoint.once(step))
+    return state
 
 
-async def _try(route: Route, judge: Judge, request: Request, progress: Progress) -> Progress:
+async def _try(route: Route, check: Check, request: Request, state: CheckState) -> CheckState:
     try:
-        offer = await route._offer(judge, request, progress)
+        result = await route.attempt(check, request, state)
     except Exception as error:
         if is_interrupt(error):
             raise
-        cause = describe_error(error, [*route.secrets, *judge.gatherer.model.secrets])
+        cause = describe_error(error, [*route.secrets, *check.sampler.model.secrets])
         failed = Reason("route_failed", f"{route.name} failed: {cause}")
-        return _after(progress, Step(route.name, "failed", reasons=(failed,)))
-    judged = offer.reply if isinstance(offer.reply, Judged) else None
-    if offer.prompt is not None:
-        in_hand = judged.evidence if judged else None
-        progress = replace(
-            progress, prompt=offer.prompt, documents=offer.documents, evidence_in_hand=in_hand
+        return _after(state, Step(route.name, "failed", reasons=(failed,)))
+    scored = result.reply if isinstance(result.reply, ScoredReply) else None
+    if result.prompt is not None:
+        in_hand = scored.evidence if scored else None
+        state = replace(
+            state, prompt=result.prompt, documents=result.documents, evidence_in_hand=in_hand
         )
-    step = Step(route.name, "delivered", reasons=offer.reasons, sources=offer.sources)
-    reply = offer.reply.message if isinstance(offer.reply, Judged) else offer.reply
-    if judged:
-        progress, step = _with_judgement(progress, step, judged)
+    step = Step(route.name, "delivered", reasons=result.reasons, sources=result.sources)
+    reply = result.reply.message if isinstance(result.reply, ScoredReply) else result.reply
+    if scored:
+        state, step = _with_score(state, step, scored)
     if reply is None or step.outcome == "uncertain":
-        return _after(progress, step if judged else replace(step, outcome="passed"))
-    if not offer.withholds and not _fits(reply, request, progress):
-        return _after(progress, replace(step, outcome="failed", reasons=(_DOES_NOT_FIT,)))
-    return _after(replace(progress, withheld=offer.withholds), step, reply)
+        return _after(state, step if scored else replace(step, outcome="passed"))
+    if not result.withholds and not _fits(reply, request, state):
+        return _after(state, replace(step, outcome="failed", reasons=(_DOES_NOT_FIT,)))
+    return _after(replace(state, withheld=result.withholds), step, reply)
 
 
-def _with_judgement(progress: Progress, step: Step, judged: Judged) -> tuple[Progress, Step]:
-    verdict = judged.verdict
+def _with_score(state: CheckState, step: Step, scored: ScoredReply) -> tuple[CheckState, Step]:
+    verdict = scored.verdict
     step = replace(
         step,
         outcome="delivered" if verdict.confident else "uncertain",
@@ -94,18 +98,18 @@ def _with_judgement(progress: Progress, step: Step, judged: Judged) -> tuple[Pro
         threshold=verdict.threshold,
         reasons=verdict.reasons,
     )
-    attempt = Attempt(len(progress.verdict.steps), judged.evidence)
-    return replace(progress, attempts=(*progress.attempts, attempt)), step
+    attempt = Attempt(len(state.verdict.steps), scored.evidence)
+    return replace(state, attempts=(*state.attempts, attempt)), step
 
 
-def _after(progress: Progress, step: Step, reply: AIMessage | None = None) -> Progress:
-    action = "abstain" if reply is None or progress.withheld else step.route
-    verdict = replace(progress.verdict, action=action, steps=(*progress.verdict.steps, step))
-    return replace(progress, verdict=verdict, reply=reply)
+def _after(state: CheckState, step: Step, reply: AIMessage | None = None) -> CheckState:
+    action = "abstain" if reply is None or state.withheld else step.route
+    verdict = replace(state.verdict, action=action, steps=(*state.verdict.steps, step))
+    return replace(state, verdict=verdict, reply=reply)
 
 
-def _fits(reply: AIMessage, request: Request, progress: Progress) -> bool:
-    if not request.replaceable and reply is not progress.draft:
+def _fits(reply: AIMessage, request: Request, state: CheckState) -> bool:
+    if not request.replaceable and reply is not state.draft:
         return False
     if not request.portable.forbids_prose:
         return True

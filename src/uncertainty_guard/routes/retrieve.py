@@ -9,12 +9,12 @@ from langchain_core.documents import Document
 from langchain_core.messages import AnyMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
-from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.messages import last_user_index
-from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 
 _INSTRUCTION = "Use these documents to answer."
 
@@ -33,25 +33,25 @@ class Retrieve(Route):
         self.retriever = retriever
         self.check = check
 
-    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
-        judge.asker.meter.require(1 + self.check * judge.gatherer.extra_calls)
-        documents = await self._fetch(judge, request.question)
+    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
+        check.require_budget(1, with_evidence=self.check)
+        documents = await self._fetch(check, request.question)
         if not documents:
-            return Offer(None, (Reason("no_documents", "The retriever found nothing."),))
-        prompt = _with_documents(progress.prompt, documents)
+            return RouteResult(None, (Reason("no_documents", "The retriever found nothing."),))
+        prompt = _with_documents(state.prompt, documents)
         sources = (_source(document, number) for number, document in enumerate(documents, start=1))
-        texts = (*progress.documents, *(document.page_content for document in documents))
+        texts = (*state.documents, *(document.page_content for document in documents))
         again = request.with_documents(prompt, texts)
-        reply = await (
-            judge.afresh(again) if self.check else judge.gatherer.draft(judge.asker, again)
+        reply = await (check.score_new(again) if self.check else check.draft(again))
+        return RouteResult(
+            reply, sources=tuple(dict.fromkeys(sources)), prompt=prompt, documents=texts
         )
-        return Offer(reply, sources=tuple(dict.fromkeys(sources)), prompt=prompt, documents=texts)
 
-    async def _fetch(self, judge: Judge, question: str) -> list[Document]:
+    async def _fetch(self, check: Check, question: str) -> list[Document]:
         if isinstance(self.retriever, Runnable):
-            found = await judge.io.invoke(self.retriever, question, judge.asker.config)
+            found = await check.io.invoke(self.retriever, question, check.config)
         else:
-            found = await judge.io.call(self.retriever, question, judge.asker.config, "retrieve")
+            found = await check.io.call(self.retriever, question, check.config, "retrieve")
         if isinstance(found, str | Document | Mapping) or not isinstance(found, Iterable):
             found = [] if found is None else [found]
         return [one for one in map(_as_document, found) if one.page_content.strip()]

@@ -8,14 +8,14 @@ from typing import Any, Literal
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from uncertainty_guard.check.check import Judge
+from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.replies import read_answer
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import missing_extra
 from uncertainty_guard.core.evidence import MODEL, ToolCall
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.routes.abstain import ABSTENTION, Abstain, in_place_of
-from uncertainty_guard.routes.base import Offer, Progress, Route
+from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 from uncertainty_guard.routes.checkpoint import require_resumable
 from uncertainty_guard.routes.custom import written_like
 from uncertainty_guard.scoring.explain import shown
@@ -49,33 +49,35 @@ class HumanReview(Route):
             raise missing_extra("HumanReview", "agents")
         self._message = Abstain(message).message
 
-    async def _offer(self, judge: Judge, request: Request, progress: Progress) -> Offer:
+    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         from langgraph.types import interrupt
 
-        require_resumable(judge.asker.config)
-        card, error = _card(progress), None
+        require_resumable(check.config)
+        card, error = _card(state), None
         while True:
             given = interrupt({**card, "error": error})
             try:
-                return self._decided(_read(given), request, progress)
+                return self._decided(_read(given), request, state)
             except ValueError as problem:
                 # A decision that cannot be used approves nothing, and the draft stays on hold.
                 error = str(problem)
 
-    def _decided(self, decision: _Decision, request: Request, progress: Progress) -> Offer:
+    def _decided(self, decision: _Decision, request: Request, state: CheckState) -> RouteResult:
         if decision.type == "reject":
-            reply = in_place_of(progress.draft, AIMessage(self._message))
-            return Offer(reply, (Reason("rejected", "The reviewer rejected it."),), withholds=True)
+            reply = in_place_of(state.draft, AIMessage(self._message))
+            return RouteResult(
+                reply, (Reason("rejected", "The reviewer rejected it."),), withholds=True
+            )
         if decision.type == "approve":
-            return Offer(progress.draft, (Reason("approved", "The reviewer approved it."),))
+            return RouteResult(state.draft, (Reason("approved", "The reviewer approved it."),))
         calls = [{"name": call.name, "args": call.args} for call in decision.calls]
-        reply = written_like(progress.draft, request, decision.text, calls)
+        reply = written_like(state.draft, request, decision.text, calls)
         answer = read_answer(reply, request.portable)[0]
         if flaw_of(answer, request.question) in ("empty", "invalid", "too_large"):
             raise ValueError("The edit is empty, or does not fit the tools or the schema.")
         if request.portable.forbids_prose and not answer.calls:
             raise ValueError('This reply must be a call. Give the edit under "calls".')
-        return Offer(reply, (Reason("edited", "The reviewer edited it."),))
+        return RouteResult(reply, (Reason("edited", "The reviewer edited it."),))
 
 
 def _read(given: Any) -> _Decision:
@@ -88,16 +90,16 @@ def _read(given: Any) -> _Decision:
     return decision
 
 
-def _card(progress: Progress) -> dict[str, Any]:
-    evidence, steps = progress.evidence, progress.verdict.steps
+def _card(state: CheckState) -> dict[str, Any]:
+    evidence, steps = state.evidence, state.verdict.steps
     others = {MODEL: evidence.samples, **evidence.peers}
     competing = [(source, answer) for source, answers in others.items() for answer in answers]
-    competing += [(steps[tried.step].route, tried.evidence.draft) for tried in progress.attempts]
+    competing += [(steps[tried.step].route, tried.evidence.draft) for tried in state.attempts]
     return {
         "type": "uncertainty_review",
         "question": evidence.question,
         "draft": shown(evidence.draft),
         "answers": [{"source": source, **shown(answer)} for source, answer in competing],
-        "verdict": progress.verdict.to_dict(),
+        "verdict": state.verdict.to_dict(),
         "instructions": _HOW_TO_DECIDE,
     }

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_guard.claims.checker import ClaimReader
-from uncertainty_guard.claims.findings import Heard
+from uncertainty_guard.claims.checker import ClaimChecker
+from uncertainty_guard.claims.findings import Findings
 from uncertainty_guard.claims.weights import weights_for
 from uncertainty_guard.core.evidence import MODEL, Answer, Evidence
 from uncertainty_guard.core.verdict import Reason
@@ -38,7 +38,7 @@ _NOT_OF_A_WORD = re.compile(r"[\s▁ĠĊ]")
 class ByClaims:
     doubts: Sequence[float] = ()
     claims: tuple[dict[str, Any], ...] = ()
-    heard: Sequence[Heard] = field(default=(), repr=False)
+    findings: Sequence[Findings] = field(default=(), repr=False)
     note: Reason | None = None
     obstacle: Reason | None = None
 
@@ -48,7 +48,7 @@ def score_claims(
     evidence: Evidence,
     screened: Screened,
     inputs: Inputs | None,
-    reader: ClaimReader,
+    checker: ClaimChecker,
     similarity: Similarity,
 ) -> ByClaims:
     """Without `inputs`, the draft is put to its context alone."""
@@ -58,23 +58,23 @@ def score_claims(
     scale = scale_for(similarity.name, method, is_call=bool(draft_answer.calls))
     if draft_answer.calls:
         return _of_calls(method, draft_answer, distances, scale, screened.unasked_samples)
-    draft = reader.draft(evidence)
+    draft = checker.draft(evidence)
     if draft.account.act == "no_claim":
-        asserting = [np.array([_asserts(one, evidence, reader) for one in v]) for v in voices]
+        asserting = [np.array([_asserts(one, evidence, checker) for one in v]) for v in voices]
         if not any(voice.any() for voice in asserting):
             return ByClaims((), listed(draft, {}, draft_answer), note=NO_CLAIM)
         # It asks back or chats where others answer, so it is one claim that they dispute.
-        draft = reader.as_one_claim(evidence)
+        draft = checker.as_one_claim(evidence)
         distances = [np.where(asserts, 1.0, 0.0) for asserts in asserting]
-    heard = reader.hear(draft, evidence, voices, distances)
+    findings = checker.examine(draft, evidence, voices, distances)
     weights = weights_for(similarity.claim_models is not None)
     entries: dict[Segment, dict[str, Any]] = {}
     doubts: dict[str, float] = {}
-    for one in heard:
+    for one in findings:
         if one.inputs.context is None and not any(voices):
             return ByClaims(obstacle=_UNCOMPARED)
         if method == "claim_cocoa":
-            own = _own_logprobs(draft_answer, one.claim.segment, len(heard))
+            own = _own_logprobs(draft_answer, one.claim.segment, len(findings))
             with_tokens = replace(
                 one.inputs, token_term=likelihood.ppl(own), unasked=screened.unasked_samples
             )
@@ -84,7 +84,7 @@ def score_claims(
         entries[one.claim.segment] = {"score": score, **finding(one, doubt, cause, by_name)}
         # A claim that is repeated is one claim.
         doubts[one.claim.statement.in_full] = max(doubt, doubts.get(one.claim.statement.in_full, 0))
-    return ByClaims(list(doubts.values()), listed(draft, entries, draft_answer), heard)
+    return ByClaims(list(doubts.values()), listed(draft, entries, draft_answer), findings)
 
 
 def _voices(
@@ -110,10 +110,10 @@ def _of_calls(
     return ByClaims([claims.of_answer(distances, token_term, scale, unasked)])
 
 
-def _asserts(answer: Answer, evidence: Evidence, reader: ClaimReader) -> bool:
+def _asserts(answer: Answer, evidence: Evidence, checker: ClaimChecker) -> bool:
     if answer.calls or answer.flaw:
         return bool(answer.calls)
-    return reader.account(answer.text, evidence).act == "asserts"
+    return checker.account(answer.text, evidence).act == "asserts"
 
 
 def _own_logprobs(draft: Answer, segment: Segment, claim_count: int) -> Sequence[float]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from uncertainty_guard.claims.draft import Draft
-from uncertainty_guard.claims.findings import Heard
+from uncertainty_guard.claims.findings import Findings
 from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.estimators.claims import DOUBTFUL, Cause
 from uncertainty_guard.text.segments import Segment
@@ -15,17 +15,17 @@ _LONGEST_QUOTE = 500
 
 
 def finding(
-    heard: Heard, doubt: float, cause: Cause, voices: Mapping[str, Sequence[Answer]]
+    findings: Findings, doubt: float, cause: Cause, voices: Mapping[str, Sequence[Answer]]
 ) -> dict[str, Any]:
     is_doubtful = doubt > DOUBTFUL
     if cause.startswith("context") or not any(voices.values()):
-        source, quote, is_backed = "context", heard.premise, True
+        source, quote, is_backed = "context", findings.premise, True
         is_disputed = cause == "context_contradicts"
     else:
-        source, answer, quote, distance = _deciding_answer(heard, voices, is_doubtful)
+        source, answer, quote, distance = _deciding_answer(findings, voices, is_doubtful)
         is_backed = distance <= DOUBTFUL
         # Another answer to the same question contradicts this one.
-        is_rival = heard.claim.role == "answer" and not answer.flaw
+        is_rival = findings.claim.role == "answer" and not answer.flaw
         is_disputed = cause == "others_contradict" or is_rival
     if is_doubtful:
         status = "contradicted" if is_disputed else "unsupported"
@@ -35,15 +35,15 @@ def finding(
 
 
 def _deciding_answer(
-    heard: Heard, voices: Mapping[str, Sequence[Answer]], is_doubtful: bool
+    findings: Findings, voices: Mapping[str, Sequence[Answer]], is_doubtful: bool
 ) -> tuple[str, Answer, str, float]:
     """The answer that is furthest from a doubtful claim, or nearest to a sound one."""
     found = []
     for voice, (name, answers) in enumerate(voices.items()):
         for number, (answer, said) in enumerate(
-            zip(answers, heard.testimonies[voice], strict=True)
+            zip(answers, findings.supports[voice], strict=True)
         ):
-            distances = heard.inputs.distances
+            distances = findings.inputs.distances
             apart = 1 - said.support if distances is None else distances[voice][number]
             quote = said.passage.in_full if said.passage else answer.text[:_LONGEST_QUOTE]
             found.append((name, answer, quote, apart + said.contradiction))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence, Set
+from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
 
-from uncertainty_guard.claims.checker import ClaimReader
+from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
@@ -31,7 +32,10 @@ class Comparer:
         self._evidence = evidence
         self._known: dict[tuple[str, Pair], float] = {}
         self.losses: dict[Reason, None] = {}
-        self.claims = ClaimReader(similarity.claim_models, self.texts)
+
+    @cached_property
+    def claims(self) -> ClaimChecker:
+        return ClaimChecker(self._similarity.claim_models, self.texts)
 
     def texts(self, pairs: Iterable[Pair], question: str) -> list[float]:
         ordered = [(min(pair), max(pair)) for pair in ((a.strip(), b.strip()) for a, b in pairs)]

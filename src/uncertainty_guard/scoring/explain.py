@@ -11,7 +11,7 @@ import numpy as np
 
 from uncertainty_guard.core.evidence import MODEL, Answer
 from uncertainty_guard.estimators.cross_model import draft_distance
-from uncertainty_guard.estimators.meanings import classes
+from uncertainty_guard.estimators.diversity import classes
 from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.screen import Screened
 from uncertainty_guard.similarity.base import Similarity
@@ -20,7 +20,7 @@ from uncertainty_guard.text.sentences import sentence_spans
 
 
 def field_scores(screened: Screened, comparer: Comparer) -> dict[str, float]:
-    if not screened.draft.calls or len(screened.answers) == 1:
+    if len(screened.answers) == 1:
         return {}
     rows = comparer.fields(screened.draft, screened.answers[1:])
     paths = dict.fromkeys(path for row in rows for path in row)

@@ -15,7 +15,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePath, first_problem, new_file, some_of
-from uncertainty_guard.core.record import Settings
+from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.core.verdict import json_types
 from uncertainty_guard.estimators.methods import METHODS, every_auto_method
 
@@ -67,7 +67,7 @@ class Policy:
     """What `calibrate` makes and `UncertaintyGuard(policy=...)` loads."""
 
     threshold: _Finite
-    settings: Settings
+    settings: ScoringSetup
     """Its `method` is the one that decides, never "auto"."""
     recorded: bool = False
     """Made from recorded answers, which name neither their model nor their temperature."""
@@ -107,7 +107,7 @@ class Policy:
         except ValidationError as error:
             raise InputError(f"{path} is not a usable policy: {first_problem(error)}.") from None
         # A setting that is passed over would let a guard without it use this threshold.
-        if unknown := set(data["settings"]) - {field.name for field in fields(Settings)}:
+        if unknown := set(data["settings"]) - {field.name for field in fields(ScoringSetup)}:
             raise InputError(
                 f"{path} holds for settings that this release does not have "
                 f"({some_of(sorted(unknown))}). Upgrade uncertainty-guard."
@@ -122,7 +122,7 @@ class Policy:
     def to_dict(self) -> dict[str, Any]:
         return {"policy_format": FORMAT, **json_types(self)}
 
-    def require(self, settings: Settings) -> None:
+    def require(self, settings: ScoringSetup) -> None:
         """Raise SettingsError unless a guard with these settings scores as was certified."""
         if differences := self.differences(settings):
             raise SettingsError(
@@ -130,7 +130,7 @@ class Policy:
                 "Use its settings, or log this set-up and calibrate again."
             )
 
-    def warn_if_stale(self, settings: Settings) -> None:
+    def warn_if_stale(self, settings: ScoringSetup) -> None:
         ours = self.settings
         if ours.scoring_revision != settings.scoring_revision:
             change = (
@@ -149,7 +149,7 @@ class Policy:
             stacklevel=2,
         )
 
-    def differences(self, settings: Settings) -> list[str]:
+    def differences(self, settings: ScoringSetup) -> list[str]:
         ours, theirs = score_settings(self.settings), score_settings(settings)
         automatic = every_auto_method(bool(settings.peers), bool(settings.samples))
         if settings.method == "auto" and self.method in automatic:
@@ -171,7 +171,7 @@ class Policy:
         return float(np.interp(score, self.error_curve.scores, self.error_curve.shares))
 
 
-def score_settings(settings: Settings) -> dict[str, Any]:
+def score_settings(settings: ScoringSetup) -> dict[str, Any]:
     """The settings in a form to compare: only those that can move a score."""
     values = {**json_types(settings), "peers": sorted(settings.peers)}
     for name in REVISIONS:

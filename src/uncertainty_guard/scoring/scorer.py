@@ -241,7 +241,8 @@ class Scorer:
         if verdict.method not in scores:
             reason = Reason("not_finite", f"{verdict.method} did not come out as a number.")
             return replace(verdict, reasons=(reason, *verdict.reasons))
-        field_scores = explain.field_scores(screened, comparer) if needs & _PAIRS else {}
+        has_fields = screened.draft.calls and needs & _PAIRS
+        field_scores = explain.field_scores(screened, comparer) if has_fields else {}
         notes = self._notes(verdict, screened, provided)
         unread = [_TOO_MUCH_CONTEXT] if by_claims and evidence.has_too_much_context else []
         losses = [*comparer.losses, *unread]

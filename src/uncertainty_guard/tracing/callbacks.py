@@ -61,7 +61,7 @@ def collect_verdicts() -> Iterator[list[Verdict]]:
         _collector.reset(token)
 
 
-class Run:
+class TraceContext:
     """The traced run that a check belongs to."""
 
     def __init__(self, config: RunnableConfig, run_id: UUID | None, local: Any = None) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from uncertainty_guard.core.errors import InputError, SettingsError
-from uncertainty_guard.core.record import Settings
+from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.estimators.methods import CLAIM_METHODS
 from uncertainty_guard.evaluation.analysis.metrics import Floats, auroc
 from uncertainty_guard.evaluation.logs.frames import Log
@@ -40,7 +40,7 @@ class _Remembering(Similarity):
 
 
 def auroc_without_each_peer(
-    log: Log, drafts: pd.DataFrame, settings: Settings, similarity: Any
+    log: Log, drafts: pd.DataFrame, settings: ScoringSetup, similarity: Any
 ) -> dict[str, dict[str, float]]:
     """`similarity` is True for the log's own, or whatever the guard's `similarity` takes."""
     rows = drafts[drafts["correct"].notna() & (drafts["texts"] == "kept")]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePaths
-from uncertainty_guard.core.record import Settings
+from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.estimators.methods import require_method
 from uncertainty_guard.evaluation.analysis.metrics import Floats
 from uncertainty_guard.evaluation.analysis.traffic import score_spread
@@ -165,7 +165,7 @@ def calibrate(
 
 def _settings(
     data: Labelled, method: str | None, model: str | None
-) -> tuple[Settings, Settings, list[str]]:
+) -> tuple[ScoringSetup, ScoringSetup, list[str]]:
     """The log's usual settings, the policy's, and what the user should know about them."""
     log, drafts = data.log, data.drafts
     method = None if method == "auto" else method
@@ -198,7 +198,7 @@ def _settings(
     return logged, replace(logged, method=method or decided, model=model or logged.model), warnings
 
 
-def _require_own_stopping(data: Labelled, logged: Settings, method: str) -> None:
+def _require_own_stopping(data: Labelled, logged: ScoringSetup, method: str) -> None:
     """A guard with the policy stops by its method, so only scores made that way speak for it."""
     scored = setups.method_scores(data.log, data.drafts, method).notna()
     if method not in (logged.stops_at or {}) or (data.drafts["method"][scored] != method).any():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import some_of
-from uncertainty_guard.core.record import Settings
+from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.estimators.methods import every_auto_method
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.policy import REVISIONS, score_settings
@@ -28,7 +28,7 @@ def method_scores(log: Log, drafts: pd.DataFrame, method: str) -> pd.Series:
     return log.scores.reindex(index=drafts.index, columns=[method])[method]
 
 
-def usual_setup(log: Log, drafts: pd.DataFrame) -> Settings:
+def usual_setup(log: Log, drafts: pd.DataFrame) -> ScoringSetup:
     return _setups(log, drafts)[0][0]
 
 
@@ -64,16 +64,16 @@ def require_one_setup(log: Log, drafts: pd.DataFrame, any_method: bool = False) 
     ]
 
 
-def _setups(log: Log, drafts: pd.DataFrame) -> list[tuple[Settings, int]]:
+def _setups(log: Log, drafts: pd.DataFrame) -> list[tuple[ScoringSetup, int]]:
     """Each set-up with its number of rows, the most common first."""
-    setups: dict[str, tuple[Settings, int]] = {}
+    setups: dict[str, tuple[ScoringSetup, int]] = {}
     for index, rows in drafts["setup"].value_counts().items():
         setup = replace(log.setups[index], peers=tuple(sorted(log.setups[index].peers)))
         setups[repr(setup)] = setup, rows + setups.get(repr(setup), (setup, 0))[1]
     return sorted(setups.values(), key=lambda one: -one[1])
 
 
-def _differences(usual: Settings, other: Settings) -> list[str]:
+def _differences(usual: ScoringSetup, other: ScoringSetup) -> list[str]:
     ours, theirs = (
         {**score_settings(s), **{name: getattr(s, name) for name in REVISIONS}}
         for s in (usual, other)
@@ -87,7 +87,7 @@ def _differences(usual: Settings, other: Settings) -> list[str]:
     ]
 
 
-def _is_ragged(usual: Settings, other: Settings) -> bool:
+def _is_ragged(usual: ScoringSetup, other: ScoringSetup) -> bool:
     same_counts = replace(
         other, peers=usual.peers, samples=usual.samples, peer_samples=usual.peer_samples
     )

@@ -29,13 +29,13 @@ _TIMEOUT_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Case:
+class AnswerToGrade:
     prompt: str
     answer: str
     references: Sequence[str]
 
 
-class Judge:
+class Grader:
     def __init__(self, setting: Any) -> None:
         """`setting` is a litellm model name, litellm_params or a LangChain chat model."""
         if isinstance(setting, str | Mapping):
@@ -49,7 +49,7 @@ class Judge:
         names = (getattr(setting, key, None) for key in ("model_name", "model"))
         self.name = next((one for one in names if isinstance(one, str)), type(setting).__name__)
 
-    def grade(self, cases: Sequence[Case], warnings: list[str]) -> list[bool | None]:
+    def grade(self, cases: Sequence[AnswerToGrade], warnings: list[str]) -> list[bool | None]:
         """None where there is no grade. Grades that were paid for survive a stop."""
         results: list[bool | str] = []
         with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -70,7 +70,7 @@ class Judge:
             warnings.append(f"Answers that the judge left unlabelled: {causes}")
         return [one if isinstance(one, bool) else None for one in results]
 
-    def _grade(self, case: Case) -> bool | str:
+    def _grade(self, case: AnswerToGrade) -> bool | str:
         """A grade, or why there is none."""
         material = json.dumps(vars(case), ensure_ascii=False)
         try:

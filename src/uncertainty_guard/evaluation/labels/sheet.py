@@ -134,10 +134,12 @@ def _filled(sheet: pd.DataFrame, match: bool, judge: Any, warnings: list[str]) -
     if match:
         grades = list(map(matches, sheet["answer"], sheet["reference"]))
     elif judge is not None:
-        from uncertainty_guard.evaluation.labels.judge import Case, Judge
+        from uncertainty_guard.evaluation.labels.judge import AnswerToGrade, Grader
 
-        grader = Judge(judge)
-        cases = [Case(r.prompt or r.question, r.answer, r.reference) for r in sheet.itertuples()]
+        grader = Grader(judge)
+        cases = [
+            AnswerToGrade(r.prompt or r.question, r.answer, r.reference) for r in sheet.itertuples()
+        ]
         grades, source = grader.grade(cases, warnings), f"judge: {grader.name}"
     return sheet.assign(
         correct=[{True: "yes", False: "no", None: ""}[grade] for grade in grades],

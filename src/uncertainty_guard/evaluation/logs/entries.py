@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.evidence import ToolCall
 from uncertainty_guard.core.files import FilePaths, as_paths, first_problem
-from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, Settings
+from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, ScoringSetup
 from uncertainty_guard.core.verdict import Outcome, Status
 from uncertainty_guard.evaluation.logs.recorded import BadLine, _lines
 
@@ -90,7 +90,7 @@ class Entry(_Part):
     format: Literal[1]
     verdict: _Verdict
     time: str | None = None
-    settings: Settings
+    settings: ScoringSetup
     prompt_hash: str
     texts: str = "kept"
     evidence: _Evidence

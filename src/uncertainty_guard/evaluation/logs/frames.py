@@ -15,7 +15,7 @@ import pandas as pd
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import FilePaths, some_of
-from uncertainty_guard.core.record import Record, Settings
+from uncertainty_guard.core.record import Record, ScoringSetup
 from uncertainty_guard.evaluation.logs.entries import (
     Entry,
     Spending,
@@ -29,7 +29,7 @@ from uncertainty_guard.evaluation.logs.recorded import BadLine, parse_line
 DELIVERS_DRAFT = ("accept", "flag")
 SPENT = list(Spending.model_fields)
 
-_Setups = dict[str, tuple[int, Settings]]
+_Setups = dict[str, tuple[int, ScoringSetup]]
 
 _BATCH = 2_000
 _NUMBERS = ["score", "threshold", "error_probability", "correct", "quality", "stronger_correct"]
@@ -52,7 +52,7 @@ class Log:
     """
 
     files: list[Path]
-    setups: list[Settings]
+    setups: list[ScoringSetup]
     rows: pd.DataFrame
     scores: pd.DataFrame
     """A column for each method, with NaN where it gave no score."""

@@ -9,7 +9,7 @@ from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.record import (
     SCORING_REVISION,
     Record,
-    Settings,
+    ScoringSetup,
     context_setting,
     prompt_hash,
 )
@@ -48,7 +48,7 @@ def score_row(
 def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:
     evidence, chosen = choose_answer(row.evidence(), answer)
     return Record(
-        settings=Settings(
+        settings=ScoringSetup(
             model=None,
             peers=tuple(row.peers),
             samples=len(row.samples),

@@ -12,12 +12,12 @@ from langchain_core.messages import AIMessage, convert_to_messages
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import AbstentionError
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
-from uncertainty_guard.guard.engine import Scope
+from uncertainty_guard.guard.engine import CallPolicy
 from uncertainty_guard.integrations.proxy.config import Configuration
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.runtime import ASYNC
 from uncertainty_guard.routes.abstain import ABSTENTION
-from uncertainty_guard.tracing.callbacks import Run
+from uncertainty_guard.tracing.callbacks import TraceContext
 
 MOST_CHOICES = 8
 # Only what shapes the task. A client's seed, cache, address or fallbacks never reach a sample.
@@ -44,10 +44,10 @@ class Checks:
     def __init__(self, configuration: Configuration, data: Mapping[str, Any]) -> None:
         self._handlers = configuration.handlers
         self._engine = configuration.engine_for(str(data.get("model")))
-        self._request, self._scope = _read(data)
+        self._request, self._call_policy = _read(data)
         self._drafts: list[asyncio.Future[AIMessage]] = []
         self._tasks: list[asyncio.Task[AIMessage]] = []
-        self._start(1 if self._scope.obstacle else data.get("n") or 1)
+        self._start(1 if self._call_policy.obstacle else data.get("n") or 1)
 
     async def replies_to(self, drafts: list[AIMessage]) -> list[AIMessage]:
         self._start(len(drafts))
@@ -72,9 +72,11 @@ class Checks:
         async def from_the_proxy() -> AIMessage:
             return await draft
 
-        run = Run({"callbacks": list(self._handlers)}, uuid.uuid4())
+        run = TraceContext({"callbacks": list(self._handlers)}, uuid.uuid4())
         try:
-            return await self._engine.check(ASYNC, run, self._request, self._scope, from_the_proxy)
+            return await self._engine.check(
+                ASYNC, run, self._request, self._call_policy, from_the_proxy
+            )
         except AbstentionError as error:
             # Where prose would break the client's parser, OpenAI's API has `refusal`.
             metadata = {METADATA_KEY: error.verdict.to_dict()}
@@ -83,7 +85,7 @@ class Checks:
             )
 
 
-def _read(data: Mapping[str, Any]) -> tuple[Request, Scope]:
+def _read(data: Mapping[str, Any]) -> tuple[Request, CallPolicy]:
     try:
         messages = convert_to_messages(
             {**message, "content": message.get("content") or ""} for message in data["messages"]
@@ -92,10 +94,12 @@ def _read(data: Mapping[str, Any]) -> tuple[Request, Scope]:
         request = Request(messages, last_user_text(messages), kwargs=kwargs)
         request.portable.schemas  # noqa: B018 - a malformed tool or schema fails here
     except Exception:
-        return Request([], ""), Scope(obstacle=cannot_check("these messages, tools or schema"))
+        return Request([], ""), CallPolicy(obstacle=cannot_check("these messages, tools or schema"))
     count = data.get("n") or 1
     if not isinstance(count, int) or not 1 <= count <= MOST_CHOICES:
-        return request, Scope(obstacle=cannot_check(f"more than {MOST_CHOICES} choices"))
+        return request, CallPolicy(obstacle=cannot_check(f"more than {MOST_CHOICES} choices"))
     if data.get("functions") or (data.get("modalities") or ["text"]) != ["text"]:
-        return request, Scope(obstacle=cannot_check("legacy functions, or output other than text"))
-    return request, Scope()
+        return request, CallPolicy(
+            obstacle=cannot_check("legacy functions, or output other than text")
+        )
+    return request, CallPolicy()

@@ -17,8 +17,9 @@ from uncertainty_guard.guard.settings import Names, settings_error
 from uncertainty_guard.integrations.remote_embeddings import RemoteEmbeddings
 from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.runtime import Runtime
-from uncertainty_guard.routes.abstain import ABSTENTION, Abstain, Flag
+from uncertainty_guard.routes.abstain import ABSTENTION, Abstain
 from uncertainty_guard.routes.escalate import Escalate
+from uncertainty_guard.routes.flag import Flag
 from uncertainty_guard.scoring.policy import Policy
 from uncertainty_guard.scoring.scorer import auto_reads_claims
 from uncertainty_guard.tracing.log import UncertaintyLog

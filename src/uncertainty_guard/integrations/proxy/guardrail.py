@@ -72,11 +72,11 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
         except SettingsError as error:
             raise HTTPException(400, {"error": f"This model cannot be checked: {error}"}) from None
         if call_type in _CHAT:
-            data.update(engine.gatherer.draft_options)
+            data.update(engine.sampler.draft_options)
             return data
         reason = cannot_check("this endpoint; use /chat/completions")
-        gatherer = engine.gatherer
-        verdict = engine.scorer.skipped(bool(gatherer.peers), bool(gatherer.samples), reason)
+        sampler = engine.sampler
+        verdict = engine.scorer.skipped(bool(sampler.peers), bool(sampler.samples), reason)
         delivers = self._configuration.delivers_unscored
         verdict = replace(verdict, status="unscored", action="flag" if delivers else "abstain")
         state.verdict = verdict.to_dict()

@@ -16,11 +16,11 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
 from uncertainty_guard.core.secrets import scrub, status_code
+from uncertainty_guard.models.cost import PRICE_KEY
 from uncertainty_guard.models.litellm.loop import load_litellm, start_completion
 from uncertainty_guard.models.litellm.params import checked_params, secrets_in
 from uncertainty_guard.models.messages import portable_messages
-from uncertainty_guard.models.output_spec import Contract, Structured
-from uncertainty_guard.models.prices import PRICE_KEY
+from uncertainty_guard.models.output_spec import OutputSpec, Structured
 from uncertainty_guard.models.resilience import response_headers
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import sampling_kwargs
@@ -88,7 +88,7 @@ class LiteLLMModel(BaseChatModel):
         self, schema: Any, *, include_raw: bool = False, **kwargs: Any
     ) -> Runnable[LanguageModelInput, Any]:
         """Asks for JSON text or a forced call. The guard reads the reply itself."""
-        name, parameters = Contract(structured=Structured(schema)).output or ("", {})
+        name, parameters = OutputSpec(structured=Structured(schema)).output or ("", {})
         if kwargs.get("method") == "json_mode":
             return self.bind(response_format={"type": "json_object"}) | JsonOutputParser()
         if kwargs.get("method") == "json_schema":

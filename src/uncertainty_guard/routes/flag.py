@@ -1,0 +1,16 @@
+"""Deliver the doubtful draft, marked."""
+
+from __future__ import annotations
+
+from uncertainty_guard.check.check import Check
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.routes.base import CheckState, Route, RouteResult
+
+
+class Flag(Route):
+    """Deliver the first draft, marked. A disputed tool call is delivered too, and will run."""
+
+    name = "flag"
+
+    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
+        return RouteResult(state.draft)
