@@ -16,7 +16,8 @@ from claim_rows import SHORT
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
-from uncertainty_guard.evaluation.logs.recorded import BadLine, Row, read_rows
+from uncertainty_guard.evaluation.logs.lines import BadLine
+from uncertainty_guard.evaluation.logs.recorded import Row, read_rows
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.screen import screen
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity

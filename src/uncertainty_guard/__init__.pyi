@@ -1,4 +1,3 @@
-from .core.errors import AbstentionError as AbstentionError
 from .core.errors import InputError as InputError
 from .core.errors import SettingsError as SettingsError
 from .core.verdict import Verdict as Verdict
@@ -10,6 +9,7 @@ from .models.litellm.config import peers_from_config as peers_from_config
 from .models.local import LocalChatModel as LocalChatModel
 from .routes.abstain import Abstain as Abstain
 from .routes.custom import Case as Case
+from .routes.errors import AbstentionError as AbstentionError
 from .routes.escalate import Escalate as Escalate
 from .routes.flag import Flag as Flag
 from .routes.retrieve import Retrieve as Retrieve

@@ -67,7 +67,7 @@ def test_a_bad_row_is_reported_and_the_rest_are_kept(score, capsys, row, cause):
 
 
 def test_a_line_past_the_limit_is_passed_over(score, capsys, monkeypatch):
-    monkeypatch.setattr("uncertainty_guard.evaluation.logs.recorded.MAX_LINE_BYTES", 200)
+    monkeypatch.setattr("uncertainty_guard.evaluation.logs.lines.MAX_LINE_BYTES", 200)
     status, records = score([{**GOOD, "answer": "a" * 300}, GOOD])
     assert (status, len(records), "line 1" in capsys.readouterr().err) == (1, 1, True)
 

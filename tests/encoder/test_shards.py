@@ -51,8 +51,7 @@ MESSY = b"\r\n".join([b"\xef\xbb\xbf" + row(0), b"", b"\xff", b"[", row(1), b"x"
     ids=["plain", "cut gzip"],
 )
 def test_pieces_give_the_rows_and_bad_lines_of_the_whole(job, tmp_path, monkeypatch, name, data):
-    monkeypatch.setattr("uncertainty_guard.evaluation.logs.recorded.MAX_LINE_BYTES", 200)
-    monkeypatch.setattr("uncertainty_guard.integrations.ray.shards._LONGEST_READ", 7)
+    monkeypatch.setattr("uncertainty_guard.evaluation.logs.lines.MAX_LINE_BYTES", 200)
     in_pieces, whole = job(data, name=name), Tally()
     for one in score_file(tmp_path / name, SCORE, partial(open, tmp_path / "log", "wb")):
         whole.add(one)

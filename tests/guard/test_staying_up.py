@@ -1,11 +1,9 @@
-import asyncio
 import threading
 import time
 from types import SimpleNamespace
 
 import pytest
 from helpers import QUESTION, codes
-from langchain_core.callbacks import AsyncCallbackHandler
 from loopback import Reply, error
 
 from uncertainty_guard import UncertaintyGuard, Verdict
@@ -60,22 +58,6 @@ def test_closing_frees_the_thread_and_the_guard_still_works(server):
         assert ours()
     assert not ours()
     assert Verdict.of(guard.invoke(QUESTION)).status == "scored"
-
-
-async def test_requests_that_start_together_do_not_share_one_round_of_the_loop():
-    rounds, seen = 0, []
-
-    class Counting(AsyncCallbackHandler):
-        async def on_chat_model_start(self, *args, tags, **kwargs):
-            if "uncertainty:sample" in tags:
-                seen.append(rounds)
-
-    guard = UncertaintyGuard(ScriptedChatModel("Lima"), samples=20, similarity="jaccard")
-    check = asyncio.create_task(guard.ainvoke("Capital of Peru?", {"callbacks": [Counting()]}))
-    while not check.done():
-        rounds += 1
-        await asyncio.sleep(0)
-    assert len(set(seen)) == 20
 
 
 async def test_one_bad_moment_does_not_rest_a_peer(server):

@@ -11,6 +11,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from uncertainty_guard.core.evidence import LOWEST_LOGPROB, Answer
+from uncertainty_guard.models.messages import blocks_of
 
 # Word-boundary marks that some servers leave in their tokens.
 _SPACE_MARKS = tuple(mark.encode() for mark in "▁ĠĊ")
@@ -54,8 +55,7 @@ def with_logprobs(answer: Answer, message: BaseMessage) -> Answer:
 def _tokens(message: BaseMessage) -> list[_Token]:
     found = message.response_metadata.get("logprobs")
     if not found:
-        blocks = (block for block in message.content if isinstance(block, dict))
-        found = [entry for block in blocks for entry in block.get("logprobs") or ()]
+        found = [entry for block in blocks_of(message) for entry in block.get("logprobs") or ()]
     if isinstance(found, Sequence):
         return [_token(_fields(entry)) for entry in found]
     holder = _fields(found)

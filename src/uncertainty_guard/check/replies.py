@@ -6,47 +6,57 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from langchain_core.messages import AIMessage
 from langchain_core.utils.json import parse_json_markdown
-from pydantic import BaseModel
 
 from uncertainty_guard.check.logprobs import UnusableLogprobsError, with_logprobs
 from uncertainty_guard.check.request import Request
+from uncertainty_guard.check.validation import fits
 from uncertainty_guard.core.evidence import (
     MAX_ANSWER_CHARS,
+    MAX_CALLS,
     MODEL,
     Answer,
     Evidence,
-    Flaw,
     ToolCall,
     nests_too_deeply,
 )
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.models.client import ModelClient
-from uncertainty_guard.models.messages import transcript
+from uncertainty_guard.models.endings import flaw_in_ending
+from uncertainty_guard.models.identity import answered_by
+from uncertainty_guard.models.messages import blocks_of, transcript
 from uncertainty_guard.models.output_spec import OutputSpec
 
-_FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "stopReason", "status")
-_CUT_OFF = {"length", "max_tokens", "incomplete", "model_context_window_exceeded", "pause_turn"}
-_REFUSED = {"content_filter", "content_filtered", "refusal", "safety", "guardrail_intervened"}
+_NEVER_REPEATED_WORDS = 30
+_CANNOT_BE_COMPARED = {"image", "image_url", "image_generation_call", "audio", "video", "file"}
+_UNREAD_MEDIA = Reason("not_compared", "The draft holds media, which was not compared.")
+
+
+class _TooLargeError(ValueError):
+    pass
 
 
 def read_answer(message: AIMessage, spec: OutputSpec) -> tuple[Answer, str | None]:
     """The answer, and what was wrong with its logprobs if they had to be left out."""
-    text = visible_text(message)
-    answer = Answer(text, flaw=_provider_flaw(message), offset=len(message.text) - len(text))
-    if len(answer.text) > MAX_ANSWER_CHARS:
-        return Answer(answer.text[:MAX_ANSWER_CHARS], flaw="too_large"), None
+    text, model = visible_text(message), answered_by(message)
+    if len(text) > MAX_ANSWER_CHARS:
+        return Answer(text[:MAX_ANSWER_CHARS], flaw="too_large", model=model), None
+    # The model may be another guard.
+    abstained = message.response_metadata.get(METADATA_KEY, {}).get("action") == "abstain"
+    flaw = "refusal" if abstained else flaw_in_ending(message)
+    answer = Answer(text, flaw=flaw, offset=len(message.text) - len(text), model=model)
     try:
         calls = read_calls(message, spec)
-    except (ValueError, TypeError, RecursionError):
-        return replace(answer, flaw=answer.flaw or "invalid"), None
+    except (_TooLargeError, RecursionError):
+        return replace(answer, flaw=flaw or "too_large"), None
+    except (ValueError, TypeError):
+        return replace(answer, flaw=flaw or "invalid"), None
     answer = replace(answer, calls=calls)
-    if not all(_fits(call, spec) for call in calls):
-        return replace(answer, flaw=answer.flaw or "invalid"), None
-    if answer.flaw or message.tool_calls or not answer.text.strip():
+    if not all(fits(call, spec) for call in calls):
+        return replace(answer, flaw=flaw or "invalid"), None
+    if flaw or message.tool_calls or not text.strip():
         return answer, None
     try:
         return with_logprobs(answer, message), None
@@ -72,51 +82,10 @@ def read_calls(message: AIMessage, spec: OutputSpec) -> tuple[ToolCall, ...]:
     if not calls and spec.output:
         value = parse_json_markdown(visible_text(message), parser=json.loads)
         calls = [(spec.output[0], value if isinstance(value, dict) else {"value": value})]
-    if any(nests_too_deeply(args) for _, args in calls):
-        raise ValueError("nested too deeply")
+    if len(calls) > MAX_CALLS or any(nests_too_deeply(args) for _, args in calls):
+        raise _TooLargeError
     # The round trip refuses NaN and objects, which no log or checkpoint could hold.
     return tuple(ToolCall(n, json.loads(json.dumps(args, allow_nan=False))) for n, args in calls)
-
-
-def _provider_flaw(message: AIMessage) -> Flaw | None:
-    metadata = message.response_metadata
-    endings = {str(metadata.get(key)).lower() for key in _FINISH_KEYS}
-    blocks = {block.get("type") for block in message.content if isinstance(block, dict)}
-    another_guard_abstained = metadata.get(METADATA_KEY, {}).get("action") == "abstain"
-    declined = message.additional_kwargs.get("refusal") or "refusal" in blocks
-    if declined or another_guard_abstained or endings & _REFUSED:
-        return "refusal"
-    return "cut_off" if endings & _CUT_OFF else None
-
-
-def _fits(call: ToolCall, spec: OutputSpec) -> bool:
-    from jsonschema import Draft202012Validator
-    from referencing import Registry
-
-    if call.name not in spec.schemas:
-        return not spec.schemas
-    wanted = spec.structured.schema if spec.structured else None
-    if isinstance(wanted, type) and issubclass(wanted, BaseModel):
-        try:
-            wanted.model_validate(call.args)
-        except ValueError:
-            return False
-        return True
-    schema = spec.schemas[call.name]
-    value = call.args.get("value") if schema.get("type", "object") != "object" else call.args
-    # An empty registry, so that a `$ref` is never fetched over the network.
-    errors = Draft202012Validator(schema, registry=Registry()).iter_errors(value)
-    return all(map(_is_harmless, errors))
-
-
-def _is_harmless(error: Any) -> bool:
-    """Tools take "10" for 10 and null for an optional argument, so those are not invalid."""
-    if error.validator not in ("type", "anyOf"):
-        return False
-    if error.instance is None:
-        return "default" in error.schema
-    is_number = isinstance(error.instance, str) and error.instance.replace(".", "", 1).isdecimal()
-    return is_number and any(kind in str(error.validator_value) for kind in ("integer", "number"))
 
 
 @dataclass(frozen=True)
@@ -143,7 +112,10 @@ def draft_alone(request: Request, draft: AIMessage, wants_logprobs: bool = False
     answer, trouble = read_answer(draft, request.portable)
     if wants_logprobs and not (trouble or answer.logprobs or answer.flaw or answer.calls):
         trouble = "No logprobs came back with the draft."
+    has_media = any(block.get("type") in _CANNOT_BE_COMPARED for block in blocks_of(draft))
     return Evidence(
+        failures=(_UNREAD_MEDIA,) * has_media,
+        obstacle=request.obstacle_in(draft),
         question=request.question,
         draft=answer,
         notes=(Reason("no_logprobs", trouble, MODEL),) if trouble else (),
@@ -173,18 +145,23 @@ def assemble(
     dropped = [
         Reason("parameter_dropped", f"{name} refuses {parameter}, so it was left out.", name)
         for name, source in sources.items()
-        for parameter in source.refused
+        for parameter in source.refusals.worth_telling()
     ]
+    if len(sources) > 1 and (own := request.portable.provider_tools):
+        message = f"The peers answered without the provider's own tools: {', '.join(own)}."
+        dropped.append(Reason("tools_left_out", message))
+    if "temperature" in sources[MODEL].refusals.worth_telling():
+        answers[MODEL] = _unless_greedy(alone.evidence.draft, answers[MODEL])
+    causes = (
+        Reason(lost.code, f"{count} of the answers from {name} did not come: {lost.cause}", name)
+        for (name, lost), count in failures.items()
+    )
     evidence = replace(
         alone.evidence,
         samples=tuple(answers.pop(MODEL)),
         peers={name: tuple(given) for name, given in answers.items()},
-        failures=tuple(
-            Reason(
-                lost.code, f"{count} of the answers from {name} did not come: {lost.cause}", name
-            )
-            for (name, lost), count in failures.items()
-        ),
+        failures=(*alone.evidence.failures, *causes),
+        lost=dict(Counter(name for name, one in outcomes if isinstance(one, Failure))),
         notes=(*alone.evidence.notes, *dropped),
     )
     return Replies(alone.draft, evidence, [reply for name, reply in replies if name == MODEL])
@@ -195,3 +172,11 @@ def _identity(source: str, message: AIMessage) -> tuple[str, ...] | None:
     response_id = message.response_metadata.get("id")
     calls = [(call["name"], call["args"]) for call in message.tool_calls]
     return (source, str(response_id), str(message.text), repr(calls)) if response_id else None
+
+
+def _unless_greedy(draft: Answer, samples: list[Answer]) -> list[Answer]:
+    """A model that took no temperature, and repeats a long text to the letter, is not sampling."""
+    is_long = len(draft.text.split()) >= _NEVER_REPEATED_WORDS
+    if is_long and len(samples) > 1 and all(one.text == draft.text for one in samples):
+        return [replace(one, flaw="cached") for one in samples]
+    return samples

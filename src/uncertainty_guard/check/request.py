@@ -8,13 +8,28 @@ from functools import cached_property
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import Context
+from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.client import ModelRequest
-from uncertainty_guard.models.messages import portable_messages
 from uncertainty_guard.models.output_spec import OutputSpec
+from uncertainty_guard.models.parameters import token_limit
+from uncertainty_guard.models.portable import portable_messages
+from uncertainty_guard.models.sampling_copy import flattened, loses_tools
+from uncertainty_guard.models.tools import ran_remote_tools
+
+_REMOTE_TOOLS = Reason(
+    "remote_tools",
+    "The provider ran remote tools for the draft. Other answers may not run them again.",
+)
+_READ_FROM_THE_PROVIDER = (
+    "previous_response_id",
+    "previous_interaction_id",
+    "cached_content",
+    "prompt",
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +39,7 @@ class Request:
     spec: OutputSpec = field(default_factory=OutputSpec)
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     bound: Mapping[str, Any] = field(default_factory=dict)
-    """What is already bound to the user's model. Peers need its tools and stop words too."""
+    """What the user's model is set up with. Peers need its tools and stop words too."""
     ignored_fields: tuple[str, ...] = ()
     replaceable: bool = True
     """False where a chain has already parsed the draft in a way that cannot be repeated."""
@@ -39,15 +54,34 @@ class Request:
 
     @cached_property
     def portable(self) -> OutputSpec:
-        return self.spec.portable({**self.bound, **self.kwargs})
+        return self.spec.portable(self._settings)
+
+    def obstacle(self, has_peers: bool) -> Reason | None:
+        """Why no other answer can be had to this very request."""
+        return stored_state(self._settings, has_peers)
+
+    def obstacle_in(self, draft: AIMessage) -> Reason | None:
+        tools = [*(self.spec.tools or ()), *(self._settings.get("tools") or ())]
+        went_without = loses_tools({**self._settings, "tools": tools})
+        return _REMOTE_TOOLS if went_without and ran_remote_tools(draft) else None
 
     def for_own_model(self, optional: Mapping[str, Any]) -> ModelRequest:
         return ModelRequest(self.messages, self.spec, self.kwargs, optional)
 
     def for_another_model(self, optional: Mapping[str, Any]) -> ModelRequest:
-        stop = {**self.bound, **self.kwargs}.get("stop")
+        stop = self._settings.get("stop") or self._settings.get("stop_sequences")
         optional = {**optional, **({"stop": stop} if stop else {})}
-        return ModelRequest(self._portable_messages, self.portable, optional=optional)
+        if self._settings.get("store") is False:
+            optional["store"] = False
+        return ModelRequest(self._portable_messages, self.portable, {}, optional, is_foreign=True)
+
+    def for_a_peer(self, optional: Mapping[str, Any]) -> ModelRequest:
+        limit = token_limit(self.kwargs) or token_limit(self.bound)
+        return self.for_another_model({**optional, "max_tokens": limit} if limit else optional)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return {**self.bound, **self.spec.tool_options, **flattened(self.kwargs)}
 
     @cached_property
     def _portable_messages(self) -> list[BaseMessage]:
@@ -73,3 +107,18 @@ def _as_text(passage: Any) -> str:
             f"not a {type(passage).__name__}."
         )
     return str(passage) if isinstance(passage, str) else passage.page_content
+
+
+def stored_state(settings: Mapping[str, Any], has_peers: bool) -> Reason | None:
+    """Part of a prompt may be kept by the provider, where no peer can read it."""
+    if settings.get("conversation"):
+        message = (
+            "Samples would be added to the stored `conversation`. Send the history as messages."
+        )
+        return Reason("stored_state", message)
+    if has_peers and (name := next(filter(settings.get, _READ_FROM_THE_PROVIDER), None)):
+        message = (
+            f"Peers cannot read what `{name}` stands for. Send it as messages, or use no peers."
+        )
+        return Reason("stored_state", message)
+    return None

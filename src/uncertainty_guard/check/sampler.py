@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk
@@ -24,6 +25,7 @@ from uncertainty_guard.scoring.adaptive import FIRST_WAVE, Adaptive, in_order
 # Answers that come this close together are scored together.
 _LEAST_LULL_SECONDS = 0.02
 _LULL_SHARE = 0.15
+_FAIR_SHARE = 0.4
 _RESTING = Failure("resting", f"it failed {STRIKES} checks in a row, and is being rested.")
 _logger = logging.getLogger("uncertainty_guard")
 
@@ -87,6 +89,8 @@ class _Sent:
     name: str
     count: int
     job: Job[Any]
+    left_the_queue: list[float]
+    """When each of its attempts was let through `max_concurrency`."""
 
 
 class _Batch:
@@ -166,18 +170,22 @@ class _Batch:
                 self._start(name, size)
 
     def _start(self, name: str, count: int) -> None:
-        job = self._calls.io.spawn(self._draw(name, count))
-        self._open.append(_Sent(name, count, job))
+        times: list[float] = []
+        job = self._calls.io.spawn(self._draw(name, count, lambda: times.append(time.monotonic())))
+        self._open.append(_Sent(name, count, job, times))
 
-    async def _draw(self, name: str, count: int) -> Sequence[AIMessage | Failure]:
+    async def _draw(
+        self, name: str, count: int, on_sent: Callable[[], None]
+    ) -> Sequence[AIMessage | Failure]:
         client, options = self._sampler.clients[name], {"temperature": self._sampler.temperature}
         try:
             if name == MODEL:
                 asked = self._request.for_own_model({**options, **self._sampler.sample_options})
             else:
-                asked = self._request.for_another_model(options)
+                asked = self._request.for_a_peer(options)
+            asked = replace(asked, deadline=self._deadline, on_sent=on_sent)
             role = "sample" if name == MODEL else "peer"
-            return await client.sample(self._calls, asked, role, count, self._deadline)
+            return await client.sample(self._calls, asked, role, count)
         except Exception as error:
             if _logger.isEnabledFor(logging.INFO):
                 _logger.info(
@@ -199,9 +207,13 @@ class _Batch:
 
     def _time_out(self) -> None:
         cause = f"no reply within {self._sampler.timeout:g} s."
+        # Time spent in the guard's own queue is not the peer's fault.
+        latest = self._deadline - _FAIR_SHARE * self._sampler.timeout
+        had_time = {
+            one.name for one in self._open if min(one.left_the_queue, default=inf) <= latest
+        }
         self._outcomes += [
-            (name, Failure("timeout", cause, is_outage=name not in self._unsent))
-            for name in self._awaited
+            (name, Failure("timeout", cause, is_outage=name in had_time)) for name in self._awaited
         ]
         self._open, self._unsent = [], []
 

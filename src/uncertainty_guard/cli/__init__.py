@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from uncertainty_guard.cli import ask, calibrate, demo, evaluate, export, label, score
@@ -25,15 +27,42 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparser.add_argument("--json", action="store_true", help="print the result as JSON")
         subparser.set_defaults(run=command.run)
     options = parser.parse_args(arguments)
-    try:
-        status: int = options.run(options)
-    except (InputError, SettingsError) as error:
+    with _stop_signals() as received:
+        try:
+            status: int = options.run(options)
+        except (Exception, KeyboardInterrupt) as error:
+            # A library may turn Ctrl-C into an error of its own.
+            if not received and not isinstance(error, KeyboardInterrupt):
+                return _failed(error)
+            warn("\nStopped. No unfinished file was kept.")
+            status = 128 + signal.SIGINT
+    return 128 + received[0] if received else status
+
+
+def _failed(error: Exception) -> int:
+    if isinstance(error, OSError) and error.filename:
+        warn(f"error: {error.filename}: {error.strerror}")
+    elif isinstance(error, InputError | SettingsError | OSError):
         warn(f"error: {error}")
-        return 2
-    except OSError as error:
-        warn(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-        return 2
-    except KeyboardInterrupt:
-        print(file=sys.stderr)
-        return 130
-    return status
+    else:
+        raise error
+    return 2
+
+
+@contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    """SIGTERM stops a command as Ctrl-C does, so that it cleans up after itself."""
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    may_listen = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if may_listen else ()
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

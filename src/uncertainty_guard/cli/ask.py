@@ -9,6 +9,7 @@ from typing import Any
 from uncertainty_guard.cli.options import add_scoring_options, count
 from uncertainty_guard.cli.output import progress, say_json, warn
 from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.files import decoded
 from uncertainty_guard.core.secrets import describe_error
 
 _LOCAL = "local:"
@@ -18,7 +19,9 @@ _LARGEST_CONTEXT_BYTES = 4 * 1024 * 1024
 def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser("ask", help="check one answer")
     parser.add_argument("question")
-    parser.add_argument("--context", type=Path, metavar="FILE", help="UTF-8 text to keep to")
+    parser.add_argument(
+        "--context", type=Path, metavar="FILE", help="a text that the reply must keep to"
+    )
     forms = f"a litellm name, an entry of --config, or {_LOCAL}NAME for a transformers model"
     parser.add_argument("--model", help=f"{forms} (default: a small local model)")
     parser.add_argument("--peer", action="append", default=[], help="the same; may be repeated")
@@ -123,12 +126,7 @@ def _read_context(path: Path) -> str:
         data = file.read(_LARGEST_CONTEXT_BYTES + 1)
     if len(data) > _LARGEST_CONTEXT_BYTES:
         raise InputError(f"{path} is over 4 MiB, which is too much context for one question.")
-    try:
-        text = "\n".join(data.decode("utf-8-sig").strip().splitlines())
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    text = "\n".join(decoded(data, path).strip().splitlines())
     if not text:
         raise InputError(f"{path} is empty, so there is nothing to answer from.")
     return text

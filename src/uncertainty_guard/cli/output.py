@@ -19,15 +19,16 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(printable(text), flush=True)
+    print(_for(sys.stdout, text), flush=True)
 
 
 def say_json(data: Any) -> None:
-    say(json.dumps(data, ensure_ascii=False, allow_nan=False, indent=2))
+    is_utf_8 = _encoding(sys.stdout).replace("-", "").lower() == "utf8"
+    say(json.dumps(data, ensure_ascii=not is_utf_8, allow_nan=False, indent=2))
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(_for(sys.stderr, text), file=sys.stderr)
 
 
 def progress() -> Progress:
@@ -40,3 +41,12 @@ def progress() -> Progress:
         redirect_stdout=sys.stdout.isatty(),
         disable=not console.is_terminal,
     )
+
+
+def _for(stream: Any, text: str) -> str:
+    """A Windows code page lacks most characters, and those are shown as escapes."""
+    return printable(text).encode(_encoding(stream), "backslashreplace").decode(_encoding(stream))
+
+
+def _encoding(stream: Any) -> str:
+    return getattr(stream, "encoding", None) or "utf-8"

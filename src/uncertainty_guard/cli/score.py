@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from uncertainty_guard.cli.options import (
     SHARD_ROWS,
@@ -71,19 +71,31 @@ def run(options: argparse.Namespace) -> int:
             total.add(tally)
             bar.advance(task, tally.rows)
     if not total.rows:
-        raise InputError(f"{options.file} holds no row that can be scored; no log was written.")
+        raise _no_rows(options)
     _report(total, options)
     return 1 if total.bad_lines else 0
 
 
 def _in_this_process(options: argparse.Namespace) -> Generator[Tally, None, None]:
+    from uncertainty_guard.core.files import new_file, require_free
+    from uncertainty_guard.evaluation.logs.lines import is_gzipped
     from uncertainty_guard.evaluation.logs.score_file import score_file
 
     if options.workers or options.shard_rows:
         raise SettingsError("--workers and --shard-rows go with --ray.")
-    _check_paths(options.file, options.output, options.overwrite)
-    open_log = partial(_create, options.output, options.overwrite)
-    yield from score_file(options.file, _load(options), open_log)
+    require_free(options.output, options.overwrite, [options.file])
+    score, has_rows = _load(options), False
+    opener: Any = gzip.open if is_gzipped(options.output) else open
+    with new_file(options.output, options.overwrite) as draft:
+        for tally in score_file(options.file, score, partial(opener, draft, "xb")):
+            has_rows |= bool(tally.rows)
+            yield tally
+        if not has_rows:
+            raise _no_rows(options)
+
+
+def _no_rows(options: argparse.Namespace) -> InputError:
+    return InputError(f"{options.file} holds no row that can be scored; no log was written.")
 
 
 def _on_ray(options: argparse.Namespace) -> Generator[Tally, None, None]:
@@ -151,16 +163,3 @@ def _scorer(options: argparse.Namespace) -> Scorer:
         options.explain,
         by_claims=auto_reads_claims(thresholds, has_context=False),
     )
-
-
-def _check_paths(source: Path, log: Path, overwrite: bool) -> None:
-    if log.exists() and log.samefile(source):
-        raise InputError(f"{log} is the input too. Write the log to another file.")
-    if log.exists() and not overwrite:
-        raise InputError(f"{log} already exists. Choose another name, or pass --overwrite.")
-
-
-def _create(path: Path, overwrite: bool) -> IO[bytes]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    opener = gzip.open if path.suffix == ".gz" else open
-    return cast(IO[bytes], opener(path, "wb" if overwrite else "xb"))

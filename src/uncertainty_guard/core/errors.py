@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import sys
 
-from uncertainty_guard.core.verdict import Verdict
-
 
 class SettingsError(ValueError):
     """A setting is wrong. The message names the fix."""
@@ -13,17 +11,6 @@ class SettingsError(ValueError):
 
 class InputError(ValueError):
     """A file or a row cannot be used. The message names the cause."""
-
-
-class AbstentionError(Exception):
-    """The guard withheld an answer where the caller's schema leaves no room to say so."""
-
-    def __init__(self, verdict: Verdict) -> None:
-        super().__init__(verdict)
-        self.verdict = verdict
-
-    def __str__(self) -> str:
-        return f"The answer was withheld: {self.verdict.summary()}"
 
 
 def missing_extra(feature: str, extra: str) -> ImportError:
@@ -34,5 +21,14 @@ def missing_extra(feature: str, extra: str) -> ImportError:
 
 
 def is_interrupt(error: BaseException) -> bool:
+    """Whether LangGraph is pausing or steering. An abstention only borrows the class."""
     errors = sys.modules.get("langgraph.errors")
-    return errors is not None and isinstance(error, errors.GraphBubbleUp)
+    return (
+        errors is not None
+        and isinstance(error, errors.GraphBubbleUp)
+        and not hasattr(error, "verdict")
+    )
+
+
+class UnsupportedInputError(ValueError):
+    """A model cannot take part of a prompt, and without that part it would be another question."""

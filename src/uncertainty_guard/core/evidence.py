@@ -10,6 +10,9 @@ from uncertainty_guard.core.verdict import Reason
 MAX_ANSWER_CHARS = 200_000
 MAX_CONTEXT_CHARS = 4 * 1024 * 1024
 MAX_NESTING = 32
+MAX_CALLS = 128
+MAX_ANSWERS = 500
+"""Beside the draft, for one prompt. Some methods compare every pair."""
 
 LOWEST_LOGPROB = -100.0
 """Stands in for minus infinity, and for the -9999 that servers send in its place."""
@@ -46,6 +49,8 @@ class Answer:
     correct: bool | None = None
     offset: int = 0
     """Where `text` starts in the reply, if hidden reasoning was taken off its front."""
+    model: str | None = None
+    """The model that really gave it, where that is known."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,10 @@ class Evidence:
     displaced: Answer | None = None
     """The first draft, when the most probable sample was put in its place."""
     context: Context = None
+    lost: dict[str, int] = field(default_factory=dict)
+    """By source, how many answers were asked for and did not arrive."""
+    obstacle: Reason | None = None
+    """Why the other answers say nothing about the draft, however well they agree with it."""
 
     @property
     def has_too_much_context(self) -> bool:

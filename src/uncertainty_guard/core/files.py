@@ -1,19 +1,24 @@
-"""What the readers and writers of files share. The policy imports it, so it stays light."""
+"""What the readers and writers of files share."""
 
 from __future__ import annotations
 
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import chardet
 from pydantic import ValidationError
 
 from uncertainty_guard.core.errors import InputError
 
 FilePath = str | os.PathLike[str]
 FilePaths = FilePath | Sequence[FilePath]
+
+NO_LABEL = re.compile(r"|-|\?|#?n/?a|nan|none|null|skip")
+"""What people and pandas leave in a cell that they have no value for, in lower case."""
 
 _NAMED_AT_MOST = 5
 _LONGEST_NAME = 200
@@ -67,3 +72,12 @@ def some_of(names: Sequence[object], separator: str = ", ") -> str:
     shown = separator.join(str(name)[:_LONGEST_NAME] for name in names[:_NAMED_AT_MOST])
     more = len(names) - _NAMED_AT_MOST
     return f"{shown} and {more:,} more" if more > 0 else shown
+
+
+def decoded(data: bytes, place: object) -> str:
+    """Text as any editor or spreadsheet saves it."""
+    if (
+        encoding := chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
+    ) is None:
+        raise InputError(f"{place} is not text.")
+    return data.decode(encoding, errors="replace")

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr
 
 _LONGEST_DESCRIPTION = 200
 _SHORTEST_SECRET = 6
@@ -42,8 +46,37 @@ def status_code(error: BaseException) -> int | None:
 
 def describe_error(error: BaseException, secrets: Iterable[str] = ()) -> str:
     """A server's own words are left out, since they can repeat a key or the prompt."""
-    kind = getattr(error, "original_type", type(error).__name__)
+    kind = type(error).__name__
     if code := status_code(error):
         return f"{kind} (HTTP {code}, {_HINTS.get(code, 'not answered')})."
     first_line = scrub(str(error), secrets).partition("\n")[0][:_LONGEST_DESCRIPTION]
     return f"{kind}: {first_line}" if first_line else f"{kind}."
+
+
+def scrub_within(value: Any, secrets: Sequence[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: scrub_within(item, secrets) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [scrub_within(item, secrets) for item in value]
+    return scrub(value, secrets) if isinstance(value, str) else value
+
+
+def secrets_in(value: Any, name: str = "") -> Iterator[str]:
+    """The values among a model's settings that may be keys."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            # Any header may carry a key, whatever it is called.
+            yield from secrets_in(item, "key" if "headers" in name else str(key))
+    elif isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, str) and SECRET_NAME.search(name):
+        yield value.removeprefix("Bearer ")
+    elif isinstance(value, str) and "://" in value:
+        yield from filter(None, (urlsplit(value).password, urlsplit(value).query))
+
+
+class HiddenParams(dict[str, Any]):
+    """litellm params whose `repr` shows no key."""
+
+    def __repr__(self) -> str:
+        return f"{{'model': {self.get('model')!r}, ...}}"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from uncertainty_guard.check.request import stored_state
 from uncertainty_guard.check.sampler import Sampler
 from uncertainty_guard.core.errors import InputError, SettingsError
-from uncertainty_guard.core.evidence import MODEL
+from uncertainty_guard.core.evidence import MAX_ANSWERS, MODEL
 from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, context_setting
 from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.estimators.methods import METHODS
@@ -18,7 +19,8 @@ from uncertainty_guard.guard.engine import Engine
 from uncertainty_guard.guard.settings import GuardSettings
 from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.resilience import CircuitBreaker, Limiter
-from uncertainty_guard.routes.ladder import as_ladder
+from uncertainty_guard.models.sampling_copy import settings_of
+from uncertainty_guard.routes.ladder import Ladder, as_ladder
 from uncertainty_guard.scoring.adaptive import require_stoppable, stopping_thresholds
 from uncertainty_guard.scoring.policy import Policy
 from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
@@ -37,13 +39,63 @@ def build_engine(given: GuardSettings) -> Engine:
         # The rows that it was made from declared their context, which a live prompt now holds.
         given = GuardSettings.model_construct(**{**vars(given), "context": True})
     model, peers = _client(given.model), _named(given.peers)
-    usual = 0 if given.method == "claim_context" else 2 if peers else 5
-    samples = usual if given.samples is None else given.samples
-    voices = bool(peers), bool(samples)
-    if peers and given.min_peers > len(peers):
-        raise SettingsError(f"min_peers is {given.min_peers}. Lower it to {len(peers)} or less.")
-    scorer = _scorer(given, *voices)
-    settings = ScoringSetup(
+    _require_no_stored_state(model, has_peers=bool(peers))
+    samples, scorer = _sample_count(given), _scorer(given)
+    setup = _setup(given, model, peers, scorer)
+    if policy:
+        if given.adaptive:
+            # Stopping by the new threshold would give other scores than those it was tested on.
+            setup = replace(setup, stops_at=policy.settings.stops_at)
+        policy.require(setup)
+        policy.warn_if_stale(setup)
+        scorer = replace(scorer, method=policy.method, thresholds={policy.method: policy.threshold})
+    _require_workable(given, scorer)
+    methods = (*scorer.candidates(bool(peers), bool(samples)), *scorer.also_score)
+    needs = {need for name in methods for need in METHODS[name].needs}
+    sampler = Sampler(
+        model,
+        peers,
+        samples,
+        given.peer_samples,
+        given.sample_temperature,
+        given.timeout,
+        *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
+        breakers={name: CircuitBreaker(given.peer_rest) for name in peers},
+        adaptive=given.adaptive,
+        use_n=given.use_n,
+    )
+    limiter = Limiter(given.max_concurrency)
+    return Engine(
+        sampler, scorer, setup, *_ladders(given), limiter, policy, given.check_rate, given.context
+    )
+
+
+def validate(given: GuardSettings) -> None:
+    """Refuse what is wrong whatever the model, for callers that learn the model only later."""
+    _named(given.peers)
+    _ladders(given)
+    scorer = _scorer(given)
+    if given.policy is None:
+        _require_workable(given, scorer)
+
+
+def _sample_count(given: GuardSettings) -> int:
+    usual = 0 if given.method == "claim_context" else 2 if given.peers else 5
+    return usual if given.samples is None else given.samples
+
+
+def _ladders(given: GuardSettings) -> tuple[Ladder, Ladder]:
+    on_uncertain = as_ladder(given.on_uncertain, "on_uncertain")
+    if given.on_unscored is None:
+        return on_uncertain, on_uncertain
+    return on_uncertain, as_ladder(given.on_unscored, "on_unscored")
+
+
+def _setup(
+    given: GuardSettings, model: ModelClient, peers: Mapping[str, ModelClient], scorer: Scorer
+) -> ScoringSetup:
+    samples = _sample_count(given)
+    return ScoringSetup(
         model=model.name,
         peers=tuple(peers),
         samples=samples,
@@ -54,19 +106,28 @@ def build_engine(given: GuardSettings) -> Engine:
         sample_temperature=given.sample_temperature,
         answer=given.answer,
         adaptive=given.adaptive,
-        stops_at=stopping_thresholds(scorer, *voices) if given.adaptive else None,
+        stops_at=stopping_thresholds(scorer, bool(peers), bool(samples))
+        if given.adaptive
+        else None,
         context=context_setting(given.context),
         scoring_revision=SCORING_REVISION,
         model_revisions=model_revisions(scorer.similarity.name),
+        model_ids={name: client.id for name, client in sorted({MODEL: model, **peers}.items())},
+        ignore_fields=tuple(sorted(set(given.ignore_fields))),
+        similarity_id=scorer.similarity.code_id,
     )
-    if policy:
-        if given.adaptive:
-            # Stopping by the new threshold would give other scores than those it was tested on.
-            settings = replace(settings, stops_at=policy.settings.stops_at)
-        policy.require(settings)
-        policy.warn_if_stale(settings)
-        scorer = replace(scorer, method=policy.method, thresholds={policy.method: policy.threshold})
-    deciding = scorer.candidates(*voices)
+
+
+def _require_workable(given: GuardSettings, scorer: Scorer) -> None:
+    samples, peers = _sample_count(given), len(given.peers)
+    if peers and given.min_peers > peers:
+        raise SettingsError(f"min_peers is {given.min_peers}. Lower it to {peers} or less.")
+    if (answers := samples + peers * given.peer_samples) > MAX_ANSWERS:
+        raise SettingsError(
+            f"A check takes at most {MAX_ANSWERS} extra answers, and these settings ask for "
+            f"{answers:,}. Lower samples or peer_samples."
+        )
+    deciding = scorer.candidates(bool(peers), bool(samples))
     for method in (*deciding, *scorer.also_score):
         _require_evidence(method, given, samples - (given.answer != "draft"))
     if given.context and not scorer.reads_claims:
@@ -83,31 +144,12 @@ def build_engine(given: GuardSettings) -> Engine:
             raise SettingsError(
                 f"{method} has no default threshold. Give threshold=, or calibrate a policy."
             )
-    needs = {need for name in (*deciding, *scorer.also_score) for need in METHODS[name].needs}
-    on_uncertain = as_ladder(given.on_uncertain, "on_uncertain")
-    unscored = given.on_unscored
-    return Engine(
-        Sampler(
-            model,
-            peers,
-            samples,
-            given.peer_samples,
-            given.sample_temperature,
-            given.timeout,
-            *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
-            breakers={name: CircuitBreaker(given.peer_rest) for name in peers},
-            adaptive=given.adaptive,
-            use_n=given.use_n,
-        ),
-        scorer,
-        settings,
-        on_uncertain,
-        on_uncertain if unscored is None else as_ladder(unscored, "on_unscored"),
-        Limiter(given.max_concurrency),
-        policy,
-        given.check_rate,
-        given.context,
-    )
+
+
+def _require_no_stored_state(client: ModelClient, has_peers: bool) -> None:
+    for model, bound in client.bindings:
+        if obstacle := stored_state(settings_of(model, bound), has_peers):
+            raise SettingsError(f"{client.name} cannot be checked. {obstacle.message}")
 
 
 def load_policy(given: GuardSettings) -> Policy | None:
@@ -126,26 +168,27 @@ def load_policy(given: GuardSettings) -> Policy | None:
 
 
 def _client(model: Any) -> ModelClient:
-    source = ModelClient(model)
-    if any(isinstance(inner, GuardSettings) for inner in source.chat_models):
+    client = ModelClient(model)
+    if any(isinstance(inner, GuardSettings) for inner in client.chat_models):
         raise SettingsError(
             "A guard cannot be the model or a peer of another. Give its own model, or put it "
             "on the ladder as Escalate(guard)."
         )
-    return source
+    return client
 
 
 def _named(peers: Sequence[Any]) -> dict[str, ModelClient]:
     named: dict[str, ModelClient] = {}
-    for source in map(_client, peers):
-        name, number = source.name, 1
+    for client in map(_client, peers):
+        _require_no_stored_state(client, has_peers=False)
+        name, number = client.name, 1
         while name in named or name == MODEL:
-            name = f"{source.name}#{(number := number + 1)}"
-        named[name] = source
+            name = f"{client.name}#{(number := number + 1)}"
+        named[name] = client
     return named
 
 
-def _scorer(given: GuardSettings, has_peers: bool, has_samples: bool) -> Scorer:
+def _scorer(given: GuardSettings) -> Scorer:
     if given.device is not None and not _DEVICE.fullmatch(given.device):
         raise SettingsError(f"Unknown device {given.device!r}. Use cpu, cuda[:N], mps or onnx.")
     scorer = Scorer(
@@ -157,7 +200,7 @@ def _scorer(given: GuardSettings, has_peers: bool, has_samples: bool) -> Scorer:
         given.explain,
         by_claims=auto_reads_claims(given.threshold, given.context is not None),
     )
-    deciding = scorer.candidates(has_peers, has_samples)
+    deciding = scorer.candidates(bool(given.peers), bool(_sample_count(given)))
     if scorer.thresholds and not set(scorer.thresholds) & set(deciding):
         raise SettingsError(
             f"threshold must name the method that decides: {' or '.join(deciding)}."

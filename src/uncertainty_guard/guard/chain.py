@@ -14,9 +14,10 @@ from pydantic import BaseModel
 from uncertainty_guard.check.replies import read_answer, read_calls, visible_text
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import in_hand
-from uncertainty_guard.core.errors import AbstentionError, SettingsError
+from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason, Verdict
 from uncertainty_guard.guard.chain_data import find, put, question_in, with_verdict
+from uncertainty_guard.guard.chain_leaks import shows_the_answer
 from uncertainty_guard.guard.chain_trace import (
     ModelCallTracer,
     TracedCall,
@@ -28,11 +29,18 @@ from uncertainty_guard.guard.engine import CallPolicy, Engine
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
+from uncertainty_guard.models.sampling_copy import flattened
 from uncertainty_guard.routes.abstain import abstention
+from uncertainty_guard.routes.errors import AbstentionError
 from uncertainty_guard.tracing.callbacks import TraceContext
 
 _NO_PROMPT = Reason(
     "no_prompt", "No LangChain model in the chain gave this answer, so no prompt can be repeated."
+)
+_ANSWER_SHOWN = Reason(
+    "answer_shown",
+    "The last prompt holds an earlier model's answer, which the others would only repeat. "
+    "Guard the step that first gives the answer.",
 )
 _NOT_ALL_SAID = Reason(
     "no_prompt", "No one reply of a model holds all of this object. Name a part of it with answer=."
@@ -80,7 +88,11 @@ class GuardedChain:
                 f"The chain gave a dict. Name its answer with answer=, from: {keys}."
             )
         request = replace(request, ignored_fields=self.ignored_fields)
-        call_policy = CallPolicy(obstacle=_obstacle(answer, call, request))
+        obstacle = _obstacle(answer, call, request)
+        if call and not obstacle and (earlier := tracer.before(call)):
+            is_shown = await io.offload(shows_the_answer, call, earlier, given)
+            obstacle = _ANSWER_SHOWN if is_shown else None
+        call_policy = CallPolicy(obstacle=obstacle)
         try:
             reply = await self.engine.check(io, run, request, call_policy, in_hand(draft))
         except AbstentionError as error:
@@ -125,7 +137,9 @@ def _as_request(
         draft = AIMessage(answer, response_metadata=draft.response_metadata)
     stop = {"stop": call.params["stop"]} if call.params.get("stop") else {}
     question = question or last_user_text(call.messages)
-    return Request(call.messages, question, spec, stop, replaceable=replaceable), draft
+    # Its other settings say whether the provider kept part of the prompt, or ran tools for it.
+    request = Request(call.messages, question, spec, stop, flattened(call.params))
+    return replace(request, replaceable=replaceable), draft
 
 
 def _like(answer: Any, reply: AIMessage, draft: AIMessage, request: Request) -> Any:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -62,6 +63,10 @@ class ModelCallTracer(BaseCallbackHandler):
             if overlap >= best_overlap and (shared or not wanted):
                 best, best_overlap = call, overlap
         return best
+
+    def before(self, call: TracedCall) -> list[AIMessage]:
+        """The replies that had come when `call` ended."""
+        return [one.reply for one in takewhile(lambda one: one is not call, self._calls)]
 
 
 def mostly_within(text: str, reply: AIMessage) -> bool:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 
-from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
+from langchain_core.callbacks import Callbacks
+from langchain_core.language_models import (
+    BaseChatModel,
+    LangSmithParams,
+    LanguageModelInput,
+    ModelProfile,
+)
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.rate_limiters import BaseRateLimiter
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.utils.uuid import uuid7
 from pydantic import ConfigDict, PrivateAttr, ValidationError
@@ -24,10 +29,17 @@ from uncertainty_guard.guard import streaming, structured
 from uncertainty_guard.guard.build import build_engine
 from uncertainty_guard.guard.chain import GuardedChain
 from uncertainty_guard.guard.engine import CallPolicy, Engine
-from uncertainty_guard.guard.settings import GuardSettings, settings_error
+from uncertainty_guard.guard.settings import (
+    GuardSettings,
+    Model,
+    SettingsByName,
+    settings_error,
+    showing_settings,
+)
 from uncertainty_guard.models.litellm.loop import close_litellm
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.output_spec import OutputSpec, Structured
+from uncertainty_guard.models.parameters import chosen_settings
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on, iterate_blocking
 from uncertainty_guard.models.wrappers import chat_models
 from uncertainty_guard.tracing.callbacks import TraceContext
@@ -47,6 +59,22 @@ class _Invocation:
         if streaming.RETRACT_KEY in message.response_metadata and type(message) is AIMessage:
             return self.reply.model_copy(update={"id": message.id})
         return message.model_copy(update={"usage_metadata": self.reply.usage_metadata})
+
+
+class _GuardFields(SettingsByName, total=False):
+    """With the fields that any LangChain chat model takes."""
+
+    stop: list[str] | None
+    max_tokens: int | None
+    streaming: bool
+    disable_streaming: bool | Literal["tool_calling"]
+    name: str | None
+    callbacks: Callbacks
+    tags: list[str] | None
+    metadata: dict[str, Any] | None
+    rate_limiter: BaseRateLimiter | None
+    profile: ModelProfile | None
+    verbose: bool
 
 
 class UncertaintyGuard(GuardSettings, BaseChatModel):
@@ -71,9 +99,11 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     _call_policy: CallPolicy = PrivateAttr(default_factory=CallPolicy)
     _call: _Invocation | None = PrivateAttr(default=None)
 
-    def __init__(self, model: Any = None, **settings: Any) -> None:
+    @showing_settings
+    def __init__(self, model: Model | None = None, **settings: Unpack[_GuardFields]) -> None:
+        given: dict[str, Any] = {**({} if model is None else {"model": model}), **settings}
         try:
-            super().__init__(**({} if model is None else {"model": model}), **settings)
+            super().__init__(**given)
         except ValidationError as error:
             raise settings_error(error, GuardSettings.model_fields) from None
         self._engine = build_engine(self)
@@ -100,12 +130,11 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     def warmup(self) -> None:
         """Do imports and load the local models now, so that the first caller does not wait."""
         self._engine.load(in_every_language=True)
-        _exempt_loaded_objects_from_collection()
 
     def close(self) -> None:
         """Let requests through litellm finish, then free its thread and connections.
 
-        They are shared by all guards, and open again when one next needs them.
+        All guards share them. They stay while another is using them, and open again when needed.
         """
         close_litellm()
 
@@ -234,7 +263,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
             (self.question or last_user_text)(messages),
             self._spec,
             self._arguments(stop, kwargs),
-            chat_models(self._engine.sampler.model.model, call.config)[0][1],
+            chosen_settings(*chat_models(self._engine.sampler.model.model, call.config)[0]),
             tuple(self.ignore_fields),
         )
         # Half an object is of no use to a reader, and a parser would act on it.
@@ -283,13 +312,6 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         return self._primary._get_ls_params(**self._arguments(stop, kwargs))
-
-
-@cache
-def _exempt_loaded_objects_from_collection() -> None:
-    """With torch and litellm loaded, each full collection would stop every thread for a second."""
-    gc.collect()
-    gc.freeze()
 
 
 def _result(reply: AIMessage) -> ChatResult:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import cast
@@ -15,16 +15,18 @@ from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.replies import draft_alone, read_answer
 from uncertainty_guard.check.request import ContextSetting, Request, context_for
 from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler, in_hand
-from uncertainty_guard.core.errors import AbstentionError
 from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason, without_quotes
 from uncertainty_guard.models.client import CallContext
 from uncertainty_guard.models.cost import CostMeter, price_list
+from uncertainty_guard.models.identity import ANSWERED_BY
 from uncertainty_guard.models.resilience import Limiter
 from uncertainty_guard.models.runtime import Runtime
 from uncertainty_guard.routes.base import CheckState
 from uncertainty_guard.routes.checkpoint import checkpoint_for
+from uncertainty_guard.routes.errors import abstention_error
 from uncertainty_guard.routes.ladder import Ladder, climb
+from uncertainty_guard.routes.tool_gate import ToolGate
 from uncertainty_guard.scoring.best_sample import Choice
 from uncertainty_guard.scoring.policy import Policy
 from uncertainty_guard.scoring.scorer import Scorer
@@ -42,11 +44,13 @@ class CallPolicy:
 
     exempts: Callable[[AIMessage], Reason | None] | None = None
     """Says why a draft needs no check. With it, the extra answers wait for the draft."""
-    tool_thresholds: Mapping[str, float] = field(default_factory=dict)
+    gate: ToolGate = field(default_factory=ToolGate)
     budget: int | None = None
     deliver_over_budget: bool = False
     obstacle: Reason | None = None
     """Why the draft cannot be checked at all."""
+    on_delivery: Callable[[AIMessage], None] | None = None
+    """Is shown the reply before anything else can change it."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,8 @@ class Engine:
 
     def load(self, in_every_language: bool = False) -> None:
         self.scorer.load(in_every_language)
-        for source in self.sampler.clients.values():
-            source.load()
+        for client in self.sampler.clients.values():
+            client.load()
         for route in (*self.on_uncertain, *self.on_unscored):
             route.load()
         price_list()
@@ -77,7 +81,7 @@ class Engine:
     async def check(
         self,
         io: Runtime,
-        run: TraceContext,
+        trace: TraceContext,
         request: Request,
         call_policy: CallPolicy,
         made_elsewhere: Drafting | None = None,
@@ -88,43 +92,44 @@ class Engine:
             await io.offload(self.load)
         if not call_policy.obstacle:
             request = replace(request, context=context_for(self.context, request.messages))
-        check = self._check(io, run, request, call_policy)
+        check = self._new_check(io, trace, request, call_policy)
         drafting: Drafting = partial(check.draft, request, on_chunk)
         if made_elsewhere:
             drafting = partial(check.calls.meter.count, self.sampler.model.name, made_elsewhere)
         may_pause = any(route.may_pause for route in (*self.on_uncertain, *self.on_unscored))
-        with run.observed(), checkpoint_for(check, may_pause) as checkpoint:
+        with trace.observed(), checkpoint_for(check, may_pause) as checkpoint:
             first = partial(self._first_draft, check, request, call_policy, drafting)
             state = await checkpoint.once(first)
             if state.reply is None:
                 ladder = self.on_unscored if state.verdict.score is None else self.on_uncertain
-                state = await climb(ladder, check, request, state, checkpoint)
-            record = self._record(run, request, state, check.calls.meter)
-            await run.report(io, record)
+                state = await climb(ladder, check, request, state, checkpoint, call_policy.gate)
+            record = self._record(trace, request, state, check.calls.meter)
+            await trace.report(io, record)
         verdict = without_quotes(record.verdict)
         if state.withheld and request.portable.forbids_prose:
-            raise AbstentionError(verdict)
+            raise abstention_error(verdict, trace.config)
         reply = cast(AIMessage, state.reply)
+        if call_policy.on_delivery:
+            call_policy.on_delivery(reply)
         metadata = {**reply.response_metadata, METADATA_KEY: verdict.to_dict()}
+        metadata.pop(ANSWERED_BY, None)
         return reply.model_copy(update={"response_metadata": metadata})
 
-    def _check(
-        self, io: Runtime, run: TraceContext, request: Request, call_policy: CallPolicy
+    def _new_check(
+        self, io: Runtime, trace: TraceContext, request: Request, call_policy: CallPolicy
     ) -> Check:
         limiters = [self.limiter]
-        if limit := run.config.get("max_concurrency"):
+        if limit := trace.config.get("max_concurrency"):
             limiters.insert(0, self._call_limiters.setdefault(limit, Limiter(limit)))
         sampler, scorer = self.sampler, self.scorer
         if request.portable.forbids_prose and scorer.method == "auto" and not scorer.also_score:
             # `auto` reads no logprobs from a call or an object.
             sampler = replace(sampler, draft_options={})
-        if call_policy.tool_thresholds:
+        if thresholds := call_policy.gate.thresholds:
             # They are on the scale of whole answers, which stays unless claims were asked for.
             by_claims = scorer.by_claims and (self.context is not None or bool(scorer.thresholds))
-            scorer = replace(
-                scorer, tool_thresholds=call_policy.tool_thresholds, by_claims=by_claims
-            )
-        calls = CallContext(io, run.inner_config(), CostMeter(call_policy.budget), limiters)
+            scorer = replace(scorer, tool_thresholds=thresholds, by_claims=by_claims)
+        calls = CallContext(io, trace.inner_config(), CostMeter(call_policy.budget), limiters)
         return Check(
             calls, sampler, scorer, cast(Choice, self.settings.answer), self.settings.stops_at
         )
@@ -132,22 +137,23 @@ class Engine:
     async def _first_draft(
         self, check: Check, request: Request, call_policy: CallPolicy, drafting: Drafting
     ) -> CheckState:
-        affordable = check.can_afford(0, with_evidence=True)
+        gate, affordable = call_policy.gate, check.can_afford(0, with_evidence=True)
+        obstacle = call_policy.obstacle or request.obstacle(bool(self.sampler.peers))
         is_left_out = _dice.random() >= self.check_rate
-        if is_left_out or call_policy.exempts or call_policy.obstacle or not affordable:
+        if is_left_out or call_policy.exempts or obstacle or not affordable:
+            # Whether other answers are asked for depends on the draft, so they wait for it.
             drafting = in_hand(draft := await drafting())
-            is_dangerous = any(
-                call["name"] in call_policy.tool_thresholds for call in draft.tool_calls
-            )
-            if is_left_out and not is_dangerous:
-                return _unchecked(check, request, draft, _NOT_SAMPLED, deliver=True)
-            if exemption := call_policy.exempts and call_policy.exempts(draft):
-                return _unchecked(check, request, draft, exemption, deliver=True)
-            if call_policy.obstacle:
-                state = _unchecked(check, request, draft, call_policy.obstacle, deliver=False)
-                return replace(state, verdict=replace(state.verdict, status="unscored"))
+            exemption = call_policy.exempts(draft) if call_policy.exempts else None
+            skip = _NOT_SAMPLED if is_left_out else exemption
+            if skip and not gate.needs_check(draft):
+                return _unchecked(check, request, draft, skip, deliver=True)
+            if obstacle:
+                state = _unchecked(check, request, draft, obstacle, deliver=False)
+                verdict = replace(state.verdict, status="unscored")
+                evidence = replace(state.evidence, obstacle=obstacle)
+                return replace(state, verdict=verdict, evidence=evidence)
             if not affordable:
-                deliver = call_policy.deliver_over_budget and not is_dangerous
+                deliver = call_policy.deliver_over_budget and not gate.needs_score(draft)
                 return _unchecked(check, request, draft, _OVER_BUDGET, deliver)
         scored = await check.score_new(request, drafting)
         prompt = cast(list[AnyMessage], list(request.messages))
@@ -159,7 +165,7 @@ class Engine:
         )
 
     def _record(
-        self, run: TraceContext, request: Request, state: CheckState, meter: CostMeter
+        self, trace: TraceContext, request: Request, state: CheckState, meter: CostMeter
     ) -> Record:
         verdict = replace(state.verdict, cost=meter.cost(), claims=state.claims)
         if self.policy and verdict.score is not None:
@@ -169,13 +175,14 @@ class Engine:
         if reply is not state.draft:
             delivered = read_answer(reply, request.portable)[0]
         return Record(
-            run_id=str(run.id) if run.id else None,
+            run_id=str(trace.id) if trace.id else None,
             settings=self.settings,
             prompt_hash=prompt_hash(state.evidence),
             evidence=state.evidence,
             attempts=state.attempts,
             reply=replace(delivered, logprobs=None, entropies=None, tokens=None, top_k=None),
             verdict=verdict,
+            requests=meter.counted_requests(),
         )
 
 

@@ -7,20 +7,23 @@ import operator
 import warnings
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, Unpack
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatResult
+from langchain_core.messages import AIMessage, ToolMessage
 
-from uncertainty_guard.core.errors import AbstentionError, SettingsError, missing_extra
+from uncertainty_guard.core.errors import SettingsError, missing_extra
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
-from uncertainty_guard.guard.build import load_policy
+from uncertainty_guard.guard.build import load_policy, validate
 from uncertainty_guard.guard.chat_model import UncertaintyGuard
+from uncertainty_guard.guard.clearance import digests_of, was_cleared
+from uncertainty_guard.guard.settings import SettingsByName, checked_settings, showing_settings
 from uncertainty_guard.routes.abstain import abstention
+from uncertainty_guard.routes.errors import AbstentionError
+from uncertainty_guard.routes.tool_gate import ToolGate
 
 try:
     from langchain.agents.middleware import types as agents
+    from langchain.agents.structured_output import ToolStrategy
     from langgraph.types import Command
 except ImportError as error:
     raise missing_extra("UncertaintyMiddleware", "agents") from error
@@ -28,6 +31,8 @@ except ImportError as error:
 _MOST_MODELS_KEPT = 16
 _KINDS = {"all", "final", "tools"}
 _LEFT_OUT = Reason("out_of_scope", "The middleware's policy does not check this step.")
+
+_NOT_RUN = "This call was not run, because it is not the call that was checked."
 
 _Request = agents.ModelRequest[Any]
 _Response = agents.ModelResponse[Any]
@@ -38,6 +43,8 @@ class _State(agents.AgentState[Any]):
         Annotated[list[dict[str, Any]], agents.OmitFromInput, operator.add]
     ]
     uncertainty_calls: NotRequired[Annotated[int, agents.OmitFromInput]]
+    uncertainty_cleared: NotRequired[Annotated[list[str], agents.PrivateStateAttr]]
+    """Digests of the calls that the last check delivered."""
 
 
 class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
@@ -48,6 +55,7 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
 
     state_schema = _State
 
+    @showing_settings
     def __init__(
         self,
         *,
@@ -56,38 +64,51 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
         max_extra_calls: int | None = None,
         over_budget: Literal["route", "deliver"] = "route",
         fallback: Any = None,
-        **settings: Any,
+        **settings: Unpack[SettingsByName],
     ) -> None:
         self._checked = {check} if isinstance(check, str) else set(check)
         self._tool_thresholds = dict(tool_thresholds or {})
         self._budget, self._over_budget, self._fallback = max_extra_calls, over_budget, fallback
         self._validate(check, settings)
-        policy = settings.pop("policy", None)
-        # The agent's model is not known yet, and a wrong setting should not wait for it.
-        trial = UncertaintyGuard(_NoModel(), **settings)
-        loaded = load_policy(trial.model_construct(policy=policy, threshold=trial.threshold))
-        self._settings = {**settings, **({"policy": loaded} if loaded else {})}
+        self._gate = ToolGate.of(self._tool_thresholds, self._checked - _KINDS)
+        self._settings = _validated(settings)
         self._guards: dict[int, tuple[Any, UncertaintyGuard]] = {}
         self._seen_tools: set[str] = set()
 
     def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        return {"uncertainty_calls": 0}
+        return {"uncertainty_calls": 0, "uncertainty_cleared": []}
 
     def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> Any:
+        cleared: list[str] = []
         try:
-            response = handler(self._guarded(request))
+            response = handler(self._guarded(request, cleared))
         except AbstentionError as error:
             response = self._fall_back(error, request)
-        return _recorded(request, response)
+        return _recorded(request, response, cleared)
 
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> Any:
+        cleared: list[str] = []
         try:
-            response = await handler(self._guarded(request))
+            response = await handler(self._guarded(request, cleared))
         except AbstentionError as error:
             response = self._fall_back(error, request)
-        return _recorded(request, response)
+        return _recorded(request, response, cleared)
+
+    def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
+        return self._refusal(request) or handler(request)
+
+    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
+        return self._refusal(request) or await handler(request)
+
+    def _refusal(self, request: Any) -> ToolMessage | None:
+        """Other middleware can make or change a call after the check, so it is matched here."""
+        call = request.tool_call
+        name = getattr(request.tool, "name", call["name"])
+        if not self._gate.guards(name) or was_cleared(request, name):
+            return None
+        return ToolMessage(_NOT_RUN, tool_call_id=call["id"], name=call["name"], status="error")
 
     def _validate(self, check: object, settings: Mapping[str, Any]) -> None:
         if "model" in settings:
@@ -104,20 +125,19 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
         if self._over_budget not in ("route", "deliver"):
             raise SettingsError('over_budget is "route" or "deliver".')
 
-    def _guarded(self, request: _Request) -> _Request:
-        tools = {_tool_name(tool) for tool in request.tools}
-        named = {*self._checked, *self._tool_thresholds} - _KINDS
+    def _guarded(self, request: _Request, cleared: list[str]) -> _Request:
+        tools = {_tool_name(tool).casefold() for tool in request.tools}
+        named = self._gate.always_checked
         if unknown := sorted(named - tools - self._seen_tools):
             # Not an error, since other middleware may add the tool at a later step.
-            message = (
-                f"No tool is named {unknown}, so that policy does nothing. Tools: {sorted(tools)}"
-            )
+            message = f"No tool is named {unknown} at this step. Tools: {sorted(tools)}"
             warnings.warn(message, stacklevel=2)
         self._seen_tools |= named & tools
         spent: Any = request.state.get("uncertainty_calls", 0)
         guard = self._guard_for(request.model)._with_call_policy(
-            exempts=None if "all" in self._checked else partial(self._exemption, tools),
-            tool_thresholds=self._tool_thresholds,
+            exempts=None if "all" in self._checked else partial(self._exemption, request),
+            gate=self._gate,
+            on_delivery=lambda reply: cleared.extend(digests_of(reply)),
             budget=None if self._budget is None else self._budget - spent,
             deliver_over_budget=self._over_budget == "deliver",
         )
@@ -139,11 +159,14 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
             known = self._guards.setdefault(id(model), (model, guard))
         return known[1]
 
-    def _exemption(self, tools: set[str], draft: AIMessage) -> Reason | None:
-        # A call to anything but the agent's tools is its structured final answer.
-        names = [call["name"] for call in draft.tool_calls] or [""]
-        kinds = {kind for n in names for kind in (("tools", n) if n in tools else ("final",))}
-        return None if kinds & {*self._checked, *self._tool_thresholds} else _LEFT_OUT
+    def _exemption(self, request: _Request, draft: AIMessage) -> Reason | None:
+        """By the kind of step. The gate sees to calls that are named."""
+        offered, finals = set(map(_tool_name, request.tools)), _answer_tools(request)
+        kinds = set() if draft.tool_calls else {"final"}
+        for name in (call["name"] for call in draft.tool_calls):
+            # A tool that other middleware hid from the model is still there to be run.
+            kinds |= {"tools"} if name in offered else {"final"} if name in finals else _KINDS
+        return None if kinds & self._checked else _LEFT_OUT
 
     def _fall_back(self, error: AbstentionError, request: _Request) -> _Response:
         if request.response_format is None:
@@ -153,16 +176,26 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
         return agents.ModelResponse([abstention(error.verdict)], self._fallback)
 
 
-class _NoModel(BaseChatModel):
-    @property
-    def _llm_type(self) -> str:
-        return "none"
+def _validated(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The agent's model is not known yet, and a wrong setting should not wait for it."""
+    given = checked_settings(settings, also_known=UncertaintyGuard.model_fields)
+    validate(given)
+    # Read once, so that a file which changes later cannot move the threshold.
+    policy = load_policy(given)
+    return (
+        {**settings, "policy": policy}
+        if policy
+        else {k: v for k, v in settings.items() if k != "policy"}
+    )
 
-    def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
-        raise NotImplementedError
+
+def _answer_tools(request: _Request) -> set[str]:
+    """The names under which the model gives its structured final answer as a call."""
+    schema = getattr(request.response_format, "schema", None)
+    return {spec.name for spec in ToolStrategy(schema).schema_specs} if schema else set()
 
 
-def _recorded(request: _Request, response: _Response) -> Any:
+def _recorded(request: _Request, response: _Response, cleared: list[str]) -> Any:
     found = (message.response_metadata.get(METADATA_KEY) for message in response.result)
     verdicts = [verdict for verdict in found if verdict]
     if not verdicts:
@@ -173,6 +206,7 @@ def _recorded(request: _Request, response: _Response) -> Any:
     before: Any = request.state.get("uncertainty_calls", 0)
     spent = before + sum(verdict["cost"]["calls"] - 1 for verdict in verdicts)
     update = {"uncertainty_verdicts": verdicts, "uncertainty_calls": spent}
+    update["uncertainty_cleared"] = cleared
     return agents.ExtendedModelResponse(response, Command(update=update))
 
 

@@ -3,32 +3,48 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar
 
+from langchain_core.embeddings import Embeddings
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, ValidationError
 
 from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.secrets import HiddenParams
+from uncertainty_guard.routes.base import Route
+from uncertainty_guard.routes.custom import Case
 from uncertainty_guard.scoring.adaptive import Adaptive
 from uncertainty_guard.scoring.best_sample import Choice
+from uncertainty_guard.scoring.policy import Policy
+from uncertainty_guard.similarity.base import Similarity
 
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
+def _hidden(model: Any) -> Any:
+    return HiddenParams(model) if isinstance(model, Mapping) else model
+
+
 Count = Annotated[int, Field(strict=True, ge=0)]
 PositiveCount = Annotated[int, Field(strict=True, ge=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Function = TypeVar("Function", bound=Callable[..., Any])
 Names = Annotated[Sequence[str], BeforeValidator(_as_list)]
 
 
 class GuardSettings(BaseModel):
     # Whatever can hold a key stays out of dumps.
-    model: Any = Field(exclude=True)
+    model: Annotated[Any, BeforeValidator(_hidden)] = Field(exclude=True)
     """A chat model, with any bound tools, retries or fallbacks; or a litellm name or params."""
-    peers: Annotated[Sequence[Any], BeforeValidator(_as_list)] = Field(default=(), exclude=True)
+    peers: Annotated[
+        Sequence[Annotated[Any, BeforeValidator(_hidden)]], BeforeValidator(_as_list)
+    ] = Field(default=(), exclude=True)
     """Other models to ask, in the same forms. They see the whole prompt."""
     samples: Count | None = None
     """Extra answers from the model, beside the draft: 2 with peers, 5 without."""
@@ -79,14 +95,64 @@ class GuardSettings(BaseModel):
     """Stream the draft's text before it is checked, for interfaces that can retract it."""
 
 
+Model: TypeAlias = Runnable[Any, Any] | str | Mapping[str, Any]
+OneRoute: TypeAlias = Route | Callable[[Case], Any]
+
+
+class SettingsByName(TypedDict, total=False):
+    """The same settings as keyword arguments, for editors, type checkers and `help()`."""
+
+    peers: Sequence[Model] | Model | None
+    samples: int | None
+    peer_samples: int
+    min_peers: int
+    sample_temperature: float
+    method: str
+    also_score: Sequence[str] | str | None
+    similarity: str | PathLike[str] | Callable[[str, str], float] | Embeddings | Similarity
+    device: str | None
+    threshold: float | dict[str, float] | None
+    policy: Policy | str | PathLike[str] | None
+    answer: Choice
+    question: Callable[[Sequence[BaseMessage]], str] | None
+    context: bool | Callable[[Sequence[BaseMessage]], Any] | None
+    ignore_fields: Sequence[str] | str | None
+    on_uncertain: OneRoute | Sequence[OneRoute] | None
+    on_unscored: OneRoute | Sequence[OneRoute] | None
+    timeout: float
+    max_concurrency: int | None
+    adaptive: Adaptive | None
+    use_n: bool
+    check_rate: float
+    peer_rest: float
+    explain: bool
+    stream_draft: bool
+
+
+def showing_settings(function: Function) -> Function:
+    """Spell out `**settings` in a signature, with each setting's type and default."""
+    own = inspect.signature(function)
+    *named, _ = own.parameters.values()
+    settings = (
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=GuardSettings.model_fields[name].default,
+            annotation=hint.__forward_arg__,
+        )
+        for name, hint in SettingsByName.__annotations__.items()
+    )
+    rest = inspect.Parameter("fields", inspect.Parameter.VAR_KEYWORD)
+    vars(function)["__signature__"] = own.replace(parameters=[*named, *settings, rest])
+    return function
+
+
 def settings_error(error: ValidationError, known: Iterable[str]) -> SettingsError:
     """pydantic's own message quotes the input, which may hold a key."""
     first = error.errors()[0]
     name = str(first["loc"][0]) if first["loc"] else "A setting"
     if first["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.75)
-        fix = f"Did you mean {close[0]}?" if close else "The model's own settings go on the model."
-        return SettingsError(f"Unknown setting {name!r}. {fix}")
+        return _unknown(name, known)
     if first["type"] == "missing":
         return SettingsError(f"{name} is required, as in UncertaintyGuard(model=chat_model).")
     if name == "context":
@@ -97,3 +163,21 @@ def settings_error(error: ValidationError, known: Iterable[str]) -> SettingsErro
     if name == "threshold":
         return SettingsError("threshold must be a finite number, or {method: number}.")
     return SettingsError(f"{name} {first['msg'].removeprefix('Input ')}.")
+
+
+def checked_settings(settings: Mapping[str, Any], also_known: Container[str] = ()) -> GuardSettings:
+    """The settings of a guard whose model is not known yet."""
+    known = GuardSettings.model_fields
+    for name in settings:
+        if name not in known and name not in also_known:
+            raise _unknown(name, known)
+    try:
+        return GuardSettings.model_validate({"model": None, **settings})
+    except ValidationError as error:
+        raise settings_error(error, known) from None
+
+
+def _unknown(name: str, known: Iterable[str]) -> SettingsError:
+    close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.75)
+    fix = f"Did you mean {close[0]}?" if close else "The model's own settings go on the model."
+    return SettingsError(f"Unknown setting {name!r}. {fix}")

@@ -10,9 +10,9 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.pydantic import is_basemodel_subclass
 
 from uncertainty_guard.check.replies import read_calls
-from uncertainty_guard.core.errors import AbstentionError
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.routes.abstain import abstention
+from uncertainty_guard.routes.errors import AbstentionError
 
 NO_FALLBACK: Any = object()
 

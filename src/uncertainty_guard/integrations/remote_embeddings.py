@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.core.secrets import describe_error
-from uncertainty_guard.models.litellm.loop import load_litellm
-from uncertainty_guard.models.litellm.params import checked_params, secrets_in
+from uncertainty_guard.core.secrets import describe_error, secrets_in
+from uncertainty_guard.models.litellm.loop import quiet_litellm
+from uncertainty_guard.models.litellm.params import checked_params
 from uncertainty_guard.models.runtime import BLOCKING
 from uncertainty_guard.similarity.vectors import (
     SAME_VECTOR,
@@ -80,7 +80,8 @@ class RemoteEmbeddings(VectorCosine):
             raise TimeoutError
         try:
             # Always the same timeout, since litellm opens a client for each value.
-            reply = load_litellm().embedding(input=texts, timeout=self._timeout, **self._params)
+            with quiet_litellm() as litellm:
+                reply = litellm.embedding(input=texts, timeout=self._timeout, **self._params)
         except Exception as error:
             cause = _unreached(error) or describe_error(error, secrets_in(self._params))
         else:

@@ -1,8 +1,7 @@
-"""Sends requests to one chat model, and learns which of our parameters it refuses."""
+"""Sends the requests of a check to one chat model."""
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
@@ -18,34 +17,39 @@ from langchain_core.messages import (
     message_chunk_to_message,
 )
 from langchain_core.runnables import Runnable, RunnableConfig
-from pydantic import SecretStr
 
-from uncertainty_guard.core.secrets import status_code
-from uncertainty_guard.models.choices import Choices
+from uncertainty_guard.core.errors import UnsupportedInputError
+from uncertainty_guard.core.secrets import secrets_in
 from uncertainty_guard.models.cost import CostMeter
+from uncertainty_guard.models.endings import flaw_in_ending, with_lost_ending_marked
+from uncertainty_guard.models.identity import label_of, model_id, signed
+from uncertainty_guard.models.listeners import Choices, KeyScrubber, heard_first
 from uncertainty_guard.models.litellm.model import LiteLLMModel
-from uncertainty_guard.models.messages import UnsupportedInputError, has_images
+from uncertainty_guard.models.messages import has_images
 from uncertainty_guard.models.output_spec import OutputSpec
-from uncertainty_guard.models.resilience import Limiter, is_an_outage, retrying
+from uncertainty_guard.models.parameters import (
+    Refusals,
+    fitted_to,
+    has_token_limit,
+    refused_parameter,
+    with_token_limit,
+    without,
+)
+from uncertainty_guard.models.quirks import Outgoing, adjust
+from uncertainty_guard.models.resilience import Limiter, is_passing, retrying
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import (
-    request_kwargs,
     sampling_copy,
     sampling_kwargs,
+    settings_of,
     without_streaming,
 )
 from uncertainty_guard.models.wrappers import chat_models, rebuild
 
 SAMPLE_TAG = "uncertainty:sample"
 _LARGEST_POOL = 100
-
-# In the order in which they are given up: refusing the first still leaves the second.
-_MENTIONS = {
-    "top_logprobs": re.compile(r"top.?log.?prob", re.I),
-    "logprobs": re.compile(r"log.?prob", re.I),
-    "temperature": re.compile(r"temperature", re.I),
-    "stop": re.compile(r"""['"`]stop['"`]|stop.sequence""", re.I),
-}
+_ROOM_TO_THINK = 8192
+"""Added to the user's token limit for a peer that the limit cut off."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,14 @@ class ModelRequest:
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     """The user's own arguments, which are never dropped."""
     optional: Mapping[str, Any] = field(default_factory=dict)
-    """Ours, each dropped when an error names it."""
+    """Ours. Each is dropped if the model refuses it."""
+    is_foreign: bool = False
+    """Whether the conversation was another model's."""
     deadline: float | None = None
     """Set for a sample, which is drawn from a copy. A draft is the user's own call."""
     on_chunk: Callable[[AIMessageChunk], None] | None = None
+    on_sent: Callable[[], None] = lambda: None
+    """Called when the request leaves the guard's own queue."""
 
 
 class ModelClient:
@@ -76,21 +84,30 @@ class ModelClient:
         if isinstance(model, str | Mapping):
             model = LiteLLMModel.from_params(model)
         self.model = model
-        self.chat_models = [inner for inner, _ in chat_models(model, {})]
-        self.name = model_name(self.chat_models[0])
-        self.takes_n = all("n" in type(inner).model_fields for inner in self.chat_models)
-        """Until it refuses `n`, or sends back one choice."""
-        self._refused: dict[str, frozenset[str]] = {}
+        self.bindings = chat_models(model, {})
+        """Each chat model inside, with its bound arguments. The primary one is first."""
+        self.chat_models = [inner for inner, _ in self.bindings]
+        self.name = label_of(self.chat_models[0])
+        self.refusals = Refusals()
         self._copies: dict[tuple[int, float | None], BaseChatModel] = {}
 
     @property
-    def refused(self) -> list[str]:
-        return sorted(frozenset().union(*self._refused.values()))
+    def id(self) -> str:
+        """The models that it really asks for, with any fallbacks."""
+        return " or ".join(model_id(model, bound) for model, bound in self.bindings)
+
+    @property
+    def takes_n(self) -> bool:
+        """Until it sends back one choice for several."""
+        return all(
+            "n" in type(model).model_fields and "n" not in self.refusals.of(model)
+            for model in self.chat_models
+        )
 
     @property
     def secrets(self) -> list[str]:
-        values = (value for model in self.chat_models for value in vars(model).values())
-        return [value.get_secret_value() for value in values if isinstance(value, SecretStr)]
+        given = (settings_of(model, bound) for model, bound in self.bindings)
+        return [secret for settings in given for secret in secrets_in(settings)]
 
     def load(self) -> None:
         """Do imports and model loading now, before any deadline starts."""
@@ -101,43 +118,44 @@ class ModelClient:
     async def ask(self, calls: CallContext, request: ModelRequest, role: str) -> AIMessage:
         """One request: traced under the check's run, within its limits, and counted."""
         tags = [*calls.config.get("tags", ()), f"uncertainty:{role}"]
-        config: RunnableConfig = {**calls.config, "tags": tags}
+        config = heard_first(KeyScrubber(lambda: self.secrets), {**calls.config, "tags": tags})
         runnable = rebuild(
             self.model,
-            lambda model, bound: _ParameterFallback(self, model, bound, request),
+            lambda model, bound: _Sender(self, model, bound, request),
             config,
             keep_retries=request.deadline is None,
         )
         async with AsyncExitStack() as slots:
             for limiter in calls.limiters:
                 await slots.enter_async_context(limiter.slot(calls.io))
-            await calls.io.take_turn()
+            request.on_sent()
             send = partial(calls.io.invoke, runnable, list(request.messages), config)
             return await calls.meter.count(self.name, send)
 
     async def sample(
-        self, calls: CallContext, request: ModelRequest, role: str, count: int, deadline: float
+        self, calls: CallContext, request: ModelRequest, role: str, count: int
     ) -> list[AIMessage]:
-        """Up to `count` independent answers from one request, which is retried until `deadline`."""
-        request = replace(request, deadline=deadline)
-        choices = Choices() if count > 1 else None
+        """Up to `count` independent answers from one request, retried until its deadline."""
+        primary, optional = self.chat_models[0], dict(request.optional)
+        may_need_room = "max_tokens" in optional and not has_token_limit(*self.bindings[0])
+        if may_need_room and "short_limit" in self.refusals.of(primary):
+            optional["max_tokens"] += _ROOM_TO_THINK
+            may_need_room = False
+        listening, choices = calls, Choices() if count > 1 else None
         if choices:
-            request = replace(request, optional={**request.optional, "n": count})
-            calls = replace(calls, config=choices.listening(calls.config))
-        first: AIMessage = await retrying(calls.io, deadline)(self.ask, calls, request, role)
+            optional["n"] = count
+            listening = replace(calls, config=heard_first(choices, calls.config))
+        attempts = retrying(calls.io, request.deadline or 0)
+        first: AIMessage = await attempts(
+            self.ask, listening, replace(request, optional=optional), role
+        )
+        if may_need_room and flaw_in_ending(first) == "cut_off":
+            # The limit was chosen for another model, and this one may spend it all on thinking.
+            self.refusals.note(primary, ["short_limit"])
+            return await self.sample(calls, request, role, count)
         if choices and not choices.others:
-            self.takes_n = False
+            self.refusals.note(primary, ["n"])
         return [first, *(choices.others[: count - 1] if choices else ())]
-
-    def accepted(self, model: BaseChatModel, optional: Mapping[str, Any]) -> dict[str, Any]:
-        refused = self._refused.get(model_name(model), frozenset())
-        if "logprobs" in refused:
-            refused |= {"top_logprobs"}
-        return {name: value for name, value in optional.items() if name not in refused}
-
-    def refuse(self, model: BaseChatModel, parameters: Sequence[str]) -> None:
-        name = model_name(model)
-        self._refused[name] = self._refused.get(name, frozenset()) | set(parameters)
 
     def copy_of(self, model: BaseChatModel, temperature: float | None) -> BaseChatModel:
         # A configurable model is made anew for each call, so its copy is not worth keeping.
@@ -149,19 +167,21 @@ class ModelClient:
         return self._copies[key]
 
 
-def model_name(model: BaseChatModel) -> str:
-    names = (getattr(model, key, None) for key in ("name", "model_name", "model", "model_id"))
-    return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
+class _Sender(Runnable[Any, AIMessage]):
+    """Sends a request, and sends it again without any parameter of ours that is refused.
 
-
-class _ParameterFallback(Runnable[Any, AIMessage]):
-    """Sits inside the user's retries and fallbacks, so our parameters never set those off."""
+    It sits inside the user's retries and fallbacks, so that our parameters never set those off.
+    """
 
     def __init__(
-        self, source: ModelClient, model: BaseChatModel, bound: dict[str, Any], call: ModelRequest
+        self,
+        client: ModelClient,
+        model: BaseChatModel,
+        bound: dict[str, Any],
+        request: ModelRequest,
     ) -> None:
         self.name = model.get_name()
-        self._client, self._model, self._bound, self._call = source, model, bound, call
+        self._client, self._model, self._bound, self._request = client, model, bound, request
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> AIMessage:
         return block_on(self._send_until_taken(BLOCKING, input, config or {}))
@@ -174,8 +194,11 @@ class _ParameterFallback(Runnable[Any, AIMessage]):
     async def _send_until_taken(
         self, io: Runtime, messages: Any, config: RunnableConfig
     ) -> AIMessage:
-        optional = self._client.accepted(self._model, self._call.optional)
-        dropped: list[str] = []
+        optional = fitted_to(self._model, self._bound, self._request.optional)
+        if self._may_unforce():
+            optional["tool_choice"] = True
+        optional = without(optional, self._client.refusals.of(self._model))
+        refused: list[str] = []
         dead_connections = 0
         while True:
             try:
@@ -184,57 +207,59 @@ class _ParameterFallback(Runnable[Any, AIMessage]):
                 if _is_dead_connection(error) and dead_connections < _LARGEST_POOL:
                     dead_connections += 1
                     continue
-                if not (named := _named_parameter(error, optional)):
-                    if "n" not in optional or is_an_outage(error):
-                        raise
-                    # Servers word this refusal in too many ways to match.
-                    del optional["n"]
-                    continue
-                dropped.append(named)
-                gone = (named, "top_logprobs") if named == "logprobs" else (named,)
-                optional = {name: value for name, value in optional.items() if name not in gone}
+                if not (named := refused_parameter(error, optional)):
+                    raise
+                refused += [] if is_passing(error) else [named]
+                optional = without(optional, {named})
             else:
-                # Only now is it certain: an error can name a parameter by quoting the prompt.
-                self._client.refuse(self._model, dropped)
-                return reply
+                # Only now is it likely: an error can name a parameter by quoting the prompt.
+                self._client.refusals.note(self._model, refused)
+                return signed(reply, self._model)
+
+    def _may_unforce(self) -> bool:
+        """Only where it was we who chose to force a call, and not the user on their own model."""
+        spec = self._request.spec
+        chosen_by_us = isinstance(self._model, LiteLLMModel) and spec.structured is not None
+        return (self._request.is_foreign or chosen_by_us) and spec.forbids_prose
 
     async def _send(
         self, io: Runtime, messages: Any, config: RunnableConfig, optional: Mapping[str, Any]
     ) -> AIMessage:
-        call, added = self._call, dict(optional)
-        temperature = added.pop("temperature", None)
-        if call.deadline is not None:
-            model = self._client.copy_of(self._model, temperature)
-            if (model.profile or {}).get("image_inputs") is False and has_images(messages):
-                raise UnsupportedInputError("the model does not take images")
-        else:
-            model = self._model if call.on_chunk else without_streaming(self._model)
-        if self._bound.get("top_logprobs") or getattr(model, "top_logprobs", None):
-            added.pop("top_logprobs", None)
-        runnable, contracted = call.spec.bind(model)
-        kwargs = {**self._bound, **contracted, **call.kwargs}
+        request, added = self._request, dict(optional)
+        temperature, is_forced = added.pop("temperature", None), added.pop("tool_choice", False)
+        spec = request.spec.unforced() if self._may_unforce() and not is_forced else request.spec
+        model = self._prepared_model(temperature, messages)
+        if limit := added.pop("max_tokens", None):
+            model, added = with_token_limit(model, limit, added)
+        runnable, from_spec = spec.bind(model)
+        kwargs = {**self._bound, **from_spec, **request.kwargs}
         kwargs.pop("stream", None)
-        if call.deadline is not None:
+        seconds_left = None if request.deadline is None else request.deadline - time.monotonic()
+        if seconds_left is not None:
             kwargs = sampling_kwargs(kwargs, temperature)
-            kwargs |= request_kwargs(model, temperature, call.deadline - time.monotonic())
-        if call.on_chunk is None:
-            reply: AIMessage = await io.invoke(runnable, messages, config, **kwargs | added)
+            if temperature is not None and "temperature" not in type(model).model_fields:
+                kwargs["temperature"] = temperature
+        adjust(sent := Outgoing(model, messages, kwargs | added, request.is_foreign, seconds_left))
+        if request.on_chunk is None:
+            reply: AIMessage = await io.invoke(runnable, sent.messages, config, **sent.kwargs)
             return reply
         whole = None
-        async with aclosing(io.stream(runnable, messages, config, **kwargs | added)) as chunks:
+        async with aclosing(io.stream(runnable, sent.messages, config, **sent.kwargs)) as chunks:
             async for chunk in chunks:
-                call.on_chunk(chunk)
+                request.on_chunk(chunk)
                 whole = chunk if whole is None else whole + chunk
-        return cast(AIMessage, message_chunk_to_message(whole or AIMessage("")))
+        streamed = cast(AIMessage, message_chunk_to_message(whole or AIMessage("")))
+        return with_lost_ending_marked(streamed, model)
+
+    def _prepared_model(self, temperature: float | None, messages: Any) -> BaseChatModel:
+        if self._request.deadline is None:
+            return self._model if self._request.on_chunk else without_streaming(self._model)
+        model = self._client.copy_of(self._model, temperature)
+        if (model.profile or {}).get("image_inputs") is False and has_images(messages):
+            raise UnsupportedInputError("the model does not take images")
+        return model
 
 
 def _is_dead_connection(error: BaseException) -> bool:
     """ChatOpenAI pools connections across event loops, and a check leaves it several to trip on."""
     return any(str(one) == "Event loop is closed" for one in (error, error.__cause__))
-
-
-def _named_parameter(error: Exception, sent: Mapping[str, Any]) -> str | None:
-    if status_code(error) in (401, 429):
-        return None
-    said = str(error)
-    return next((name for name in _MENTIONS if name in sent and _MENTIONS[name].search(said)), None)

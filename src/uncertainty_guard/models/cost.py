@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
@@ -29,10 +30,13 @@ class Spend:
     seconds: float = 0.0
     money: float | None = None
     answered: bool = False
+    provider: str | None = None
 
     def settle(self, reply: AIMessage, priced_as: str) -> None:
         if usage := reply.usage_metadata:
             self.input_tokens, self.output_tokens = usage["input_tokens"], usage["output_tokens"]
+        metadata = reply.response_metadata
+        self.provider = metadata.get("model_provider") or metadata.get("litellm_provider")
         self.money, self.answered = price_of(reply, priced_as), True
 
 
@@ -55,6 +59,11 @@ class CostMeter:
 
     def allows(self, calls: int) -> bool:
         return self.budget is None or max(len(self.spends) - 1, 0) + calls <= self.budget
+
+    def counted_requests(self) -> tuple[dict[str, Any], ...]:
+        names = ("model", "provider", "input_tokens", "output_tokens")
+        counted = (one for one in list(self.spends) if one.input_tokens or one.output_tokens)
+        return tuple({name: getattr(one, name) for name in names} for one in counted)
 
     def cost(self) -> dict[str, Any]:
         """A model's seconds add up its requests; the total is the time that the caller waited."""
@@ -79,6 +88,8 @@ def _sum(spends: Sequence[Spend]) -> dict[str, Any]:
     }
 
 
+PRICE_FILE = "model_prices_and_context_window_backup.json"
+"""litellm's own copy of its prices. Its name is private, and a test watches it."""
 PRICE_KEY = "response_cost"
 """Where a reply that came through litellm holds the price that litellm gave it."""
 
@@ -94,17 +105,35 @@ def price_of(reply: AIMessage, model: str) -> float | None:
     entry = next((one for one in entries if one.get("input_cost_per_token")), None)
     if entry is None or not usage or not usage["total_tokens"]:
         return None
-    cached = usage.get("input_token_details", {}).get("cache_read") or 0
-    per_input = entry["input_cost_per_token"]
-    return float(
-        (usage["input_tokens"] - cached) * per_input
-        + cached * (entry.get("cache_read_input_token_cost") or per_input)
-        + usage["output_tokens"] * (entry.get("output_cost_per_token") or 0)
+    rate = partial(_rate, entry, usage["input_tokens"], metadata.get("service_tier"))
+    details: Mapping[str, Any] = usage.get("input_token_details", {})
+    read = sum(count or 0 for kind, count in details.items() if kind.endswith("cache_read"))
+    for_an_hour = details.get("ephemeral_1h_input_tokens") or 0
+    briefly = details.get("ephemeral_5m_input_tokens") or 0
+    briefly = max(briefly, (details.get("cache_creation") or 0) - for_an_hour)
+    per_input = rate("input_cost_per_token")
+    per_write = rate("cache_creation_input_token_cost") or per_input
+    return (
+        (usage["input_tokens"] - read - briefly - for_an_hour) * per_input
+        + read * (rate("cache_read_input_token_cost") or per_input)
+        + briefly * per_write
+        + for_an_hour * (rate("cache_creation_input_token_cost_above_1hr") or per_write)
+        + usage["output_tokens"] * rate("output_cost_per_token")
     )
 
 
+def _rate(entry: Mapping[str, Any], input_tokens: int, tier: str | None, name: str) -> float:
+    """A long prompt, or a service tier such as flex, has its own price for every token."""
+    steps = (re.fullmatch(rf"{name}_above_(\d+)k_tokens", key) for key in entry)
+    passed = {
+        int(step[1]): step[0] for step in steps if step and input_tokens > 1000 * int(step[1])
+    }
+    key = passed[max(passed)] if passed else name
+    return float(entry.get(f"{key}_{tier}") or entry.get(key) or 0)
+
+
 def price_list() -> Mapping[str, Mapping[str, Any]]:
-    """Importing litellm takes seconds, so a guard that does not call it reads its file."""
+    """Importing litellm takes seconds, reads `.env` and goes online, so we read its file."""
     loaded = getattr(sys.modules.get("litellm"), "model_cost", None)
     return cast(Mapping[str, Mapping[str, Any]], loaded or _shipped_prices())
 
@@ -113,4 +142,4 @@ def price_list() -> Mapping[str, Mapping[str, Any]]:
 def _shipped_prices() -> Any:
     spec = find_spec("litellm")
     package = Path(spec.origin if spec and spec.origin else "").parent
-    return json.loads((package / "model_prices_and_context_window_backup.json").read_bytes())
+    return json.loads((package / PRICE_FILE).read_bytes())

@@ -12,8 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_me
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
-from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.models.messages import UnsupportedInputError
+from uncertainty_guard.core.errors import SettingsError, UnsupportedInputError
 from uncertainty_guard.similarity.encoders.models import loading_quietly, pick_device
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -66,7 +65,7 @@ class LocalChatModel(BaseChatModel):
         with _generating:
             prompt = _encode(loaded, messages)
             temperature = kwargs.get("temperature", self.temperature)
-            limit = kwargs.get("max_tokens", self.max_tokens)
+            limit = min(kwargs.get("max_tokens", self.max_tokens), _room_after(loaded, prompt))
             tokens, text, ended = _continue(loaded, prompt, temperature, limit, stop or [])
         read = prompt["input_ids"].shape[1]
         metadata: dict[str, Any] = {
@@ -111,10 +110,21 @@ def _encode(loaded: _Loaded, messages: list[BaseMessage]) -> Any:
         text = "\n\n".join(turn["content"] for turn in turns)
     special = not tokenizer.chat_template
     prompt = tokenizer(text, add_special_tokens=special, return_tensors="pt", verbose=False)
-    limit = getattr(loaded.network.config, "max_position_embeddings", tokenizer.model_max_length)
-    if (length := prompt["input_ids"].shape[1]) > limit:
+    if _room_after(loaded, prompt) < 1:
+        length, limit = prompt["input_ids"].shape[1], _positions(loaded)
         raise UnsupportedInputError(f"the prompt has {length} tokens, and the model takes {limit}")
     return prompt.to(loaded.network.device)
+
+
+def _positions(loaded: _Loaded) -> int:
+    config = loaded.network.config
+    return int(getattr(config, "max_position_embeddings", loaded.tokenizer.model_max_length))
+
+
+def _room_after(loaded: _Loaded, prompt: Any) -> int:
+    """On CUDA, one token past the last position would break every later call in the process."""
+    left = _positions(loaded) - int(prompt["input_ids"].shape[1])
+    return _positions(loaded) if loaded.network.config.is_encoder_decoder and left >= 0 else left
 
 
 def _continue(

@@ -1,43 +1,27 @@
-"""Makes a conversation fit to send to another provider."""
+"""Reads chat messages: their blocks, the question, and the prompt as the log keeps it."""
 
 from __future__ import annotations
 
+import base64
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import (
     AIMessage,
     BaseMessage,
     HumanMessage,
-    convert_to_messages,
-    convert_to_openai_messages,
 )
 
-_PROVIDER_MARKS = {"cache_control", "extras", "id", "index", "citations", "annotations"}
-_PRIVATE_BLOCKS = {"thinking", "redacted_thinking", "reasoning", "reasoning_content"}
-_PORTABLE_BLOCKS = {"text", "image_url", "file", "input_audio"}
 
-
-class UnsupportedInputError(ValueError):
-    """Dropping part of a prompt would make the model answer a different question."""
-
-
-def portable_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    plain = convert_to_openai_messages([_without_private_parts(m) for m in messages])
-    for message in plain:
-        if isinstance(message["content"], list):
-            message["content"] = list(map(_portable_block, message["content"]))
-    return convert_to_messages(
-        {**message, "role": "system"} if message["role"] == "developer" else message
-        for message in plain
-        if message["content"] or message.get("tool_calls") or message["role"] == "tool"
-    )
+def blocks_of(message: BaseMessage) -> list[dict[str, Any]]:
+    content = message.content
+    return [] if isinstance(content, str) else [b for b in content if isinstance(b, dict)]
 
 
 def has_images(messages: Sequence[BaseMessage]) -> bool:
-    blocks = (block for message in messages for block in message.content if isinstance(block, dict))
-    return any(block.get("type") in ("image", "image_url") for block in blocks)
+    kinds = {block.get("type") for message in messages for block in blocks_of(message)}
+    return bool(kinds & {"image", "image_url"})
 
 
 def last_user_text(messages: Sequence[BaseMessage]) -> str:
@@ -45,13 +29,12 @@ def last_user_text(messages: Sequence[BaseMessage]) -> str:
     return "" if index is None else str(messages[index].text)
 
 
+def is_from_the_user(message: BaseMessage) -> bool:
+    return isinstance(message, HumanMessage) or getattr(message, "role", None) == "user"
+
+
 def last_user_index(messages: Sequence[BaseMessage]) -> int | None:
-    users = [
-        index
-        for index, message in enumerate(messages)
-        if isinstance(message, HumanMessage) or getattr(message, "role", None) == "user"
-    ]
-    return users[-1] if users else None
+    return max((at for at, one in enumerate(messages) if is_from_the_user(one)), default=None)
 
 
 def transcript(messages: Sequence[BaseMessage]) -> tuple[dict[str, Any], ...]:
@@ -63,36 +46,31 @@ def transcript(messages: Sequence[BaseMessage]) -> tuple[dict[str, Any], ...]:
     )
 
 
+def attached_text(block: Mapping[str, Any]) -> str | None:
+    """The text of a block that is a plain-text document, in any provider's form."""
+    source, data = block.get("source"), block.get("base64")
+    holder = source if isinstance(source, Mapping) else block
+    if block.get("type") in ("input_text", "output_text", "text-plain") and "text" in block:
+        text = str(block["text"])
+    elif block.get("type") in ("document", "search_result") and "content" in holder:
+        text = str(HumanMessage(holder["content"]).text)
+    elif block.get("type") == "document" and holder.get("type") == "text":
+        text = str(holder["data"])
+    elif block.get("type") == "file" and block.get("source_type") == "text":
+        text = str(block["text"])
+    elif data and str(block.get("mime_type")).startswith("text/"):
+        text = base64.b64decode(data).decode(errors="replace")
+    else:
+        return None
+    return "\n".join(filter(None, (block.get("title"), block.get("context"), text)))
+
+
 def _as_text(message: BaseMessage) -> str:
     parts = [str(message.text)] if message.text else []
     if isinstance(message, AIMessage):
-        parts += [f"[{call['name']} {call['args']}]" for call in message.tool_calls]
-    elif isinstance(message.content, list):
-        attached = [b for b in message.content if isinstance(b, dict) and b.get("type") != "text"]
-        parts += [f"[{b.get('type')} {zlib.crc32(repr(b).encode()):08x}]" for b in attached]
+        return "\n".join([*parts, *(f"[{c['name']} {c['args']}]" for c in message.tool_calls)])
+    for block in blocks_of(message):
+        if block.get("type") != "text":
+            digest = f"[{block.get('type')} {zlib.crc32(repr(block).encode()):08x}]"
+            parts.append(attached_text(block) or digest)
     return "\n".join(parts)
-
-
-def _without_private_parts(message: BaseMessage) -> BaseMessage:
-    if isinstance(message, AIMessage):
-        calls = message.tool_calls or [
-            {"name": block["name"], "args": block["input"], "id": block["id"]}
-            for block in message.content
-            if isinstance(block, dict) and block.get("type") == "tool_use"
-        ]
-        return AIMessage(str(message.text), tool_calls=calls)
-    if isinstance(message.content, str):
-        return message
-    blocks = [
-        block
-        for block in message.content
-        if isinstance(block, str)
-        or not (block.get("type") in _PRIVATE_BLOCKS or "cachePoint" in block)
-    ]
-    return message.model_copy(update={"content": blocks})
-
-
-def _portable_block(block: dict[str, Any]) -> dict[str, Any]:
-    if block.get("type") not in _PORTABLE_BLOCKS:
-        raise UnsupportedInputError(f"a {block.get('type')!r} block has no portable form")
-    return {key: value for key, value in block.items() if key not in _PROVIDER_MARKS}

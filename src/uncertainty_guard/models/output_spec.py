@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langchain_core.utils.json_schema import dereference_refs
+
+from uncertainty_guard.models.tools import as_functions, provider_tool_name
 
 _UNNAMED_OBJECT = "output"
 
@@ -31,6 +34,8 @@ class OutputSpec:
     structured: Structured | None = None
     json_text: bool = False
     """The prompt alone asks for JSON, so there is nothing to bind."""
+    provider_tools: tuple[str, ...] = ()
+    """In a portable spec, the names of the tools that only the guarded model has."""
 
     def bind(self, model: BaseChatModel) -> tuple[Runnable[Any, Any], dict[str, Any]]:
         bound: Runnable[Any, Any] = model
@@ -52,15 +57,27 @@ class OutputSpec:
             options = {"method": method} if method in ("json_mode", "json_schema") else {}
             return OutputSpec(structured=Structured(self.structured.schema, options))
         given = {**call_kwargs, **self.tool_options}
-        tools = map(convert_to_openai_tool, self.tools or given.get("tools") or ())
-        # A provider's built-in tools mean nothing to another.
-        functions = tuple(tool for tool in tools if "function" in tool)
+        offered = self.tools or given.get("tools") or ()
+        tools = [(tool, as_functions(tool)) for tool in offered]
+        # Bare functions, since LangChain adds `strict` only to a tool that it formats itself.
+        functions = tuple(function for _, found in tools for function in found)
+        own = tuple(provider_tool_name(tool) for tool, found in tools if not found)
         options = {
             "tool_choice": _plain_choice(given.get("tool_choice")) if functions else None,
             "response_format": given.get("response_format"),
         }
         options = {name: value for name, value in options.items() if value}
-        return OutputSpec(functions or None, options, json_text=self.json_text)
+        own = own or self.provider_tools
+        return OutputSpec(functions or None, options, json_text=self.json_text, provider_tools=own)
+
+    def unforced(self) -> OutputSpec:
+        """For a model that refuses to be made to call a tool."""
+        if self.structured:
+            return OutputSpec(
+                structured=Structured(self.structured.schema, {"method": "json_schema"})
+            )
+        options = {k: v for k, v in self.tool_options.items() if k != "tool_choice"}
+        return replace(self, tool_options=options)
 
     @cached_property
     def output(self) -> tuple[str, dict[str, Any]] | None:
@@ -89,9 +106,9 @@ class OutputSpec:
     @cached_property
     def schemas(self) -> dict[str, dict[str, Any]]:
         """The arguments' JSON Schema by tool name. For portable specs."""
-        functions = [tool["function"] for tool in self.tools or ()]
-        found = {function["name"]: function.get("parameters", {}) for function in functions}
-        return found | dict([self.output] if self.output else [])
+        found = {function["name"]: function.get("parameters", {}) for function in self.tools or ()}
+        found |= dict([self.output] if self.output else [])
+        return {name: _without_references(schema) for name, schema in found.items()}
 
     @property
     def forbids_prose(self) -> bool:
@@ -113,3 +130,11 @@ def _plain_choice(choice: Any) -> str | None:
     if isinstance(choice, dict):
         choice = choice.get("function", choice).get("name") or choice.get("type")
     return "any" if choice in (True, "required") else choice or None
+
+
+def _without_references(schema: dict[str, Any]) -> dict[str, Any]:
+    """Behind a `$ref`, an `enum` or a `pattern` would not be seen. Nothing remote is fetched."""
+    try:
+        return dereference_refs(schema) if "$ref" in str(schema) else schema
+    except (KeyError, ValueError):
+        return schema

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
+from functools import partial
 
 from tenacity import (
     AsyncRetrying,
@@ -18,13 +20,16 @@ from tenacity import (
     wait_random_exponential,
 )
 
+from uncertainty_guard.core.forking import after_fork
 from uncertainty_guard.core.secrets import status_code
-from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.models.runtime import Runtime, on_cancel
 
 _ATTEMPTS = 3
 _PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504, 520, 522, 524, 529}
 # By name, because each provider's SDK has a class of its own.
 _PASSING_TYPES = {"APIConnectionError", "ConnectionError", "TimeoutError", "TransportError"}
+
+_RETRY_DELAY = re.compile(r"retry_?delay\W{1,12}(\d+(?:\.\d+)?)s", re.IGNORECASE)
 
 _backoff = wait_random_exponential(multiplier=0.25, max=2)
 
@@ -55,7 +60,8 @@ def response_headers(error: BaseException) -> Mapping[str, str]:
 def _pause(state: RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     asked = _retry_after(response_headers(error)) if error else 0.0
-    return max(_backoff(state), asked)
+    in_body = _RETRY_DELAY.search(str(error))
+    return max(_backoff(state), asked, float(in_body[1]) if in_body else 0.0)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
@@ -79,6 +85,7 @@ class CircuitBreaker:
     def __init__(self, rest_seconds: float) -> None:
         self._rest_seconds = rest_seconds
         self._lock = threading.Lock()
+        after_fork(self, lambda breaker: setattr(breaker, "_lock", threading.Lock()))
         self._strikes = 0
         self._struck_at = self._rests_until = 0.0
 
@@ -113,8 +120,8 @@ class Limiter:
 
     def __init__(self, limit: int | None) -> None:
         self.limit = limit
-        self._lock = threading.Lock()
-        self._tickets: list[Future[None]] = []
+        self._clear()
+        after_fork(self, Limiter._clear)
 
     @asynccontextmanager
     async def slot(self, io: Runtime) -> AsyncIterator[None]:
@@ -125,11 +132,20 @@ class Limiter:
         with self._lock:
             self._tickets.append(ticket)
             self._admit()
+        on_cancel(partial(self._release, ticket))
         try:
             await io.result(ticket)
             yield
         finally:
-            with self._lock:
+            self._release(ticket)
+
+    def _clear(self) -> None:
+        self._lock = threading.Lock()
+        self._tickets: list[Future[None]] = []
+
+    def _release(self, ticket: Future[None]) -> None:
+        with self._lock:
+            if ticket in self._tickets:
                 self._tickets.remove(ticket)
                 self._admit()
 

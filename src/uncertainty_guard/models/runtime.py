@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import threading
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import (
     AsyncGenerator,
@@ -30,8 +29,6 @@ T = TypeVar("T")
 Job: TypeAlias = "futures.Future[T] | asyncio.Future[T]"
 
 _CANCEL_GRACE_SECONDS = 0.5
-_STEPS_AHEAD = 40
-_LONGEST_TURN_SECONDS = 0.005
 
 _stop_signal: contextvars.ContextVar[futures.Future[None] | None] = contextvars.ContextVar(
     "uncertainty_guard_stop", default=None
@@ -81,9 +78,6 @@ class Runtime(ABC):
     @abstractmethod
     async def sleep(self, seconds: float) -> None: ...
 
-    async def take_turn(self) -> None:  # noqa: B027 - threads take turns by themselves
-        """Before a burst of work, such as building a request."""
-
     async def call(
         self, function: Callable[[Any], Any], value: Any, config: RunnableConfig, name: str
     ) -> Any:
@@ -98,20 +92,6 @@ class Runtime(ABC):
 
 
 class _Async(Runtime):
-    def __init__(self) -> None:
-        self._turns: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
-
-    async def take_turn(self) -> None:
-        # A loop takes all its tasks a step at a time, so requests that start together stall it
-        # and all leave last. Each waits for the one before it to get a few steps ahead.
-        loop = asyncio.get_running_loop()
-        async with self._turns.setdefault(id(loop), asyncio.Lock()):
-            latest = loop.time() + _LONGEST_TURN_SECONDS
-            for _ in range(_STEPS_AHEAD):
-                await asyncio.sleep(0)
-                if loop.time() > latest:
-                    break
-
     async def invoke(
         self, runnable: Runnable[Any, T], value: Any, config: RunnableConfig, **kwargs: Any
     ) -> T:
@@ -181,7 +161,7 @@ class _Blocking(Runtime):
     async def invoke(
         self, runnable: Runnable[Any, T], value: Any, config: RunnableConfig, **kwargs: Any
     ) -> T:
-        _raise_if_stopped()
+        raise_if_cancelled()
         return runnable.invoke(value, config, **kwargs)
 
     async def stream(
@@ -190,7 +170,7 @@ class _Blocking(Runtime):
         chunks: Any = runnable.stream(value, config, **kwargs)
         with closing(chunks):
             for chunk in chunks:
-                _raise_if_stopped()
+                raise_if_cancelled()
                 yield chunk
 
     async def dispatch(self, name: str, data: Any, config: RunnableConfig) -> None:
@@ -220,7 +200,7 @@ class _Blocking(Runtime):
     async def wait_for_any(self, jobs: Collection[Any], seconds: float | None) -> None:
         stop = _stop_signal.get() or futures.Future()
         futures.wait([*jobs, stop], seconds, futures.FIRST_COMPLETED)
-        _raise_if_stopped()
+        raise_if_cancelled()
 
     async def cancel(self, jobs: Collection[Any]) -> None:
         for job in jobs:
@@ -256,6 +236,12 @@ def iterate_blocking(items: AsyncGenerator[T, None]) -> Iterator[T]:
         block_on(items.aclose())
 
 
-def _raise_if_stopped() -> None:
+def raise_if_cancelled() -> None:
     if (stop := _stop_signal.get()) and stop.done():
         raise asyncio.CancelledError
+
+
+def on_cancel(callback: Callable[[], None]) -> None:
+    """A cancelled thread may be stuck in a request, so its canceller runs `callback` for it."""
+    if stop := _stop_signal.get():
+        stop.add_done_callback(lambda _: callback())

@@ -8,8 +8,14 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from uncertainty_guard.models.quirks import copy_changes
+from uncertainty_guard.models.tools import may_have_effects
+
 # Each of these makes draws repeat, or asks for more than the one answer that is read.
 _NARROWING = ("seed", "random_seed", "top_k", "top_p", "min_p", "n", "best_of", "stream")
+# With these the provider runs tools on something that lasts, or adds to a stored conversation.
+_LASTING = ("mcp_servers", "container", "reuse_last_container", "conversation")
+WITHHELD_FROM_SAMPLES = frozenset((*_NARROWING, *_LASTING))
 _NESTED_SETTINGS = (
     "model_kwargs",
     "extra_body",
@@ -32,7 +38,7 @@ def sampling_copy(model: BaseChatModel, temperature: float | None) -> BaseChatMo
     changes: dict[str, Any] = {"cache": False, "disable_streaming": True}
     changes |= {
         name: fields[name].get_default(call_default_factory=True)
-        for name in _NARROWING
+        for name in WITHHELD_FROM_SAMPLES
         if name in fields and not fields[name].is_required()
     }
     changes |= {
@@ -40,11 +46,9 @@ def sampling_copy(model: BaseChatModel, temperature: float | None) -> BaseChatMo
         for name in _NESTED_SETTINGS
         if isinstance(getattr(model, name, None), Mapping)
     }
-    # Google's client reads 0 as "use the default", and 1 as a single attempt.
-    no_retries = 1 if "google" in model._llm_type else 0
-    own = {"temperature": temperature, "streaming": False, "do_sample": True}
-    changes |= {k: v for k, v in {**own, "max_retries": no_retries}.items() if k in fields}
-    copy = model.model_copy(update=changes | _clients_without_retries(model))
+    own = {"temperature": temperature, "streaming": False, "do_sample": True, "max_retries": 0}
+    changes |= {name: value for name, value in own.items() if name in fields}
+    copy = model.model_copy(update=changes | copy_changes(model))
     # Some models build their client on first use, from the settings that were just changed.
     for name in list(vars(copy)):
         if isinstance(getattr(type(copy), name, None), cached_property):
@@ -58,48 +62,34 @@ def sampling_kwargs(kwargs: Mapping[str, Any], temperature: float | None) -> dic
         if key in _NESTED_SETTINGS and isinstance(value, Mapping)
         else value
         for key, value in kwargs.items()
-        if key not in (*_NARROWING, "temperature", "mcp_servers")
+        if key not in WITHHELD_FROM_SAMPLES and key != "temperature"
     }
     if "temperature" in kwargs and temperature is not None:
         changed["temperature"] = temperature
     if "do_sample" in kwargs:
         changed["do_sample"] = True
     if isinstance(tools := changed.get("tools"), list):
-        # The provider runs remote tools itself, and a sample's call must never run.
-        changed["tools"] = [tool for tool in tools if not _is_remote(tool)]
+        changed["tools"] = [tool for tool in tools if not may_have_effects(tool)]
+        if tools and not changed["tools"]:
+            changed = {k: v for k, v in changed.items() if "tool" not in k}
     return changed
 
 
-def request_kwargs(
-    model: BaseChatModel, temperature: float | None, seconds_left: float
-) -> dict[str, Any]:
-    """What a copy cannot carry, and so goes with each request."""
-    kwargs: dict[str, Any] = {}
-    if temperature is not None and "temperature" not in type(model).model_fields:
-        kwargs["temperature"] = temperature
-    if hasattr(model, "root_client") or model._llm_type == "anthropic-chat":
-        # A thread cannot be interrupted, so its request has to end by itself.
-        kwargs["timeout"] = max(seconds_left, 0.001)
-    if model._llm_type.startswith("litellm-"):
-        kwargs |= {"caching": False, "max_retries": 0}
-    if hasattr(pipeline := getattr(model, "llm", None), "pipeline"):
-        # A local Hugging Face pipeline is greedy, whatever the chat model's temperature.
-        settings = getattr(pipeline, "pipeline_kwargs", None) or {}
-        wanted = {**settings, "do_sample": True, "temperature": temperature}
-        kwargs["pipeline_kwargs"] = sampling_kwargs(wanted, temperature)
-    return kwargs
+def loses_tools(settings: Mapping[str, Any]) -> bool:
+    """Whether samples go without some tool of the draft's, since running it could do harm."""
+    tools = settings.get("tools") or ()
+    return any(map(settings.get, _LASTING)) or any(map(may_have_effects, tools))
 
 
-def _clients_without_retries(model: BaseChatModel) -> dict[str, Any]:
-    """The OpenAI SDK retries by itself, which would multiply our own retries."""
-    clients = {}
-    for root_name, name in (("root_client", "client"), ("root_async_client", "async_client")):
-        root: Any = getattr(model, root_name, None)
-        if hasattr(root, "with_options"):
-            clients[root_name] = root.with_options(max_retries=0)
-            clients[name] = clients[root_name].chat.completions
-    return clients
+def settings_of(model: BaseChatModel, *arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """All that a request is sent with, in one flat dict, wherever each part was given."""
+    return flattened(vars(model), getattr(model, "request_settings", {}), *arguments)
 
 
-def _is_remote(tool: Any) -> bool:
-    return isinstance(tool, Mapping) and str(tool.get("type", "")).startswith("mcp")
+def flattened(*settings: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for given in settings:
+        nested = (given[name] for name in _NESTED_SETTINGS if isinstance(given.get(name), Mapping))
+        for some in (given, *nested):
+            flat |= {name: value for name, value in some.items() if value is not None}
+    return flat

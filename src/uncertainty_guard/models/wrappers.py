@@ -14,6 +14,9 @@ from langchain_core.runnables.retry import RunnableRetry
 
 from uncertainty_guard.core.errors import SettingsError
 
+# `init_chat_model(configurable_fields=...)` makes one of these, which has no public way in.
+CONFIGURABLE_MODEL, CHOOSE_MODEL = "_ConfigurableModel", "_model"
+
 Replace = Callable[[BaseChatModel, dict[str, Any]], Runnable[Any, Any]]
 
 
@@ -35,9 +38,8 @@ def rebuild(
             return part.model_copy(update={"runnable": first, "fallbacks": rest})
         if isinstance(part, DynamicRunnable):
             return visit(part.prepare(config)[0], kwargs, config)
-        if type(part).__name__ == "_ConfigurableModel":
-            # From `init_chat_model(configurable_fields=...)`, which has no public way in.
-            return visit(part._model(config), kwargs, config)
+        if type(part).__name__ == CONFIGURABLE_MODEL:
+            return visit(getattr(part, CHOOSE_MODEL)(config), kwargs, config)
         raise SettingsError(
             f"A {type(part).__name__} is not a chat model. Give a LangChain chat model, a litellm "
             "model name or a dict of litellm_params. To guard a whole chain, use guard.wrap(chain)."

@@ -48,12 +48,20 @@ class RouteResult:
     """Set when later routes should ask with this prompt."""
     documents: tuple[str, ...] = ()
     withholds: bool = False
+    """Whether the reply is an abstention."""
+    is_approved: bool = False
+    """Whether a person approved this very reply."""
 
 
 class Route(ABC):
+    """One way to deal with a doubtful draft."""
+
     name: str
+    """The verdict's `action` when this route makes the reply."""
     may_pause = False
     """Whether it may raise a LangGraph interrupt, after which the whole call runs again."""
+    may_overrule = False
+    """Whether it may deliver the draft's guarded calls although their score disputes them."""
 
     def load(self) -> None:  # noqa: B027 - most routes have nothing to load
         """Do slow one-off work now."""
@@ -63,7 +71,8 @@ class Route(ABC):
         return []
 
     @abstractmethod
-    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult: ...
+    async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
+        """Make a reply, or give `RouteResult(None)` to pass to the next route."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

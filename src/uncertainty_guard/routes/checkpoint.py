@@ -24,6 +24,9 @@ from uncertainty_guard.routes.base import CheckState
 
 Stage = Callable[[], Awaitable[CheckState]]
 
+CHECKPOINTER_KEY = "__pregel_checkpointer"
+"""LangGraph has no public way to ask whether a run has one."""
+
 _lock = threading.Lock()
 _running: dict[tuple[Any, ...], _Node] = {}
 
@@ -101,7 +104,7 @@ def require_resumable(config: RunnableConfig) -> None:
 
 def _node_key(config: RunnableConfig) -> tuple[Any, ...] | None:
     given = config.get("configurable", {})
-    if not given.get("__pregel_checkpointer"):
+    if not given.get(CHECKPOINTER_KEY):
         return None
     return given.get("thread_id"), given.get("checkpoint_ns")
 

@@ -34,14 +34,14 @@ class Case:
 
 
 class Custom(Route):
-    may_pause = True
+    may_pause = may_overrule = True
 
     def __init__(self, function: Callable[[Case], Any]) -> None:
         self._function = function
         named = getattr(function, "func", function)
         name = getattr(named, "__name__", type(named).__name__)
-        # Only evidence may give the action "accept".
-        self.name = "custom" if name in ("<lambda>", "accept") else name
+        # Readers take the actions "accept" and "flag" to mean that the draft was delivered.
+        self.name = "custom" if name in ("<lambda>", "accept", "flag") else name
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         draft = state.draft

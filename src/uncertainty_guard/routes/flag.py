@@ -8,9 +8,13 @@ from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 
 
 class Flag(Route):
-    """Deliver the first draft, marked. A disputed tool call is delivered too, and will run."""
+    """Deliver the first draft, marked. A disputed tool call is delivered too, and will run.
+
+    The exception is a call of a tool in `tool_thresholds` that has no score.
+    """
 
     name = "flag"
+    may_overrule = True
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         return RouteResult(state.draft)

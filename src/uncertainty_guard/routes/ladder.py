@@ -20,6 +20,7 @@ from uncertainty_guard.routes.abstain import Abstain
 from uncertainty_guard.routes.base import CheckState, Route
 from uncertainty_guard.routes.checkpoint import Checkpoint
 from uncertainty_guard.routes.custom import Custom
+from uncertainty_guard.routes.tool_gate import UNSCORED_CALL, ToolGate
 
 Ladder = tuple[Route, ...]
 
@@ -51,16 +52,19 @@ async def climb(
     request: Request,
     state: CheckState,
     checkpoint: Checkpoint,
+    gate: ToolGate,
 ) -> CheckState:
     for route in ladder:
         if state.reply is not None:
             break
-        step = partial(_try, route, check, request, state)
+        step = partial(_try, route, check, request, state, gate)
         state = await (step() if route.may_pause else checkpoint.once(step))
     return state
 
 
-async def _try(route: Route, check: Check, request: Request, state: CheckState) -> CheckState:
+async def _try(
+    route: Route, check: Check, request: Request, state: CheckState, gate: ToolGate
+) -> CheckState:
     try:
         result = await route.attempt(check, request, state)
     except Exception as error:
@@ -83,6 +87,10 @@ async def _try(route: Route, check: Check, request: Request, state: CheckState) 
         return _after(state, step if scored else replace(step, outcome="passed"))
     if not result.withholds and not _fits(reply, request, state):
         return _after(state, replace(step, outcome="failed", reasons=(_DOES_NOT_FIT,)))
+    has_score = route.may_overrule and state.verdict.score is not None
+    scored_calls = state.evidence.draft.calls if has_score else ()
+    if not (scored or result.is_approved or gate.lets_through(reply, scored_calls)):
+        return _after(state, replace(step, outcome="failed", reasons=(UNSCORED_CALL,)))
     return _after(replace(state, withheld=result.withholds), step, reply)
 
 

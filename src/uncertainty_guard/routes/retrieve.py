@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
-from uncertainty_guard.check.check import Check
+from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
+from uncertainty_guard.claims.follow_ups import is_follow_up
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.verdict import Reason
-from uncertainty_guard.models.messages import last_user_index
+from uncertainty_guard.models.messages import is_from_the_user, last_user_index
+from uncertainty_guard.models.portable import without_signed_thinking
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 
+_MOST_TURNS = 4
 _INSTRUCTION = "Use these documents to answer."
 
 
@@ -35,14 +39,22 @@ class Retrieve(Route):
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         check.require_budget(1, with_evidence=self.check)
-        documents = await self._fetch(check, request.question)
+        if obstacle := request.obstacle(bool(check.sampler.peers) and self.check):
+            return RouteResult(None, (obstacle,))
+        documents = await self._fetch(check, _query(request))
         if not documents:
             return RouteResult(None, (Reason("no_documents", "The retriever found nothing."),))
         prompt = _with_documents(state.prompt, documents)
         sources = (_source(document, number) for number, document in enumerate(documents, start=1))
         texts = (*state.documents, *(document.page_content for document in documents))
         again = request.with_documents(prompt, texts)
-        reply = await (check.score_new(again) if self.check else check.draft(again))
+        # The next turn will send the prompt without the documents.
+        reply: AIMessage | ScoredReply
+        if self.check:
+            scored = await check.score_new(again)
+            reply = replace(scored, message=without_signed_thinking(scored.message))
+        else:
+            reply = without_signed_thinking(await check.draft(again))
         return RouteResult(
             reply, sources=tuple(dict.fromkeys(sources)), prompt=prompt, documents=texts
         )
@@ -55,6 +67,17 @@ class Retrieve(Route):
         if isinstance(found, str | Document | Mapping) or not isinstance(found, Iterable):
             found = [] if found is None else [found]
         return [one for one in map(_as_document, found) if one.page_content.strip()]
+
+
+def _query(request: Request) -> str:
+    """A follow-up such as "Yes please" is searched for with the turns that give it a subject."""
+    turns = [str(one.text) for one in request.messages if is_from_the_user(one)]
+    if not turns or request.question != turns[-1]:
+        return request.question
+    first = len(turns) - 1
+    while first > max(0, len(turns) - _MOST_TURNS) and is_follow_up(turns[first]):
+        first -= 1
+    return "\n".join(turns[first:])
 
 
 def _as_document(found: Any) -> Document:
@@ -79,4 +102,4 @@ def _with_documents(
     asked = prompt[index].content
     content = lead + asked if isinstance(asked, str) else [{"type": "text", "text": lead}, *asked]
     changed = prompt[index].model_copy(update={"content": content})
-    return [*prompt[:index], changed, *prompt[index + 1 :]]
+    return [*prompt[:index], changed, *map(without_signed_thinking, prompt[index + 1 :])]

@@ -69,7 +69,9 @@ class HumanReview(Route):
                 reply, (Reason("rejected", "The reviewer rejected it."),), withholds=True
             )
         if decision.type == "approve":
-            return RouteResult(state.draft, (Reason("approved", "The reviewer approved it."),))
+            return RouteResult(
+                state.draft, (Reason("approved", "The reviewer approved it."),), is_approved=True
+            )
         calls = [{"name": call.name, "args": call.args} for call in decision.calls]
         reply = written_like(state.draft, request, decision.text, calls)
         answer = read_answer(reply, request.portable)[0]
@@ -77,7 +79,7 @@ class HumanReview(Route):
             raise ValueError("The edit is empty, or does not fit the tools or the schema.")
         if request.portable.forbids_prose and not answer.calls:
             raise ValueError('This reply must be a call. Give the edit under "calls".')
-        return RouteResult(reply, (Reason("edited", "The reviewer edited it."),))
+        return RouteResult(reply, (Reason("edited", "The reviewer edited it."),), is_approved=True)
 
 
 def _read(given: Any) -> _Decision:

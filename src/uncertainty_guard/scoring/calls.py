@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 from uncertainty_guard.core.evidence import ToolCall
@@ -42,14 +43,20 @@ class CallComparer:
 
     def fields(self, ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> Distances:
         """The distance of each of our fields from the best-matching call of theirs."""
+        matched: dict[int, Distances] = {}
+        taken = set()
+        # Identical calls pair off first, which spares comparing every call with every other.
+        for i, j in product(range(len(ours)), range(len(theirs))):
+            is_free = i not in matched and j not in taken
+            if is_free and ours[i] == theirs[j] and repr(ours[i]) == repr(theirs[j]):
+                matched[i] = self._call(ours[i], theirs[j])
+                taken.add(j)
         candidates = {
             (i, j): self._call(mine, other)
             for i, mine in enumerate(ours)
             for j, other in enumerate(theirs)
-            if mine.name == other.name
+            if mine.name == other.name and i not in matched and j not in taken
         }
-        matched: dict[int, Distances] = {}
-        taken = set()
         for (i, j), found in sorted(candidates.items(), key=lambda item: _rank(item[1])):
             if i not in matched and j not in taken:
                 matched[i] = found

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from uncertainty_guard.core.errors import InputError, SettingsError
-from uncertainty_guard.core.files import FilePath, first_problem, new_file, some_of
+from uncertainty_guard.core.files import FilePath, decoded, first_problem, new_file, some_of
 from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.core.verdict import json_types
 from uncertainty_guard.estimators.methods import METHODS, every_auto_method
@@ -24,6 +24,7 @@ _MAX_BYTES = 1024 * 1024
 REVISIONS = ("scoring_revision", "model_revisions")
 """A policy from another of these is stale, but it is not for another set-up."""
 _NOT_RECORDED = ("model", "sample_temperature")
+_ADDED_LATER = ("model_ids", "ignore_fields", "similarity_id")
 
 _Finite = Annotated[float, Field(allow_inf_nan=False)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -138,6 +139,8 @@ class Policy:
             )
         elif ours.model_revisions != settings.model_revisions:
             change = "other revisions of the local models"
+        elif ours.similarity_id != settings.similarity_id:
+            change = "another version of Python, so its similarity function cannot be recognised"
         else:
             return
         warnings.warn(
@@ -158,6 +161,10 @@ class Policy:
             # A recorded row's context stands in its prompt too.
             theirs["context"] = "passages"
         unknown = [name for name in _NOT_RECORDED if self.recorded and ours[name] is None]
+        # An earlier release did not record these.
+        unknown += [name for name in _ADDED_LATER if ours[name] is None]
+        if _python_of(self.settings) != _python_of(settings) and settings.similarity_id:
+            unknown.append("similarity_id")
         return [
             f"{name} is {theirs[name]!r}, not {value!r}"
             for name, value in ours.items()
@@ -181,12 +188,14 @@ def score_settings(settings: ScoringSetup) -> dict[str, Any]:
     return values
 
 
+def _python_of(settings: ScoringSetup) -> str:
+    return (settings.similarity_id or "").partition(":")[0]
+
+
 def _read(path: Path) -> str:
     try:
         if os.path.getsize(path) > _MAX_BYTES:
             raise InputError(f"{path} is not a policy: it is over 1 MiB. Is it a log?")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return decoded(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"The policy {path} cannot be read: {error.strerror}.") from None

@@ -27,6 +27,7 @@ from uncertainty_guard.scoring.thresholds import DEFAULTS, claim_threshold, defa
 from uncertainty_guard.similarity.base import Similarity
 
 _PAIRS = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS, Need.AMONG_SAMPLES, Need.SAMPLES_TO_PEERS}
+_FROM_THE_DRAFT = {Need.CONTEXT, Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
 _NEVER_FREE = {Need.RELEVANCE, Need.SAMPLE_RELEVANCE, Need.WORD_OVERLAP, Need.CLAIMS}
 _TOO_MUCH_CONTEXT = Reason(
     "too_large", f"The context is over {MAX_CONTEXT_CHARS:,} characters, and was not read."
@@ -53,7 +54,7 @@ class Scorer:
     also_score: Sequence[str] = ()
     explain: bool = False
     tool_thresholds: Mapping[str, float] = field(default_factory=dict)
-    """Stricter thresholds for drafts that call these tools."""
+    """Stricter thresholds for drafts that call these tools, by their names in lower case."""
     by_claims: bool = True
     """Whether `auto` picks a claim_* method, or one that compares whole answers."""
 
@@ -83,7 +84,9 @@ class Scorer:
         defaults = defaults_for(self.similarity.name).thresholds
         if (usual := self.thresholds.get(method, defaults.get(method))) is None:
             return None
-        return min([usual, *(self.tool_thresholds.get(call.name, usual) for call in calls)])
+        return min(
+            [usual, *(self.tool_thresholds.get(call.name.casefold(), usual) for call in calls)]
+        )
 
     def score(
         self, evidence: Evidence, verdict_id: str | None = None, comparer: Comparer | None = None
@@ -122,6 +125,9 @@ class Scorer:
             failed = Reason("similarity_failed", f"Comparing failed: {describe_error(error)}")
             reasons = (failed, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, reasons=reasons)
+        if verdict.confident and screened.no_quorum and _rests_on_other_answers(method):
+            reasons = (screened.no_quorum, *verdict.reasons)
+            verdict = replace(verdict, status="unscored", score=None, scores={}, reasons=reasons)
         return replace(verdict, action="accept" if verdict.confident else "abstain")
 
     def skipped(self, has_peers: bool, has_samples: bool, reason: Reason) -> Verdict:
@@ -153,7 +159,9 @@ class Scorer:
         # Samples that were asked for and lost must not pass for a guard that asks for none.
         lost = any(one.source == MODEL for one in evidence.failures) or MODEL in evidence.unasked
         # A tool's own threshold is on the scale of whole answers.
-        is_gated = any(call.name in self.tool_thresholds for call in evidence.draft.calls)
+        is_gated = any(
+            call.name.casefold() in self.tool_thresholds for call in evidence.draft.calls
+        )
         scorer = replace(self, by_claims=False) if is_gated else self
         *preferred, last = scorer.candidates(bool(evidence.peers), bool(evidence.samples) or lost)
         # In a call or an object, most tokens are syntax and would dilute the token term.
@@ -171,6 +179,8 @@ class Scorer:
     def _lacking(
         self, evidence: Evidence, screened: Screened, method: str, provided: Set[Need]
     ) -> list[Reason]:
+        if evidence.obstacle:
+            return [evidence.obstacle]
         if method in CLAIM_METHODS and evidence.context and evidence.has_too_much_context:
             return [_TOO_MUCH_CONTEXT]
         # To a claim, a peer that declines is a witness too.
@@ -295,3 +305,7 @@ def _stopped_early(evidence: Evidence) -> list[Reason]:
 def _missing(method: str, provided: Set[Need]) -> list[Reason]:
     lacking = [need for need in METHODS[method].needs if need not in provided]
     return [Reason("missing_evidence", f"{method} needs {need.value}.") for need in lacking[:1]]
+
+
+def _rests_on_other_answers(method: str) -> bool:
+    return not set(METHODS[method].needs) <= _FROM_THE_DRAFT

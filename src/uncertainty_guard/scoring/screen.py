@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from uncertainty_guard.core.evidence import (
     MAX_ANSWER_CHARS,
+    MAX_CALLS,
     MAX_NESTING,
     MODEL,
     Answer,
@@ -21,12 +22,18 @@ from uncertainty_guard.text.refusal import is_refusal
 
 _FLAWS: dict[Flaw, str] = {
     "empty": "empty",
-    "cut_off": "truncated at the token limit (raise max_tokens)",
+    "cut_off": "truncated, at the token limit (raise max_tokens) or by the server",
     "refusal": "a refusal",
     "cached": "a cached repeat",
     "invalid": "an invalid call or object",
-    "too_large": f"over {MAX_ANSWER_CHARS:,} characters or {MAX_NESTING} levels deep",
+    "too_large": (
+        f"over {MAX_ANSWER_CHARS:,} characters, {MAX_CALLS} calls or {MAX_NESTING} levels deep"
+    ),
 }
+
+
+Voice = tuple[Answer, ...]
+"""The answers of one model."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,8 @@ class Screened:
     losses: tuple[Reason, ...]
     unasked_samples: int = 0
     has_context: bool = False
+    no_quorum: Reason | None = None
+    """Set if too few answers are left to accept the draft. They may still dispute it."""
 
     @property
     def answers(self) -> list[Answer]:
@@ -90,6 +99,9 @@ def screen(evidence: Evidence) -> Screened:
 
     samples = keep(MODEL, evidence.samples)
     peers = {name: keep(name, answers) for name, answers in sorted(evidence.peers.items())}
+    no_quorum = _lack_of_quorum(evidence, samples, peers)
+    samples, peers, merged = _by_real_model(evidence.draft, samples, peers)
+    losses += merged
     return Screened(
         replace(evidence.draft, flaw=flaw_of(evidence.draft, evidence.question)),
         samples,
@@ -97,14 +109,53 @@ def screen(evidence: Evidence) -> Screened:
         tuple(losses),
         evidence.unasked.get(MODEL, 0),
         bool(evidence.context),
+        no_quorum,
     )
 
 
+def _lack_of_quorum(
+    evidence: Evidence, samples: Voice, peers: Mapping[str, Voice]
+) -> Reason | None:
+    """The answers that were set aside may be the very ones that disagreed, so half must be left.
+
+    How many peers must be reachable at all is the user's choice, as `min_peers`.
+    """
+    if evidence.peers:
+        left, total = (sum(map(len, some.values())) for some in (peers, evidence.peers))
+        counted = "answers that came from peers"
+    else:
+        left, total = len(samples), len(evidence.samples) + evidence.lost.get(MODEL, 0)
+        counted = "samples"
+    message = f"Only {left} of the {total} {counted} can be used, and accepting takes half."
+    return Reason("no_quorum", message) if 2 * left < total else None
+
+
+def _by_real_model(
+    draft: Answer, samples: Voice, peers: Mapping[str, Voice]
+) -> tuple[Voice, dict[str, Voice], list[Reason]]:
+    """One model is one voice under any name, and the draft's own model is no peer."""
+    voices: dict[str | None, Voice] = {None: samples}
+    homes: dict[str, str | None] = {draft.model: None} if draft.model else {}
+    merged: dict[Reason, None] = {}
+    for name, answers in peers.items():
+        for answer in answers:
+            home = homes.setdefault(answer.model, name) if answer.model else name
+            voices[home] = (*voices.get(home, ()), answer)
+            if home != name:
+                same = f"{name} answered with the same model as {home or 'the draft'}"
+                merged[Reason("same_model", f"{same}, so it is no voice of its own.", name)] = None
+    named = {name: answers for name, answers in voices.items() if name is not None}
+    return voices[None], named, list(merged)
+
+
 def flaw_of(answer: Answer, question: str) -> Flaw | None:
+    if answer.flaw == "invalid" and not answer.calls and is_refusal(answer.text, question):
+        # Under a schema, "I don't know" does not parse, and is still a vote against the draft.
+        return "refusal"
     if answer.flaw:
         return answer.flaw
     arguments = [call.args for call in answer.calls]
-    if any(map(nests_too_deeply, arguments)):
+    if len(arguments) > MAX_CALLS or any(map(nests_too_deeply, arguments)):
         return "too_large"
     if len(answer.text) + sum(len(repr(args)) for args in arguments) > MAX_ANSWER_CHARS:
         return "too_large"

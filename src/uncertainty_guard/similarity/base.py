@@ -41,6 +41,9 @@ class Similarity(ABC):
     name: str = "custom"
     """Goes into verdicts, logs and policies. Thresholds belong to it."""
 
+    code_id: str | None = None
+    """Tells two functions apart where their names do not, as with lambdas."""
+
     cheap: bool = False
     """Whether comparing all pairs of some texts costs little more than comparing a few."""
 

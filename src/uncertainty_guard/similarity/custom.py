@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from inspect import getclosurevars
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from uncertainty_guard.core.errors import SettingsError
@@ -55,6 +59,8 @@ class PairFunction(Similarity):
     def __init__(self, function: Callable[[str, str], float]) -> None:
         self.name = _label(function)
         self._function = function
+        digest = hashlib.sha256(repr(_makings(function)).encode()).hexdigest()[:16]
+        self.code_id = f"{sys.implementation.cache_tag}:{digest}"
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
         return Comparison([(self._function(a, b) + self._function(b, a)) / 2 for a, b in pairs])
@@ -110,3 +116,26 @@ def _encoder_name(embeddings: Any) -> str:
     models = [f":{name}" for name in found if isinstance(name, str) and name and "://" not in name]
     size = getattr(encoder, "dimensions", None)
     return _label(encoder) + "".join(models[:1]) + (f"@{size}" if isinstance(size, int) else "")
+
+
+def _makings(thing: Any, depth: int = 4) -> Any:
+    """What a function computes with: its code and its plain constants, wherever it was written."""
+    if isinstance(thing, str | bytes | int | float | None):
+        return thing
+    if isinstance(thing, frozenset):
+        return sorted(map(repr, thing))
+    parts: Sequence[Any] = ()
+    if isinstance(thing, tuple):
+        parts = thing
+    elif isinstance(thing, CodeType):
+        parts = thing.co_code, thing.co_names, *thing.co_consts
+    elif isinstance(thing, FunctionType):
+        cells = getclosurevars(thing).nonlocals.values()
+        parts = thing.__code__, thing.__defaults__, *cells, *(thing.__kwdefaults__ or {}).values()
+    elif isinstance(thing, partial):
+        parts = thing.func, *thing.args, *sorted(thing.keywords.items())
+    elif isinstance(thing, MethodType):
+        parts = (thing.__func__,)
+    elif isinstance(call := type(thing).__dict__.get("__call__"), FunctionType):
+        parts = (call,)
+    return [type(thing).__name__, *(_makings(part, depth - 1) for part in parts if depth)]

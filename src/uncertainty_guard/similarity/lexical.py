@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from rapidfuzz.distance import LCSseq
+
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.text.scripts import UNSPACED
 
@@ -35,19 +37,7 @@ class RougeL(Similarity):
         words = {text: _TOKEN.findall(text.lower()) for text in texts}
         return Comparison(
             [
-                2 * _common_length(words[a], words[b]) / max(1, len(words[a]) + len(words[b]))
+                2 * LCSseq.similarity(words[a], words[b]) / max(1, len(words[a]) + len(words[b]))
                 for a, b in pairs
             ]
         )
-
-
-def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
-    """The bit-parallel LCS of Allison and Dix: one row of the usual table is one integer."""
-    places: dict[str, int] = {}
-    for index, word in enumerate(first):
-        places[word] = places.get(word, 0) | 1 << index
-    everything = row = (1 << len(first)) - 1
-    for word in second:
-        matched = row & places.get(word, 0)
-        row = ((row + matched) | (row - matched)) & everything
-    return len(first) - row.bit_count()

@@ -19,6 +19,9 @@ from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.verdict import METADATA_KEY, Verdict, without_quotes
 from uncertainty_guard.models.runtime import Runtime
 
+STREAM_HANDLER_MARK = "tap_output_iter"
+"""Only a private class of LangChain's says which handlers stream to the user. They have this."""
+
 
 class CheckHandler(BaseCallbackHandler, ABC):
     """Gets each finished check. Records hold withheld text, so they are never sent as events."""
@@ -71,7 +74,7 @@ class TraceContext:
 
     def inner_config(self, *extra: BaseCallbackHandler) -> RunnableConfig:
         """For calls that are traced under this run, and that no stream may show."""
-        handlers = [h for h in self._manager.handlers if not hasattr(h, "tap_output_iter")]
+        handlers = [h for h in self._manager.handlers if not hasattr(h, STREAM_HANDLER_MARK)]
         config = self._child([*handlers, *extra])
         return {**config, "tags": [*config.get("tags", ()), "nostream"]}
 

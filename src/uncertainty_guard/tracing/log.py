@@ -9,7 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.core.record import MAX_LINE_BYTES, Record
+from uncertainty_guard.core.record import Record
+from uncertainty_guard.core.redaction import storable_line, with_texts
 from uncertainty_guard.tracing.callbacks import CheckHandler
 
 _LOCK_SECONDS = 10
@@ -33,7 +34,7 @@ class UncertaintyLog(CheckHandler):
         if redact is not None and (drop_texts or not callable(redact)):
             raise SettingsError("Give redact a function from text to text, or use drop_texts=True.")
         self.path = Path(path).absolute()
-        if self.path.suffix == ".gz":
+        if self.path.suffix.lower() == ".gz":
             raise SettingsError("A live log is plain text. Name it .jsonl, and gzip it later.")
         self._redact, self._drop_texts = redact, drop_texts
 
@@ -42,11 +43,8 @@ class UncertaintyLog(CheckHandler):
 
     def on_check(self, record: Record) -> None:
         if self._redact or self._drop_texts:
-            record = record.with_texts(self._redact)
-        line = record.to_line()
-        if len(line) > MAX_LINE_BYTES:
-            # No reader would take the line, and its score and verdict are still worth having.
-            line = record.with_texts(None).to_line()
+            record = with_texts(record, self._redact)
+        line = storable_line(record)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
         with lock.acquire(_LOCK_SECONDS, poll_interval=0.002), self.path.open("ab+") as file:

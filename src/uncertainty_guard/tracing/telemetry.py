@@ -18,6 +18,19 @@ except ImportError as error:
     raise missing_extra("UncertaintyTelemetry", "otel") from error
 
 _SCOPE = "uncertainty_guard"
+# Where the conventions' name for a provider is neither LangChain's nor litellm's.
+_PROVIDER_NAMES = {
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "bedrock_converse": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "google_genai": "gcp.gen_ai",
+    "google_vertexai": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+    "mistralai": "mistral_ai",
+    "vertex_ai": "gcp.vertex_ai",
+    "xai": "x_ai",
+}
 _SCORE_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2, 5)
 _SECOND_BUCKETS = tuple(0.01 * 2**power for power in range(14))
 _TOKEN_BUCKETS = tuple(4**power for power in range(14))
@@ -46,6 +59,10 @@ class UncertaintyTelemetry(CheckHandler):
         self._score = histogram("uncertainty.score", "1", _SCORE_BUCKETS)
         self._seconds = histogram("uncertainty.check.duration", "s", _SECOND_BUCKETS)
         self._tokens = histogram("gen_ai.client.token.usage", "{token}", _TOKEN_BUCKETS)
+        self._token_counters = {
+            kind: meter.create_counter(f"gen_ai.client.inference.usage.{kind}_tokens", "{token}")
+            for kind in ("input", "output")
+        }
 
     @contextmanager
     def around_check(self) -> Iterator[None]:
@@ -85,6 +102,10 @@ class UncertaintyTelemetry(CheckHandler):
         }
         known = {name: value for name, value in details.items() if value is not None}
         trace.get_current_span().set_attributes({**shared, **known})
+        result = {
+            k: v for k, v in {**shared, **known}.items() if k.startswith("gen_ai.evaluation.")
+        }
+        trace.get_current_span().add_event("gen_ai.evaluation.result", result)
         self._checks.add(1, shared)
         self._seconds.record(cost["seconds"], shared)
         if verdict.score is not None:
@@ -95,14 +116,26 @@ class UncertaintyTelemetry(CheckHandler):
                 self._failures.add(1, {"gen_ai.request.model": peer, "error.type": code})
         for model, spent in cost["by_model"].items():
             self._record_spending({"gen_ai.request.model": model}, spent)
+        for request in record.requests:
+            self._record_tokens(request)
 
     def _record_spending(self, of_model: dict[str, str], spent: dict[str, Any]) -> None:
         self._calls.add(spent["calls"], of_model)
         if spent["money"] is not None:
             self._money.add(spent["money"], of_model)
-        for kind in ("input", "output"):
-            typed = {**of_model, "gen_ai.operation.name": "chat", "gen_ai.token.type": kind}
-            self._tokens.record(spent[f"{kind}_tokens"], typed)
+
+    def _record_tokens(self, request: dict[str, Any]) -> None:
+        """The conventions count each request by itself, and none whose tokens are unknown."""
+        provider = request["provider"] or "unknown"
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
+            "gen_ai.request.model": request["model"],
+        }
+        for kind, counter in self._token_counters.items():
+            tokens = request[f"{kind}_tokens"]
+            self._tokens.record(tokens, {**attributes, "gen_ai.token.type": kind})
+            counter.add(tokens, attributes)
 
 
 def _texts(record: Record) -> dict[str, str]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,17 +51,13 @@ class Grader:
 
     def grade(self, cases: Sequence[AnswerToGrade], warnings: list[str]) -> list[bool | None]:
         """None where there is no grade. Grades that were paid for survive a stop."""
-        results: list[bool | str] = []
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            try:
-                for start in range(0, len(cases), _AT_ONCE):
-                    results += pool.map(self._grade, cases[start : start + _AT_ONCE])
-                    if not any(isinstance(one, bool) for one in results[-2 * _AT_ONCE :]):
-                        break
-            except KeyboardInterrupt:
-                if not any(isinstance(one, bool) for one in results):
-                    raise
-        results += ["it was stopped before them."] * (len(cases) - len(results))
+        done: dict[int, bool | str] = {}
+        try:
+            self._grade_all(cases, done)
+        except KeyboardInterrupt:
+            if not any(isinstance(one, bool) for one in list(done.values())):
+                raise
+        results = [done.get(number, "it was stopped before them.") for number in range(len(cases))]
         failures = Counter(one for one in results if isinstance(one, str))
         causes = some_of([f"{number:,} as {cause}" for cause, number in failures.items()], " ")
         if failures.total() == len(cases):
@@ -69,6 +65,22 @@ class Grader:
         if failures:
             warnings.append(f"Answers that the judge left unlabelled: {causes}")
         return [one if isinstance(one, bool) else None for one in results]
+
+    def _grade_all(self, cases: Sequence[AnswerToGrade], done: dict[int, bool | str]) -> None:
+        def grade(number: int) -> None:
+            done[number] = self._grade(cases[number])
+
+        for start in range(0, len(cases), _AT_ONCE):
+            numbers = range(start, min(start + _AT_ONCE, len(cases)))
+            # Not a pool, whose threads would keep a stopped command from ending.
+            threads = [threading.Thread(target=grade, args=(n,), daemon=True) for n in numbers]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+            latest = range(max(0, numbers.stop - 2 * _AT_ONCE), numbers.stop)
+            if not any(isinstance(done.get(number), bool) for number in latest):
+                return
 
     def _grade(self, case: AnswerToGrade) -> bool | str:
         """A grade, or why there is none."""

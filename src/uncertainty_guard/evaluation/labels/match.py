@@ -6,14 +6,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from uncertainty_guard.text.scripts import UNSPACED
+
 _FINAL_ANSWER = re.compile(r"^\W*(?:final )?answer\W*?:", re.IGNORECASE | re.MULTILINE)
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _TRAILING_ZEROS = re.compile(r"(?<=\d)\.0+\b")
 # Scripts that are written without spaces are compared a character at a time.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"(?:(?<!\w)-)?\d+(?:\.\d+)*|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+")
+_WORD = re.compile(rf"(?:(?<!\w)-)?\d+(?:\.\d+)*|[{UNSPACED}]|[^\W\d_{UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
-_ARTICLES = {"a", "an", "the"}
+_ARTICLES = {"an", "the"}
+"""Not "a", which may be the very answer, as in "Vitamin A"."""
 
 
 def matches(answer: str, references: Sequence[str]) -> bool:
@@ -22,7 +24,7 @@ def matches(answer: str, references: Sequence[str]) -> bool:
     words = _words(final)
     return any(
         f" {wanted} " in f" {words} "
-        if (wanted := _words(reference))
+        if (wanted := f"{_words(reference)} ".removeprefix("a ").strip())
         else reference.strip().casefold() == final.removesuffix(".").casefold() != ""
         for reference in references
     )

@@ -8,13 +8,14 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from uncertainty_guard.core.errors import InputError
-from uncertainty_guard.core.files import some_of
+from uncertainty_guard.core.files import NO_LABEL, decoded, some_of
 
 _COLUMNS = {
     "id": ("verdictid", "id"),
@@ -35,7 +36,6 @@ _TITLE_ROWS = 30
 # Spreadsheets translate TRUE and FALSE when they save a file.
 _YES = re.compile(r"1([.,]0+)?|y(es)?|t(rue)?|correct|right|wahr|vrai|verdadero|vero|waar|[✓✔✅👍]")
 _NO = re.compile(r"0([.,]0+)?|no?|f(alse)?|incorrect|wrong|falsch|faux|falso|onwaar|[✗✘❌👎]")
-_BLANK = re.compile(r"|-|\?|#?n/?a|nan|none|null|skip")
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,7 @@ def _rows(path: Path, wanted: _Wanted, warnings: list[str]) -> Iterator[tuple[st
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8'.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        text = io.StringIO(decoded(path.read_bytes(), path), newline=None).read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if not text.strip():
@@ -125,7 +123,7 @@ def _json_rows(
         if isinstance(item, dict):
             columns, values = _columns(list(item), f"{path}, {place}"), list(item.values())
             usable = usable or _is_header(columns, wanted)
-            yield f"{path}, {place}", {name: values[at] for name, at in columns.items()}
+            yield f"{path}, {place}", _by_name(columns, values, f"{path}, {place}")
     if not usable:
         raise InputError(f"{path} needs the keys {_named(wanted)}.")
 
@@ -146,7 +144,8 @@ def _csv_rows(path: Path, text: str, wanted: _Wanted) -> Iterator[tuple[str, dic
     while True:
         place = f"{path}, line {title_rows + reader.line_num + 2}"
         try:
-            cells = next(reader, None)
+            with _cells_up_to(len(text)):
+                cells = next(reader, None)
         except csv.Error as error:
             raise InputError(f"{place} is not valid CSV ({error}). Check its quotes.") from None
         if cells is None:
@@ -156,7 +155,7 @@ def _csv_rows(path: Path, text: str, wanted: _Wanted) -> Iterator[tuple[str, dic
                 f"{place} has more cells than the header. Quote any text that holds {delimiter!r}."
             )
         if cells != header:
-            yield place, {name: cells[at] for name, at in columns.items() if at < len(cells)}
+            yield place, _by_name(columns, cells, place)
 
 
 def _find_header(path: Path, text: str, wanted: _Wanted) -> tuple[str, int, list[str]]:
@@ -175,19 +174,48 @@ def _named(wanted: _Wanted) -> str:
     )
 
 
-def _is_header(columns: dict[str, int], wanted: _Wanted) -> bool:
+def _is_header(columns: dict[str, list[int]], wanted: _Wanted) -> bool:
     return all(any(name in columns for name in group) for group in wanted)
 
 
-def _columns(header: list[str], place: str) -> dict[str, int]:
+def _columns(header: list[str], place: str) -> dict[str, list[int]]:
+    """Where each column stands. It may be there under several of its spellings."""
     plain = [re.sub(r"[\W_]", "", name.casefold()) for name in header]
     found = {}
     for name, spellings in _COLUMNS.items():
-        if spelling := next((one for one in spellings if one in plain), None):
-            if plain.count(spelling) > 1:
-                raise InputError(f"{place} has two columns named {name}. Keep one.")
-            found[name] = plain.index(spelling)
+        present = [one for one in spellings if one in plain]
+        if any(plain.count(one) > 1 for one in present):
+            raise InputError(f"{place} has two columns named {name}. Keep one.")
+        if present:
+            found[name] = list(map(plain.index, present if name == "correct" else present[:1]))
     return found
+
+
+def _by_name(columns: dict[str, list[int]], cells: list[Any], place: str) -> dict[str, Any]:
+    """With both `correct` and `label`, the first one that is filled in counts."""
+    row = {}
+    for name, places in columns.items():
+        if values := [cells[at] for at in places if at < len(cells)]:
+            filled = [one for one in values if not NO_LABEL.fullmatch(_text(one).casefold())]
+            words = list(map(_word, filled)) if len(filled) > 1 else []
+            if any(map(_YES.fullmatch, words)) and any(map(_NO.fullmatch, words)):
+                raise InputError(f"{place} has two labels that differ. Keep one of their columns.")
+            row[name] = (filled or values)[0]
+    return row
+
+
+@contextmanager
+def _cells_up_to(size: int) -> Iterator[None]:
+    """The csv module has one limit for the whole process, so it is put back at once."""
+    before = csv.field_size_limit(max(csv.field_size_limit(), min(size, 2**31 - 1)))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _word(value: Any) -> str:
+    return _text(value).casefold().removesuffix("\ufe0f")
 
 
 def _text(value: Any) -> str:
@@ -195,8 +223,8 @@ def _text(value: Any) -> str:
 
 
 def _yes_or_no(value: Any, place: str) -> float:
-    word = _text(value).casefold().removesuffix("\ufe0f")
-    for words, meaning in ((_YES, 1.0), (_NO, 0.0), (_BLANK, math.nan)):
+    word = _word(value)
+    for words, meaning in ((_YES, 1.0), (_NO, 0.0), (NO_LABEL, math.nan)):
         if words.fullmatch(word):
             return meaning
     raise InputError(
@@ -207,7 +235,7 @@ def _yes_or_no(value: Any, place: str) -> float:
 
 def _number(value: Any, place: str) -> float:
     word = _text(value).casefold()
-    if _BLANK.fullmatch(word):
+    if NO_LABEL.fullmatch(word):
         return math.nan
     try:
         number = float(word.removesuffix("%").replace(",", "."))

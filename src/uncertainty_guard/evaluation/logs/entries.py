@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import glob
-import gzip
 import json
-import zlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, Literal, cast
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.evidence import ToolCall
 from uncertainty_guard.core.files import FilePaths, as_paths, first_problem
-from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, ScoringSetup
+from uncertainty_guard.core.record import FORMAT, ScoringSetup
 from uncertainty_guard.core.verdict import Outcome, Status
-from uncertainty_guard.evaluation.logs.recorded import BadLine, _lines
+from uncertainty_guard.evaluation.logs.lines import BadLine, numbered_lines
 
-_IN_A_FOLDER = ("*.jsonl", "*.jsonl.gz", "*.jsonl.[0-9]*")
+_IN_A_FOLDER = re.compile(r"\.jsonl(\.gz|\.[0-9].*)?$", re.IGNORECASE)
 
 
 class _Part(BaseModel):
@@ -111,7 +110,7 @@ def find_logs(logs: FilePaths) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in as_paths(logs):
         if path.is_dir():
-            matches = [file for pattern in _IN_A_FOLDER for file in path.glob(pattern)]
+            matches = [file for file in path.iterdir() if _IN_A_FOLDER.search(file.name)]
         elif path.exists():
             matches = [path]
         else:
@@ -128,24 +127,20 @@ def find_logs(logs: FilePaths) -> list[Path]:
     return list(found.values())
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str] | BadLine]:
-    number = 0
-    with cast(IO[bytes], gzip.open(path) if path.suffix == ".gz" else path.open("rb")) as file:
+def log_lines(path: Path) -> Iterator[tuple[int, str] | BadLine]:
+    """A log is written in UTF-8, so a line that is not was torn in the middle of a character."""
+    for line in numbered_lines(path):
         try:
-            for number, line in enumerate(_lines(file), start=1):
-                try:
-                    if line is None:
-                        yield BadLine(number, f"it is over {MAX_LINE_BYTES // 2**20} MiB long")
-                    elif text := line.decode("utf-8-sig").strip():
-                        yield number, text
-                except UnicodeDecodeError:
-                    yield BadLine(number, "it is torn, or is not UTF-8 text")
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            yield BadLine(number + 1, "the gzip data is damaged or cut short from here on")
+            if isinstance(line, BadLine):
+                yield line
+            elif text := line[1].decode("utf-8-sig").strip():
+                yield line[0], text
+        except UnicodeDecodeError:
+            yield BadLine(cast(tuple[int, bytes], line)[0], "it is torn, or is not UTF-8 text")
 
 
 def read_entries(path: Path) -> Iterator[tuple[int, Entry] | BadLine]:
-    for line in numbered_lines(path):
+    for line in log_lines(path):
         if isinstance(line, BadLine):
             yield line
             continue

@@ -21,10 +21,11 @@ from uncertainty_guard.evaluation.logs.entries import (
     Spending,
     answer_text,
     find_logs,
-    numbered_lines,
+    log_lines,
     read_entries,
 )
-from uncertainty_guard.evaluation.logs.recorded import BadLine, parse_line
+from uncertainty_guard.evaluation.logs.lines import BadLine
+from uncertainty_guard.evaluation.logs.recorded import parse_line
 
 DELIVERS_DRAFT = ("accept", "flag")
 SPENT = list(Spending.model_fields)
@@ -67,7 +68,7 @@ class Log:
         """Read these rows again, whole, in the order of the log."""
         for file, some in self.rows.loc[list(rows)].groupby("file"):
             path, wanted = self.files[file], dict(zip(some["line"], some.index, strict=True))
-            for line in numbered_lines(path):
+            for line in log_lines(path):
                 if not isinstance(line, BadLine) and line[0] in wanted:
                     row = wanted.pop(line[0])
                     yield row, _whole(line[1], some.at[row, "id"], f"{path}, line {line[0]}")

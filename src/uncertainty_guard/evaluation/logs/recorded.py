@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import ast
+import codecs
 import difflib
-import gzip
+import itertools
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +22,8 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -26,14 +31,15 @@ from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.evidence import (
     LOWEST_LOGPROB,
     MAX_ANSWER_CHARS,
+    MAX_ANSWERS,
     MAX_NESTING,
     Answer,
     Evidence,
     nests_too_deeply,
 )
+from uncertainty_guard.core.files import NO_LABEL, decoded
 from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, Record
-
-MAX_ANSWERS_A_ROW = 500
+from uncertainty_guard.evaluation.logs.lines import BadLine, numbered_lines
 
 _RECORD = TypeAdapter(Record)
 
@@ -49,8 +55,32 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _unless_blank(value: Any) -> Any:
+    return (
+        None if isinstance(value, str) and NO_LABEL.fullmatch(value.strip().casefold()) else value
+    )
+
+
+def _written_out(value: Any, kind: type) -> Any:
+    """A list or a dict that went through CSV, as JSON or as Python prints it. Else None."""
+    is_short_text = isinstance(value, str) and len(value) <= MAX_ANSWER_CHARS
+    for parse in (
+        (json.loads, ast.literal_eval) if is_short_text and value.startswith(("[", "{")) else ()
+    ):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return found if isinstance(found := parse(value), kind) else None
+    return None
+
+
+_Label = Annotated[bool | None, BeforeValidator(_unless_blank)]
+
+
 class _Keys(BaseModel):
-    """Letter case and stray spaces in a key do not matter, and null means absent."""
+    """Letter case and stray spaces in a key do not matter, and null or NaN means absent."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -58,7 +88,9 @@ class _Keys(BaseModel):
     @classmethod
     def _tidy_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
-            return {"text": "" if data is None else data}
+            return {
+                "text": "" if _is_missing(data) else str(data) if isinstance(data, bool) else data
+            }
         tidy = {key.strip().lower(): value for key, value in data.items()}
         if len(tidy) < len(data):
             raise ValueError("two keys differ only in letter case or spaces")
@@ -66,7 +98,11 @@ class _Keys(BaseModel):
             lacking = cls.model_fields.keys() - tidy.keys() - {"id"}
             if meant := difflib.get_close_matches(key, lacking, n=1, cutoff=0.85):
                 raise ValueError(f"the key {key!r} would be ignored; write {meant[0]!r}")
-        return {k: v for k, v in tidy.items() if v is not None or k in ("answer", "text")}
+            meant = [name for name in lacking & {"peers", "samples"} if name[:-1] in key.split("_")]
+            if meant and isinstance(tidy[key], dict | list) and "answer" in key:
+                raise ValueError(f"the key {key!r} would be ignored; write {meant[0]!r}")
+        kept = {key: None if _is_missing(value) else value for key, value in tidy.items()}
+        return {k: v for k, v in kept.items() if v is not None or k in ("answer", "text")}
 
 
 class _Answer(_Keys):
@@ -74,7 +110,7 @@ class _Answer(_Keys):
     logprobs: tuple[Annotated[float, AfterValidator(_clamp)], ...] | None = None
     entropies: tuple[Annotated[float, Field(ge=-1e-3, le=1e3)], ...] | None = None
     tokens: tuple[str, ...] | None = None
-    correct: bool | None = None
+    correct: _Label = None
 
     def plain(self) -> Answer:
         return Answer(
@@ -94,15 +130,36 @@ class Row(_Keys):
     answer: _Answer
     samples: _Answers = []
     peers: dict[str, _Answers] = {}
-    correct: bool | None = None
-    quality: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    correct: _Label = None
+    quality: Annotated[
+        Annotated[float, Field(allow_inf_nan=False)] | None, BeforeValidator(_unless_blank)
+    ] = None
     gold: Annotated[tuple[str, ...], BeforeValidator(_as_list)] | None = None
     stronger: _Answer | None = None
 
+    @field_validator("samples", "peers", mode="before")
+    @classmethod
+    def _read_written_out(cls, value: Any, info: ValidationInfo) -> Any:
+        value = _written_out(value, dict) or value if info.field_name == "peers" else value
+        answer = info.data.get("answer")
+        answer_is_a_list = answer is not None and _written_out(answer.text, list) is not None
+
+        def answers(given: Any) -> Any:
+            if (found := _written_out(given, list)) is not None and answer_is_a_list:
+                raise ValueError("this text may be one answer or a list of them; put it in a list")
+            return given if found is None else found
+
+        is_by_peer = info.field_name == "peers" and isinstance(value, dict)
+        return (
+            {name: answers(given) for name, given in value.items()}
+            if is_by_peer
+            else answers(value)
+        )
+
     @model_validator(mode="after")
     def _limit_answers(self) -> Row:
-        if len(self.samples) + sum(map(len, self.peers.values())) > MAX_ANSWERS_A_ROW:
-            raise ValueError(f"a row may hold at most {MAX_ANSWERS_A_ROW} answers")
+        if len(self.samples) + sum(map(len, self.peers.values())) > MAX_ANSWERS:
+            raise ValueError(f"a row may hold at most {MAX_ANSWERS} answers")
         return self
 
     def evidence(self) -> Evidence:
@@ -119,25 +176,44 @@ class Row(_Keys):
         )
 
 
-@dataclass(frozen=True)
-class BadLine:
-    line: int
-    cause: str
+def row_lines(path: Path) -> Iterator[tuple[int, bytes] | BadLine]:
+    """A line for each row. The rows of a file that is one JSON list are numbered as its items."""
+    lines = numbered_lines(path)
+    first = next(lines, None)
+    if not (
+        isinstance(first, tuple) and first[1].lstrip(codecs.BOM_UTF8 + b" \t").startswith(b"[")
+    ):
+        yield from itertools.chain([first] if first else [], lines)
+        return
+    # It has to be held whole, so it gets the limit of one line.
+    held, size = [first], len(first[1])
+    while size <= MAX_LINE_BYTES and isinstance(line := next(lines, None), tuple):
+        held.append(line)
+        size += len(line[1])
+    try:
+        items = json.loads(
+            decoded(b"".join(text for _, text in held), path), object_pairs_hook=_without_repeats
+        )
+    except (ValueError, RecursionError):
+        if size > MAX_LINE_BYTES:
+            limit = f"{MAX_LINE_BYTES // 2**20} MiB"
+            raise InputError(
+                f"{path} is one JSON list of over {limit}. Save one row a line."
+            ) from None
+        yield from numbered_lines(path)
+    else:
+        yield from enumerate((f"{json.dumps(item)}\n".encode() for item in items), start=1)
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, Row | Record] | BadLine]:
-    """Each line with its number, one at a time. Empty lines are passed over."""
-    with cast(IO[bytes], gzip.open(path) if path.suffix == ".gz" else path.open("rb")) as file:
-        for number, line in enumerate(_lines(file), start=1):
-            try:
-                if line is None:
-                    raise InputError(f"the line is over {MAX_LINE_BYTES // 2**20} MiB long")
-                if text := line.decode("utf-8-sig").strip():
-                    yield number, parse_line(text)
-            except UnicodeDecodeError:
-                yield BadLine(number, "the text is not UTF-8; save the file as UTF-8")
-            except InputError as error:
-                yield BadLine(number, str(error))
+    for line in row_lines(path):
+        try:
+            if isinstance(line, BadLine):
+                yield line
+            elif text := decoded(line[1], "the line").strip():
+                yield line[0], parse_line(text)
+        except InputError as error:
+            yield BadLine(cast(tuple[int, bytes], line)[0], str(error))
 
 
 def parse_line(text: str) -> Row | Record:
@@ -177,14 +253,3 @@ def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found) < len(items):
         raise ValueError("a key stands twice in one object")
     return found
-
-
-def _lines(file: IO[bytes]) -> Iterator[bytes | None]:
-    """None stands for a line that is too long, which is passed over without being held."""
-    while line := file.readline(MAX_LINE_BYTES + 1):
-        if len(line) <= MAX_LINE_BYTES:
-            yield line
-            continue
-        while line and not line.endswith(b"\n"):
-            line = file.readline(2**20)
-        yield None

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
 import json
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, field
@@ -13,12 +11,11 @@ from typing import IO
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.record import Record
-from uncertainty_guard.evaluation.logs.recorded import BadLine, Row, read_rows
+from uncertainty_guard.core.redaction import storable_line
+from uncertainty_guard.evaluation.logs.lines import BadLine
+from uncertainty_guard.evaluation.logs.recorded import Row, read_rows
 
 ScoreRow = Callable[[Row | Record], Record]
-
-GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
-DAMAGED_GZIP = "the gzip data is damaged or cut short from here on"
 
 
 @dataclass
@@ -66,7 +63,7 @@ def score_file(
         for result in _results(source, score, lines_before):
             if isinstance(result, Record):
                 log = log or open_log()
-                log.write(result.to_line())
+                log.write(storable_line(result))
             yield Tally.of(result)
     finally:
         if log:
@@ -74,15 +71,9 @@ def score_file(
 
 
 def _results(source: Path, score: ScoreRow, lines_before: int) -> Iterator[Record | BadLine]:
-    line = 0
-    try:
-        for item in read_rows(source):
-            line = item.line if isinstance(item, BadLine) else item[0]
-            try:
-                if isinstance(item, BadLine):
-                    raise InputError(item.cause)
-                yield score(item[1])
-            except InputError as error:
-                yield BadLine(lines_before + line, str(error))
-    except GZIP_ERRORS:
-        yield BadLine(lines_before + line + 1, DAMAGED_GZIP)
+    for item in read_rows(source):
+        line = lines_before + (item.line if isinstance(item, BadLine) else item[0])
+        try:
+            yield BadLine(line, item.cause) if isinstance(item, BadLine) else score(item[1])
+        except InputError as error:
+            yield BadLine(line, str(error))

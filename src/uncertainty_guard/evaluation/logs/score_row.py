@@ -57,6 +57,8 @@ def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:
             similarity=scorer.similarity.name,
             min_peers=scorer.min_peers,
             answer=answer,
+            ignore_fields=(),
+            similarity_id=scorer.similarity.code_id,
             context=context_setting(evidence.context) if scorer.reads_claims else None,
             scoring_revision=SCORING_REVISION,
             model_revisions=model_revisions(scorer.similarity.name),
@@ -87,6 +89,7 @@ def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
         min_peers=scorer.min_peers,
         # These scores are not the ones that decided when to stop.
         stops_at=None,
+        similarity_id=scorer.similarity.code_id,
         context=context if scorer.reads_claims else None,
         scoring_revision=SCORING_REVISION,
         model_revisions=model_revisions(scorer.similarity.name),

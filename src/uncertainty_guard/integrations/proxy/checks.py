@@ -10,17 +10,18 @@ from typing import Any
 from langchain_core.messages import AIMessage, convert_to_messages
 
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.core.errors import AbstentionError
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.guard.engine import CallPolicy
 from uncertainty_guard.integrations.proxy.config import Configuration
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.runtime import ASYNC
 from uncertainty_guard.routes.abstain import ABSTENTION
+from uncertainty_guard.routes.errors import AbstentionError
 from uncertainty_guard.tracing.callbacks import TraceContext
 
 MOST_CHOICES = 8
-# Only what shapes the task. A client's seed, cache, address or fallbacks never reach a sample.
+# What shapes the task, or says how it may be served.
+# A client's seed, cache, address or fallbacks never reach a sample.
 _FORWARDED = (
     "tools",
     "tool_choice",
@@ -31,6 +32,27 @@ _FORWARDED = (
     "max_completion_tokens",
     "reasoning_effort",
     "thinking",
+    "verbosity",
+    "logit_bias",
+    "frequency_penalty",
+    "presence_penalty",
+    "web_search_options",
+    "chat_template_kwargs",
+    "structured_outputs",
+    "guided_choice",
+    "guided_grammar",
+    "guided_json",
+    "guided_regex",
+    "user",
+    "safety_identifier",
+    "service_tier",
+    "store",
+    "prompt_cache_key",
+    # These never reach a sample, and are read to see that it would answer another request.
+    "cached_content",
+    "container",
+    "conversation",
+    "mcp_servers",
 )
 
 

@@ -11,12 +11,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.estimators.methods import auto_methods
+from uncertainty_guard.guard.build import build_engine
 from uncertainty_guard.guard.chat_model import UncertaintyGuard
 from uncertainty_guard.guard.engine import Engine
-from uncertainty_guard.guard.settings import Names, settings_error
+from uncertainty_guard.guard.settings import Names, checked_settings, settings_error
 from uncertainty_guard.integrations.remote_embeddings import RemoteEmbeddings
 from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.models.sampling_copy import WITHHELD_FROM_SAMPLES, sampling_kwargs
 from uncertainty_guard.routes.abstain import ABSTENTION, Abstain
 from uncertainty_guard.routes.escalate import Escalate
 from uncertainty_guard.routes.flag import Flag
@@ -40,8 +42,17 @@ class RouterModel(LiteLLMModel):
         from litellm.proxy import proxy_server
 
         router: Any = proxy_server.llm_router
+        is_sample = self.max_retries == 0
+        # The router adds a deployment's own params to those that are not given.
+        deployments = router.get_model_list(model_name=self.model_name) or ()
+        configured = {name for one in deployments for name in one["litellm_params"]}
+        unset = dict.fromkeys(configured & WITHHELD_FROM_SAMPLES) if is_sample else {}
+        if is_sample and "extra_body" in configured and "extra_body" not in params:
+            bodies = [one["litellm_params"].get("extra_body") or {} for one in deployments]
+            if all(body == bodies[0] for body in bodies):
+                unset["extra_body"] = sampling_kwargs(bodies[0], self.temperature)
         # A peer that fell back to the guarded model would vouch for itself.
-        return await router.acompletion(**params, disable_fallbacks=self.max_retries == 0)
+        return await router.acompletion(**unset | params, disable_fallbacks=is_sample)
 
 
 class _Options(BaseModel):
@@ -97,13 +108,9 @@ class Configuration:
             stronger = RouterModel.named(options.escalate_to)
             ladder.insert(0, Escalate(stronger, check=options.check_escalation))
         unscored = last[options.on_unscored] if options.on_unscored else None
-        return UncertaintyGuard(
-            RouterModel.named(model),
-            peers=peers,
-            on_uncertain=ladder,
-            on_unscored=unscored,
-            **settings,
-        )._engine
+        settings |= {"peers": peers, "on_uncertain": ladder, "on_unscored": unscored}
+        settings["model"] = RouterModel.named(model)
+        return build_engine(checked_settings(settings, also_known=UncertaintyGuard.model_fields))
 
     def _handlers(self) -> list[BaseCallbackHandler]:
         options = self._options

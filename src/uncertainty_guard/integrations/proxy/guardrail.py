@@ -122,7 +122,7 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             for chunk in responses.checked_stream(index, stream, reply):
                 yield chunk
         for chunk in usage:
-            yield chunk
+            yield responses.checked_usage(chunk, replies)
 
     async def async_post_call_response_headers_hook(
         self, data: dict[str, Any], *args: Any, **kwargs: Any

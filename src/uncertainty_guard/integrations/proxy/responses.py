@@ -10,12 +10,15 @@ from langchain_core.messages import AIMessage, convert_to_openai_messages
 from litellm.types.utils import Choices, Delta, Message, StreamingChoices
 
 from uncertainty_guard.core.verdict import METADATA_KEY
-from uncertainty_guard.models.litellm.model import as_message
+from uncertainty_guard.models.litellm.loop import HIDDEN_PARAMS
+from uncertainty_guard.models.litellm.messages import as_message
 
 
 def drafts_in(response: Any) -> list[AIMessage]:
     data = response.model_dump(warnings=False)
-    drafts = [as_message(data, choice, response._hidden_params) for choice in data["choices"]]
+    drafts = [
+        as_message(data, choice, getattr(response, HIDDEN_PARAMS)) for choice in data["choices"]
+    ]
     for later in drafts[1:]:
         # The usage and the price are the whole request's, and count once.
         later.usage_metadata = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
@@ -32,7 +35,8 @@ def checked_response(response: Any, replies: Sequence[AIMessage]) -> Any:
         else:
             choice = Choices(_finish(reply), choice.index, Message(**_fields(reply)))
         choices.append(_marked(choice, reply))
-    return _marked(response.model_copy(update={"choices": choices}), replies[0])
+    checked = response.model_copy(update={"choices": choices})
+    return _marked(checked if all(map(_is_the_draft, replies)) else _bare(checked), replies[0])
 
 
 def by_choice(chunks: Sequence[Any]) -> dict[int, list[Any]]:
@@ -65,12 +69,25 @@ def checked_stream(index: int, stream: Sequence[Any], reply: AIMessage) -> Itera
         {**c, "index": n} for n, c in enumerate(fields.get("tool_calls", ()))
     ] or None
     choice = StreamingChoices(_finish(reply), index, Delta(**fields))
-    yield _marked(stream[-1].model_copy(update={"choices": [choice]}), reply)
+    yield _marked(_bare(stream[-1].model_copy(update={"choices": [choice]})), reply)
+
+
+def checked_usage(chunk: Any, replies: Sequence[AIMessage]) -> Any:
+    return chunk if all(map(_is_the_draft, replies)) else _bare(chunk.model_copy())
 
 
 def headers(verdict: Mapping[str, Any]) -> dict[str, str]:
     names = ("id", "status", "action", "score", "threshold")
     return {f"x-uncertainty-{n}": str(verdict[n]) for n in names if verdict[n] is not None}
+
+
+def _bare(copy: Any) -> Any:
+    """A provider's own fields, such as `citations`, belong to the draft that was withheld."""
+    for name in set(copy.model_extra or ()) - {"usage", "service_tier"}:
+        delattr(copy, name)
+    if getattr(copy, "provider_specific_fields", None):
+        copy.provider_specific_fields = None
+    return copy
 
 
 def _is_the_draft(reply: AIMessage) -> bool:

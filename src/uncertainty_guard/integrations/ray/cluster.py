@@ -6,8 +6,8 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
 from typing import Any
-from unittest import mock
 
 from uncertainty_guard.core.errors import SettingsError, missing_extra
 
@@ -26,6 +26,14 @@ _ON_LOOPBACK = {
     # Despite its name, this is the switch on every system. Ray rewrites a loopback address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+}
+# Ray has no public setting for either. pyproject.toml caps its version for them.
+PRIVATE_SWITCHES = {
+    # This process read the switch above when it imported Ray.
+    "ray._private.ray_constants:ENABLE_RAY_CLUSTER": False,
+    # With the dashboard and usage statistics both off, Ray still starts their server, which
+    # then queries the cloud providers' metadata addresses.
+    "ray._private.node:Node.start_api_server": lambda *_, **__: None,
 }
 
 
@@ -62,10 +70,36 @@ def _join(address: str) -> None:
 
 def _start_on_loopback(resources: dict[str, Any]) -> None:
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.dict(os.environ, _ON_LOOPBACK))
-        # This process read the switch when it imported Ray.
-        stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-        # With the dashboard and usage statistics both off, Ray still starts their server, which
-        # then queries the cloud providers' metadata addresses. No setting prevents that.
-        stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
+        for name, setting in _ON_LOOPBACK.items():
+            before = os.environ.get(name)
+            stack.callback(_set_variable, name, before)
+            _set_variable(name, setting)
+        for place, value in PRIVATE_SWITCHES.items():
+            stack.enter_context(_replaced(place, value))
         ray.init(LOCAL, include_dashboard=False, **_QUIET, **resources)
+
+
+@contextmanager
+def _replaced(place: str, value: Any) -> Iterator[None]:
+    module, _, path = place.partition(":")
+    owner_path, _, name = path.rpartition(".")
+    try:
+        owner = resolve_name(f"{module}:{owner_path}")
+        original = getattr(owner, name)
+    except (ImportError, AttributeError):
+        raise SettingsError(
+            f"Ray {ray.__version__} cannot be kept to this machine, so it was not started. Start "
+            "Ray yourself and give --ray auto, or install the version that the ray extra names."
+        ) from None
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value

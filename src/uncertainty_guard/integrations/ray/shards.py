@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-import gzip
+import itertools
 import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import IO, cast
 
 from uncertainty_guard.core.errors import InputError
-from uncertainty_guard.evaluation.logs.recorded import BadLine
-from uncertainty_guard.evaluation.logs.score_file import (
-    DAMAGED_GZIP,
-    GZIP_ERRORS,
-    ScoreRow,
-    Tally,
-    score_file,
-)
+from uncertainty_guard.evaluation.logs.lines import BadLine
+from uncertainty_guard.evaluation.logs.recorded import row_lines
+from uncertainty_guard.evaluation.logs.score_file import ScoreRow, Tally, score_file
 
 _UNFINISHED = ".unfinished"
 _SHARD = re.compile(r"part-\d{7,}\.jsonl")
-_LONGEST_READ = 2**20
 _MOST_TRIES = 5
 
 
@@ -82,33 +74,25 @@ def workspace(folder: Path, source: Path, overwrite: bool) -> Iterator[Path]:
 
 
 def split(source: Path, work: Path, lines: int) -> tuple[list[Piece], list[BadLine]]:
-    """Copies the bytes unparsed, so that this costs little and gzip needs no seeking."""
-    pieces, copied = [], 0
-    with cast(
-        IO[bytes], gzip.open(source) if source.suffix == ".gz" else source.open("rb")
-    ) as file:
-        try:
-            for number in count():
-                pieces.append(Piece(work / f"part-{number:07}.rows", copied))
-                with pieces[-1].path.open("xb") as copy:
-                    while copied < (number + 1) * lines and _copy_line(file, copy):
-                        copied += 1
-                if copied < (number + 1) * lines:
-                    break
-        except GZIP_ERRORS:
-            return pieces, [BadLine(copied + 1, DAMAGED_GZIP)]
-    return [piece for piece in pieces if piece.lines_before < copied], []
+    """Copies the rows unparsed, so that this costs little and gzip needs no seeking."""
+    pieces: list[Piece] = []
+    damage: list[BadLine] = []
 
+    def readable() -> Iterator[tuple[int, bytes]]:
+        for line in row_lines(source):
+            if isinstance(line, BadLine):
+                damage.append(line)
+            else:
+                yield line
 
-def _copy_line(source: IO[bytes], target: IO[bytes]) -> bool:
-    """In parts, so that a file with no line ends is never held whole."""
-    found = False
-    while part := source.readline(_LONGEST_READ):
-        target.write(part)
-        found = True
-        if part.endswith(b"\n"):
-            break
-    return found
+    for number, rows in itertools.groupby(readable(), key=lambda row: (row[0] - 1) // lines):
+        pieces.append(Piece(work / f"part-{number:07}.rows", copied := number * lines))
+        with pieces[-1].path.open("xb") as copy:
+            for at, row in rows:
+                # Empty lines keep each row at its number.
+                copy.write(b"\n" * (at - copied - 1) + row)
+                copied = at
+    return pieces, damage
 
 
 def _shards(folder: Path) -> list[Path]:
@@ -128,7 +112,9 @@ def _require_usable(folder: Path, source: Path, overwrite: bool) -> None:
     shards = _shards(folder)
     if any(shard.samefile(source) for shard in shards):
         raise InputError(f"{folder} holds the input too. Write the log to another folder.")
-    if others := sorted(set(folder.glob("*.jsonl*")) - set(shards)):
+    if others := sorted(
+        {one for one in folder.iterdir() if ".jsonl" in one.name.lower()} - set(shards)
+    ):
         raise InputError(
             f"{folder} holds {others[0].name}, which evaluate would read with the shards. "
             "Choose another folder."

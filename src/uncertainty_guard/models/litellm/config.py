@@ -41,6 +41,8 @@ def _read(path: Path, including: tuple[Path, ...]) -> tuple[list[Any], dict[str,
     config = _load(path)
     entries = _list(config, "model_list", path)
     for number, entry in enumerate(entries, start=1):
+        if isinstance(entry, dict) and isinstance(entry.get("model_name"), int | float):
+            entry["model_name"] = str(entry["model_name"])
         named = isinstance(entry, dict) and isinstance(entry.get("model_name"), str)
         if not named or not isinstance(entry.get("litellm_params"), dict):
             raise SettingsError(

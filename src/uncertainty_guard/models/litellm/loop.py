@@ -9,19 +9,43 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import inspect
-import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
+
+from uncertainty_guard.core.forking import after_fork
 
 _THREAD_NAME = "uncertainty-guard-litellm"
 _LONGEST_CLOSE_SECONDS = 30
 
-_starting = threading.Lock()
+# litellm has no public way to do these three things. pyproject.toml caps its version for them, and
+# tests/test_private_names.py fails if one of them moves.
+HIDDEN_PARAMS = "_hidden_params"
+INTERNAL_CONTEXT = "litellm._internal_context"
+CLIENT_CACHE = "in_memory_llm_clients_cache"
+
 _prepared: contextvars.ContextVar[list[Future[Any]]] = contextvars.ContextVar("prepared")
+
+
+class _State:
+    def __init__(self) -> None:
+        self.was_quiet = False
+        self._clear()
+        # The loop's thread does not survive a fork.
+        after_fork(self, _State._clear)
+
+    def _clear(self) -> None:
+        self.lock = threading.Lock()
+        self.service: _Service | None = None
+        self.quiet_callers = 0
+
+
+_state = _State()
 
 
 @cache
@@ -29,13 +53,29 @@ def load_litellm() -> Any:
     import litellm
     import openai.resources  # noqa: F401 - else the first request pays for it, on its deadline
 
-    litellm.suppress_debug_info = True
     return litellm
 
 
+@contextmanager
+def quiet_litellm() -> Iterator[Any]:
+    """litellm prints a banner with each error. Its switch is put back after our last request."""
+    litellm = load_litellm()
+    with _state.lock:
+        if not _state.quiet_callers:
+            _state.was_quiet, litellm.suppress_debug_info = litellm.suppress_debug_info, True
+        _state.quiet_callers += 1
+    try:
+        yield litellm
+    finally:
+        with _state.lock:
+            _state.quiet_callers = max(0, _state.quiet_callers - 1)
+            if not _state.quiet_callers:
+                litellm.suppress_debug_info = _state.was_quiet
+
+
 def start_completion(params: Mapping[str, Any]) -> Future[Any]:
-    with _starting:
-        service = _service()
+    with _state.lock:
+        service = _state.service = _state.service or _Service()
         # An empty context, so that the caller's run is not kept alive by pooled connections.
         send = partial(asyncio.run_coroutine_threadsafe, _complete(params), service.loop)
         service.requests.add(request := contextvars.Context().run(send))
@@ -43,24 +83,29 @@ def start_completion(params: Mapping[str, Any]) -> Future[Any]:
 
 
 def close_litellm() -> None:
-    with _starting:
-        service = _service() if _service.cache_info().currsize else None
-        _service.cache_clear()
-    if service:
-        service.close()
+    """Waits for the open requests, then stops the loop unless another guard is using it."""
+    with _state.lock:
+        service = _state.service
+        open_now = list(service.requests) if service else []
+    wait(open_now, _LONGEST_CLOSE_SECONDS)
+    with _state.lock:
+        is_idle = service and all(request.done() for request in list(service.requests))
+        if not service or not is_idle or service is not _state.service:
+            return
+        _state.service = None
+    service.close()
 
 
 async def _complete(params: Mapping[str, Any]) -> Any:
     litellm = load_litellm()
     if not (litellm.callbacks or litellm.success_callback or litellm.failure_callback):
         # Its one logging worker would jump between our loop and the application's, and warn.
-        from litellm._internal_context import is_internal_call
-
-        is_internal_call.set(True)
+        import_module(INTERNAL_CONTEXT).is_internal_call.set(True)
     prepared: list[Future[Any]] = []
     _prepared.set(prepared)
     try:
-        return await litellm.acompletion(**params)
+        with quiet_litellm():
+            return await litellm.acompletion(**params)
     finally:
         for future in prepared:
             future.add_done_callback(_close_if_coroutine)
@@ -91,7 +136,6 @@ class _Service:
         self._thread.start()
 
     def close(self) -> None:
-        wait(list(self.requests), _LONGEST_CLOSE_SECONDS)
         asyncio.run_coroutine_threadsafe(self._wind_down(), self.loop).result()
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
@@ -103,20 +147,10 @@ class _Service:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         # litellm's own clean-up would close the application's clients too.
-        clients = load_litellm().in_memory_llm_clients_cache
+        clients = getattr(load_litellm(), CLIENT_CACHE)
         ours = clients.update_cache_key_with_event_loop("")
         for key in [key for key in list(clients.cache_dict) if key.endswith(ours)]:
             if close := getattr(clients.cache_dict.pop(key), "close", None):
                 closing = close()
                 await (closing if inspect.isawaitable(closing) else asyncio.sleep(0))
         await self.loop.shutdown_default_executor()
-
-
-@cache
-def _service() -> _Service:
-    return _Service()
-
-
-if hasattr(os, "register_at_fork"):
-    # The loop's thread does not survive a fork.
-    os.register_at_fork(after_in_child=_service.cache_clear)

@@ -7,37 +7,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
-from langchain_core.messages.tool import default_tool_parser
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.output_parsers import JsonOutputParser
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
-from uncertainty_guard.core.secrets import scrub, status_code
-from uncertainty_guard.models.cost import PRICE_KEY
-from uncertainty_guard.models.litellm.loop import load_litellm, start_completion
-from uncertainty_guard.models.litellm.params import checked_params, secrets_in
-from uncertainty_guard.models.messages import portable_messages
+from uncertainty_guard.core.secrets import secrets_in
+from uncertainty_guard.models.litellm.errors import without_keys
+from uncertainty_guard.models.litellm.loop import HIDDEN_PARAMS, load_litellm, start_completion
+from uncertainty_guard.models.litellm.messages import as_message, to_litellm
+from uncertainty_guard.models.litellm.params import checked_params, provider_of
 from uncertainty_guard.models.output_spec import OutputSpec, Structured
-from uncertainty_guard.models.resilience import response_headers
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import sampling_kwargs
+from uncertainty_guard.models.tools import as_functions
 
 _ONE_FRESH_ATTEMPT = {"caching": False, "num_retries": 0, "max_retries": 0}
 _NO_CACHE = {"no-cache": True, "no-store": True}
-
-
-class ProviderError(Exception):
-    """litellm's error without the keys, which it can quote and which traces would record."""
-
-    def __init__(self, error: Exception, secrets: Sequence[str]) -> None:
-        super().__init__(scrub(str(error), secrets))
-        self.original_type = type(error).__name__
-        self.status_code = status_code(error)
-        headers = response_headers(error).items()
-        self.litellm_response_headers = {k: v for k, v in headers if k.startswith("retry-after")}
 
 
 class LiteLLMModel(BaseChatModel):
@@ -50,6 +38,7 @@ class LiteLLMModel(BaseChatModel):
 
     # Private, so that no repr, trace or dump can show a key.
     _deployments: tuple[dict[str, Any], ...] = PrivateAttr()
+    _provider: str | None = PrivateAttr(default=None)
     _turns: Iterator[int] = PrivateAttr(default_factory=itertools.count)
 
     @classmethod
@@ -58,11 +47,21 @@ class LiteLLMModel(BaseChatModel):
         deployments = tuple(map(checked_params, given))
         model = cls(model_name=name or deployments[0]["model"])
         model._deployments = deployments
-        known = load_litellm().model_cost
-        info = known.get(deployments[0]["model"])
-        if info is not None and info.get("mode") == "chat" and "supports_vision" in info:
-            model.profile = {"image_inputs": info["supports_vision"]}
+        model._provider = provider_of(deployments[0])
+        model.profile = _profile(deployments[0]["model"])
         return model
+
+    @property
+    def deployed_models(self) -> str:
+        return " or ".join(sorted({one["model"] for one in self._deployments}))
+
+    @property
+    def request_settings(self) -> dict[str, Any]:
+        return dict(self._deployments[0])
+
+    @property
+    def takes_store(self) -> bool:
+        return self._provider in ("openai", "azure", "litellm_proxy", None)
 
     @property
     def _llm_type(self) -> str:
@@ -80,7 +79,11 @@ class LiteLLMModel(BaseChatModel):
         elif isinstance(tool_choice, str) and tool_choice not in ("auto", "none", "required"):
             tool_choice = {"type": "function", "function": {"name": tool_choice}}
         strict = kwargs.pop("strict", None)
-        formatted = [convert_to_openai_tool(tool, strict=strict) for tool in tools]
+        formatted = [
+            # litellm passes a provider's own tool on as it is.
+            convert_to_openai_tool(tool, strict=strict) if as_functions(tool) else tool
+            for tool in tools
+        ]
         given = {"tools": formatted, "tool_choice": tool_choice}
         return self.bind(**{name: value for name, value in given.items() if value}, **kwargs)
 
@@ -111,15 +114,17 @@ class LiteLLMModel(BaseChatModel):
         self, io: Runtime, messages: list[BaseMessage], stop: Any, kwargs: dict[str, Any]
     ) -> ChatResult:
         params = self._params() | kwargs | ({"stop": stop} if stop else {})
-        params["messages"] = convert_to_openai_messages(portable_messages(messages))
+        params["messages"] = to_litellm(messages, self._provider)
         try:
             response = await self._send(io, params)
         except Exception as error:
             secrets = [secret for one in self._deployments for secret in secrets_in(one)]
-            failure = ProviderError(error, secrets)
+            failure = without_keys(error, secrets)
         else:
             data = response.model_dump(warnings=False)
-            replies = (as_message(data, one, response._hidden_params) for one in data["choices"])
+            replies = (
+                as_message(data, one, getattr(response, HIDDEN_PARAMS)) for one in data["choices"]
+            )
             return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
         # Outside the handler, so that the original is not kept as its context.
         raise failure
@@ -137,33 +142,18 @@ class LiteLLMModel(BaseChatModel):
         return {**params, **_ONE_FRESH_ATTEMPT, "cache": dict(_NO_CACHE)}
 
 
-def as_message(data: Any, choice: Any, hidden: Any) -> AIMessage:
-    """One choice of a dumped litellm response."""
-    said, usage = choice["message"], data.get("usage") or {}
-    calls, invalid_calls = default_tool_parser(said.get("tool_calls") or [])
-    refusal = said.get("refusal") or (said.get("provider_specific_fields") or {}).get("refusal")
-    read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
-    return AIMessage(
-        said.get("content") or "",
-        tool_calls=calls,
-        invalid_tool_calls=invalid_calls,
-        additional_kwargs={"refusal": refusal} if refusal else {},
-        usage_metadata={
-            "input_tokens": read,
-            "output_tokens": written,
-            "total_tokens": read + written,
-        },
-        response_metadata={
-            "id": data.get("id"),
-            "model_name": data.get("model"),
-            "finish_reason": choice.get("finish_reason"),
-            "logprobs": choice.get("logprobs"),
-            # litellm gives 0 for a model that it has no price for.
-            PRICE_KEY: hidden.get("response_cost") or None,
-            "cache_hit": bool(hidden.get("cache_hit")),
-        },
-    )
-
-
 def _first_arguments(message: AIMessage) -> dict[str, Any]:
     return message.tool_calls[0]["args"]
+
+
+def _profile(name: str) -> Any:
+    """From the price list alone, since `get_model_info` may ask the provider's server."""
+    known = load_litellm().model_cost
+    info = known.get(name) or known.get(name.partition("/")[2]) or {}
+    names = {
+        "image_inputs": "supports_vision",
+        "max_input_tokens": "max_input_tokens",
+        "max_output_tokens": "max_output_tokens",
+    }
+    found = {ours: info[theirs] for ours, theirs in names.items() if theirs in info}
+    return found if found and info.get("mode") in ("chat", "responses") else None

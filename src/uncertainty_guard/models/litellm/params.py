@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from datetime import date
 from typing import Any
-from urllib.parse import urlsplit
 
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.core.secrets import SECRET_NAME
-from uncertainty_guard.models.litellm.loop import load_litellm
+from uncertainty_guard.models.litellm.loop import load_litellm, quiet_litellm
 
 _FROM_ENVIRONMENT = "os.environ/"
 
@@ -25,20 +24,12 @@ def checked_params(given: str | Mapping[str, Any]) -> dict[str, Any]:
     return resolved
 
 
-def secrets_in(value: Any, name: str = "") -> Iterator[str]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            # Any header may carry a key, whatever it is called.
-            yield from secrets_in(item, "key" if "headers" in name else str(key))
-    elif isinstance(value, str) and SECRET_NAME.search(name):
-        yield value
-    elif isinstance(value, str) and "://" in value:
-        yield from filter(None, (urlsplit(value).password, urlsplit(value).query))
-
-
 def _resolve(value: Any, model: str) -> Any:
     if isinstance(value, Mapping):
         return {key: _resolve(item, model) for key, item in value.items()}
+    if isinstance(value, date):
+        # YAML reads an unquoted api_version, such as 2024-10-21, as a date.
+        return value.isoformat()
     if not (isinstance(value, str) and value.startswith(_FROM_ENVIRONMENT)):
         return value
     variable = value.removeprefix(_FROM_ENVIRONMENT)
@@ -51,7 +42,7 @@ def _require_provider_and_key(params: Mapping[str, Any]) -> None:
     litellm, model = load_litellm(), params["model"]
     address = params.get("api_base") or params.get("base_url")
     try:
-        provider = litellm.get_llm_provider(model, params.get("custom_llm_provider"), address)[1]
+        provider = provider_of(params)
     except litellm.BadRequestError:
         raise SettingsError(
             f"litellm does not know the provider of {model!r}. Write it as provider/model, such "
@@ -70,3 +61,12 @@ def _require_provider_and_key(params: Mapping[str, Any]) -> None:
         raise SettingsError(
             f"{model} has no key. Set {' or '.join(missing)}, or give api_key in its params."
         )
+
+
+def provider_of(params: Mapping[str, Any]) -> str:
+    address = params.get("api_base") or params.get("base_url")
+    with quiet_litellm() as litellm:
+        found = litellm.get_llm_provider(
+            params["model"], params.get("custom_llm_provider"), address
+        )
+    return str(found[1])

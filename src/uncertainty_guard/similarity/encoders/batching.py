@@ -16,6 +16,8 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_guard.core.forking import after_fork
+
 Item = TypeVar("Item")
 Rows = NDArray[np.float32]
 
@@ -35,10 +37,14 @@ class _Entry(Generic[Item]):
 class Batcher(Generic[Item]):
     def __init__(self, compute: Callable[[list[Item]], Rows]) -> None:
         self._compute = compute
+        self._cache: OrderedDict[bytes, Rows] = OrderedDict()
+        self._clear_queue()
+        after_fork(self, Batcher._clear_queue)
+
+    def _clear_queue(self) -> None:
         self._changed = threading.Condition()
         self._is_busy = False
         self._unfinished: dict[bytes, _Entry[Item]] = {}
-        self._cache: OrderedDict[bytes, Rows] = OrderedDict()
 
     def __call__(self, items: Sequence[Item]) -> Rows:
         """One row an item. Identical items are computed once."""

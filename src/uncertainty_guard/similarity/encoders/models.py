@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.forking import after_fork
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.similarity.encoders.batching import Batcher, Rows, by_tokens
 from uncertainty_guard.similarity.encoders.pinned import REVISIONS
@@ -38,24 +39,48 @@ _PROBES = (
     "Take 5 mg twice a day with food, and do not drive. " * 8,
 )
 
-_loading = threading.RLock()
 _shared: dict[tuple[type, str, str], Any] = {}
 
 
+class _Process:
+    """What a forked child must know of its parent."""
+
+    def __init__(self) -> None:
+        self.loading = threading.RLock()
+        self.has_used_cuda = self.has_lost_cuda = False
+        after_fork(self, _Process._enter_child)
+
+    def _enter_child(self) -> None:
+        self.loading, self.has_lost_cuda = threading.RLock(), self.has_used_cuda
+
+
+_process = _Process()
+
+
 def pick_device(requested: str | None) -> str:
+    """torch cannot use CUDA in a child that was forked after its parent had used it."""
     import torch
 
-    if requested is not None:
-        return "cpu" if requested == ONNX else requested
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
+    if _process.has_lost_cuda and (requested or "").startswith("cuda"):
+        raise SettingsError(
+            "CUDA was in use before this process was forked, so it cannot be used here. Call "
+            "warmup() in each worker after the fork, or start workers with spawn."
+        )
+    if requested == ONNX or (_process.has_lost_cuda and requested is None):
+        return "cpu"
+    found: dict[str, Callable[[], bool]] = {
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+    }
+    device = requested or next((name for name, is_there in found.items() if is_there()), "cpu")
+    _process.has_used_cuda |= device.startswith("cuda")
+    return device
 
 
 @contextmanager
 def loading_quietly() -> Iterator[None]:
     """Transformers patches global state while it loads, and draws a progress bar."""
-    with _loading:
+    with _process.loading:
         from transformers.utils import logging
 
         bars_were_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
@@ -87,12 +112,13 @@ class LocalModel:
         self._batch_tokens, self._padding = _CPU_BATCH if self._device.type == "cpu" else _GPU_BATCH
         # Fast tokenizers hold state.
         self._tokenizing = threading.Lock()
+        after_fork(self, lambda model: setattr(model, "_tokenizing", threading.Lock()))
         self._batcher: Batcher[Any] = Batcher(self._compute)
         self._run: Callable[[Any], Rows] = self._on_torch
 
     @classmethod
     def shared(cls: type[_Model], name: str, device: str | None = None) -> _Model:
-        key = (cls, name, device or pick_device(None))
+        key = (cls, name, device if device == ONNX else pick_device(device))
         if key not in _shared:
             with loading_quietly():
                 if key not in _shared:

@@ -1,0 +1,148 @@
+"""Rewrites or drops every text in a record that came from a user or a model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
+from uncertainty_guard.core.record import MAX_LINE_BYTES, Attempt, Record
+from uncertainty_guard.core.verdict import QUOTES, Reason, Verdict
+
+_UNNAMED = "*"
+
+
+def with_texts(record: Record, rewrite: Callable[[str], str] | None) -> Record:
+    """Pass each text through `rewrite`. None drops them."""
+    change = _TextChange(rewrite)
+    return replace(
+        record,
+        texts="dropped" if rewrite is None else "redacted",
+        evidence=change.evidence(record.evidence),
+        attempts=tuple(Attempt(a.step, change.evidence(a.evidence)) for a in record.attempts),
+        reply=record.reply and change.answer(record.reply),
+        stronger=record.stronger and change.answer(record.stronger),
+        gold=record.gold and tuple(map(change.text, record.gold)),
+        verdict=change.verdict(record.verdict, record.evidence.schemas),
+    )
+
+
+def storable_line(record: Record) -> bytes:
+    """No reader takes a line that is too long, and its score and verdict are still worth having."""
+    line = record.to_line()
+    return line if len(line) <= MAX_LINE_BYTES else with_texts(record, None).to_line()
+
+
+@dataclass(frozen=True)
+class _TextChange:
+    rewrite: Callable[[str], str] | None
+
+    def text(self, text: str) -> str:
+        return self.rewrite(text) if self.rewrite else ""
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            changed: dict[str, Any] = {}
+            for number, (key, item) in enumerate(value.items()):
+                # Two addresses may become one word, and neither entry may be lost.
+                name = self.text(key)
+                changed[f"{name}#{number}" if name in changed else name] = self.value(item)
+            return changed
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, str):
+            return self.text(value)
+        # A card or phone number can arrive as a number.
+        written = json.dumps(value)
+        return value if (text := self.text(written)) == written else text
+
+    def reasons(self, reasons: tuple[Reason, ...]) -> tuple[Reason, ...]:
+        """An error's message can quote a text."""
+        return tuple(replace(reason, message=self.text(reason.message)) for reason in reasons)
+
+    def answer(self, answer: Answer) -> Answer:
+        calls = tuple(
+            ToolCall(call.name, self.value(call.args) if self.rewrite else {})
+            for call in answer.calls
+        )
+        # Tokens spell out the text in pieces that no redactor would recognise.
+        return replace(answer, text=self.text(answer.text), tokens=None, calls=calls)
+
+    def evidence(self, evidence: Evidence) -> Evidence:
+        context = evidence.context
+        return replace(
+            evidence,
+            context=tuple(map(self.text, context)) if isinstance(context, tuple) else context,
+            question=self.text(evidence.question),
+            prompt=tuple({**m, "content": self.text(m["content"])} for m in evidence.prompt),
+            draft=self.answer(evidence.draft),
+            displaced=evidence.displaced and self.answer(evidence.displaced),
+            samples=tuple(map(self.answer, evidence.samples)),
+            peers={name: tuple(map(self.answer, some)) for name, some in evidence.peers.items()},
+            failures=self.reasons(evidence.failures),
+            notes=self.reasons(evidence.notes),
+            # A schema may list a user's own data, as the choices of an argument.
+            schemas={name: self.schema(one) for name, one in evidence.schemas.items()},
+        )
+
+    def schema(self, part: Any) -> Any:
+        if self.rewrite is None:
+            return {}
+        if isinstance(part, dict):
+            return {self.text(key): self.schema(item) for key, item in part.items()}
+        if isinstance(part, list):
+            return list(map(self.schema, part))
+        return part if isinstance(part, bool | None) else self.value(part)
+
+    def verdict(self, verdict: Verdict, schemas: Mapping[str, Any]) -> Verdict:
+        steps = tuple(
+            replace(
+                step,
+                reasons=self.reasons(step.reasons),
+                sources=tuple(map(self.text, step.sources)),
+            )
+            for step in verdict.steps
+        )
+        claims = tuple(
+            {
+                key: self.text(value) if key in QUOTES and value else value
+                for key, value in one.items()
+            }
+            for one in verdict.claims
+        )
+        declared, fields = set(_property_names(schemas)), dict[str, float]()
+        for path, score in verdict.field_scores.items():
+            path = self.path(path, declared)
+            fields[path] = max(score, fields.get(path, score))
+        reasons = self.reasons(verdict.reasons)
+        return replace(
+            verdict,
+            explanation=None,
+            reasons=reasons,
+            steps=steps,
+            claims=claims,
+            field_scores=fields,
+        )
+
+    def path(self, path: str, declared: Set[str]) -> str:
+        """A field's path is the user's data from the first key that no schema names."""
+        tool, *keys = path.split(".")
+        known = list(takewhile(lambda key: key in declared or _is_index(key), keys))
+        rest = ".".join(keys[len(known) :])
+        shown = [self.text(key) or key for key in known]
+        return ".".join([tool, *shown, *[self.text(rest) or _UNNAMED] * bool(rest)])
+
+
+def _is_index(key: str) -> bool:
+    return key.isdecimal() and len(key) <= 3
+
+
+def _property_names(part: Any) -> Iterator[str]:
+    if isinstance(part, Mapping):
+        yield from part["properties"] if isinstance(part.get("properties"), Mapping) else ()
+        part = list(part.values())
+    for item in part if isinstance(part, list) else ():
+        yield from _property_names(item)

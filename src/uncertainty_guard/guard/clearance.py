@@ -1,0 +1,55 @@
+"""Whether the call that an agent is about to run is one that a check, or a person, let through."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from uncertainty_guard.core.verdict import METADATA_KEY
+from uncertainty_guard.routes.tool_gate import call_key
+
+# HumanInTheLoopMiddleware keeps a reviewer's edits in one of these two private places.
+EDITS_KEY = "hitl_edited_tool_calls"
+SCRATCHPAD_KEY = "__pregel_scratchpad"
+
+
+def digests_of(reply: AIMessage) -> list[str]:
+    return [_digest(call["id"], call["name"], call["args"]) for call in reply.tool_calls]
+
+
+def was_cleared(request: Any, name: str) -> bool:
+    """`request` is LangChain's ToolCallRequest."""
+    call, cleared = request.tool_call, request.state.get("uncertainty_cleared")
+    if cleared is None:
+        cleared = _from_an_earlier_release(request.state["messages"])
+    # Arguments that the model never sees, such as a user's id, may be filled in afterwards.
+    visible = getattr(request.tool, "args", None) or call["args"]
+    forms = call["args"], {key: value for key, value in call["args"].items() if key in visible}
+    if any(_digest(call["id"], name, args) in cleared for args in forms):
+        return True
+    return any(edit.get("name") == name and edit.get("args") in forms for edit in _edits(request))
+
+
+def _edits(request: Any) -> list[Mapping[str, Any]]:
+    in_a_batch = (request.state.get(EDITS_KEY) or {}).get(request.tool_call["id"])
+    scratchpad = request.runtime.config.get("configurable", {}).get(SCRATCHPAD_KEY)
+    resumed = (one for one in getattr(scratchpad, "resume", ()) if isinstance(one, Mapping))
+    edits = in_a_batch, *(decision.get("edited_action") for decision in resumed)
+    return [edit for edit in edits if isinstance(edit, Mapping)]
+
+
+def _from_an_earlier_release(messages: Sequence[BaseMessage]) -> list[str]:
+    """A run that was paused before digests were kept has only the reply and its verdict."""
+    reply = next((one for one in reversed(messages) if isinstance(one, AIMessage)), AIMessage(""))
+    verdict = reply.response_metadata.get(METADATA_KEY) or {}
+    steps = verdict.get("steps") or [{"route": "accept"}]
+    has_score = verdict.get("score") is not None and steps[-1]["route"] in ("accept", "flag")
+    is_cleared = has_score or steps[-1].get("checked") or steps[-1]["route"] == "review"
+    return digests_of(reply) if is_cleared else []
+
+
+def _digest(call_id: str | None, name: str, args: Mapping[str, Any]) -> str:
+    return hashlib.sha256(f"{call_id} {call_key(name, args)}".encode()).hexdigest()[:32]

@@ -1,0 +1,189 @@
+"""Rewrites a conversation so that a model of any provider can follow it.
+
+The rules that it keeps are listed, with their sources, in `quirks.py`.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_openai_messages,
+)
+
+from uncertainty_guard.core.errors import UnsupportedInputError
+from uncertainty_guard.models.messages import attached_text, blocks_of
+
+_PROVIDER_MARKS = {"cache_control", "extras", "id", "index", "citations", "annotations"}
+_THINKING = {"thinking", "redacted_thinking", "reasoning", "reasoning_content"}
+_PORTABLE = {"text", "image_url", "file", "input_audio"}
+# The text and the calls of an earlier reply are read from the message itself.
+_READ_ELSEWHERE = {"text", "tool_use", "tool_call", "function_call", "custom_tool_call"}
+_NO_CONTENT = {"invalid_tool_call", "mcp_list_tools", "tool_call_chunk"}
+_OPAQUE = re.compile(r"encrypted_\w+|signature|cache_control|tool_use_id")
+
+Block = dict[str, Any]
+Message = TypeVar("Message", bound=BaseMessage)
+
+
+def portable_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    portable: list[BaseMessage] = []
+    new_ids: dict[str | None, str] = {}
+    numbers = itertools.count(1)
+    attachments: list[Any] = []
+    for message in _with_results_apart(messages):
+        if attachments and not isinstance(message, ToolMessage):
+            portable.append(HumanMessage(attachments))
+            attachments = []
+        if isinstance(message, AIMessage):
+            calls = []
+            for call in calls_of(message):
+                new_ids[call["id"]] = f"call{next(numbers):05}"
+                calls.append(
+                    {"name": call["name"], "args": call["args"], "id": new_ids[call["id"]]}
+                )
+            if (text := said_by(message)) or calls:
+                portable.append(AIMessage(text, tool_calls=calls))
+        elif isinstance(message, ToolMessage):
+            content = _content(message)
+            blocks = [] if isinstance(content, str) else content
+            # A tool's message may hold only text, so its images follow in the user's turn.
+            attachments += [block for block in blocks if block["type"] != "text"]
+            text = _joined_text(content) or "(no text)"
+            call_id = new_ids.get(message.tool_call_id)
+            portable.append(
+                ToolMessage(text, tool_call_id=call_id) if call_id else HumanMessage(text)
+            )
+        elif content := _content(message):
+            role = getattr(message, "role", message.type)
+            kind = SystemMessage if role in ("system", "developer") else HumanMessage
+            portable.append(
+                (AIMessage if role == "assistant" else kind)(content, name=message.name)
+            )
+    return [*portable, HumanMessage(attachments)] if attachments else portable
+
+
+def portable_block(block: Block) -> Block:
+    """One block of a user's message, in OpenAI's form."""
+    if (text := attached_text(block)) is not None:
+        return {"type": "text", "text": text}
+    source = block.get("source") if block.get("type") == "document" else None
+    if source and source.get("type") == "base64":
+        block = {"type": "file", "base64": source["data"], "mime_type": source["media_type"]}
+    elif url := (source or block).get("url") if source or block.get("type") == "file" else None:
+        # OpenAI's form has no place for a file's address, and LangChain's has.
+        return {"type": "file", "url": url, "mime_type": block.get("mime_type", "application/pdf")}
+    if block.get("type") == "file" and "base64" in block:
+        block = {"filename": block.get("extras", {}).get("filename", "document.pdf"), **block}
+    (converted,) = convert_to_openai_messages(HumanMessage([block]), text_format="block")["content"]
+    if converted.get("type") not in _PORTABLE:
+        raise UnsupportedInputError(f"a {block.get('type')!r} block has no portable form")
+    return {key: value for key, value in converted.items() if key not in _PROVIDER_MARKS}
+
+
+def calls_as_text(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """For a model that refuses a history with calls that it did not think through itself."""
+    rewritten: list[BaseMessage] = []
+    for message in messages:
+        if isinstance(message, AIMessage) and message.tool_calls:
+            calls = (f"I called {c['name']} with {_json(c['args'])}." for c in message.tool_calls)
+            message = AIMessage("\n".join(filter(None, (message.text, *calls))))
+        elif isinstance(message, ToolMessage):
+            message = HumanMessage(f"The tool returned:\n{message.text}")
+        rewritten.append(message)
+    return rewritten
+
+
+def without_signed_thinking(message: Message) -> Message:
+    """Claude's thinking is signed for one prompt, and is refused after any other."""
+    signed = [
+        block
+        for block in blocks_of(message)
+        if block.get("type") in _THINKING
+        and ({"signature", "data"} & {*block} or "signature" in str(block.get("extras", "")))
+    ]
+    kwargs = {k: v for k, v in message.additional_kwargs.items() if k != "thinking_blocks"}
+    if not signed and kwargs == message.additional_kwargs:
+        return message
+    content = (
+        [block for block in message.content if block not in signed] if signed else message.content
+    )
+    return message.model_copy(update={"content": content, "additional_kwargs": kwargs})
+
+
+def _with_results_apart(messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
+    """Anthropic's own format puts a tool's result inside the user's message."""
+    for message in messages:
+        results = [block for block in blocks_of(message) if block.get("type") == "tool_result"]
+        if results and not isinstance(message, AIMessage):
+            for result in results:
+                call_id = result.get("tool_use_id", "")
+                yield ToolMessage(result.get("content") or "", tool_call_id=call_id)
+            rest = [block for block in message.content if block not in results]
+            message = message.model_copy(update={"content": rest})
+            if not rest:
+                continue
+        yield message
+
+
+def calls_of(message: AIMessage) -> list[Any]:
+    """A call that could not be parsed stays, since the tool's message answers it."""
+    in_blocks = [
+        {"name": block["name"], "args": block.get("input", {}), "id": block["id"]}
+        for block in blocks_of(message)
+        if block.get("type") == "tool_use"
+    ]
+    broken = [
+        {"name": call["name"] or "unknown", "args": {"unparsed": call["args"]}, "id": call["id"]}
+        for call in message.invalid_tool_calls
+    ]
+    return [*message.tool_calls, *broken] or in_blocks
+
+
+def said_by(message: AIMessage) -> str:
+    """Its text, with whatever the provider's own tools did or found along the way."""
+    passed_over = _THINKING | _READ_ELSEWHERE | _NO_CONTENT
+    others = (block for block in blocks_of(message) if block.get("type") not in passed_over)
+    parts = [
+        attached_text(block) or "[an image]" * ("image" in block["type"]) or _json(_readable(block))
+        for block in others
+        if "type" in block
+    ]
+    return "\n".join(filter(None, (*parts, str(message.text))))
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _readable(item) for key, item in value.items() if not _OPAQUE.fullmatch(key)}
+    return list(map(_readable, value)) if isinstance(value, list) else value
+
+
+def _content(message: BaseMessage) -> Any:
+    if isinstance(message.content, str):
+        return message.content
+    given = ({"type": "text", "text": b} if isinstance(b, str) else b for b in message.content)
+    blocks = [
+        portable_block(block)
+        for block in given
+        if block.get("type") not in _THINKING and "cachePoint" not in block
+    ]
+    return _joined_text(blocks) if all(block["type"] == "text" for block in blocks) else blocks
+
+
+def _joined_text(content: str | list[Block]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(block["text"] for block in content if block["type"] == "text")
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
