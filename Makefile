@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-integrations lint docs
+.PHONY: demo test test-all test-integrations lint docs
 
 demo: .venv/installed
 	$(BIN)/uncertainty-guard demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-all: .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 test-integrations: .venv-integrations/installed-tests
 	.venv-integrations/bin/pytest -q integrations/tests

@@ -19,10 +19,12 @@ def audit(log: Path, verdict_ids: dict[int, str]) -> tuple[Counter[str], dict[st
         place = place_for(asked[verdict["id"]])
         statuses[verdict["status"]] += 1
         logged[verdict["id"]] += 1
-        mixed += any(place not in answer["text"] for answer in answers)
-        unsupported += verdict["action"] == "accept" and not from_peers
+        # A reply that was broken off may lack the place, and must then be marked as such.
+        mixed += any(place not in answer["text"] and not answer["flaw"] for answer in answers)
+        whole = sum(not answer["flaw"] for answer in from_peers)
+        unsupported += verdict["action"] == "accept" and (not whole or 2 * whole < len(from_peers))
     return statuses, {
         "records with another caller's answer": mixed,
         "records lost or repeated": sum(logged[one] != 1 for one in asked),
-        "accepted with no peer's answer": unsupported,
+        "accepted without a quorum of peers' answers": unsupported,
     }

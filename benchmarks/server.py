@@ -15,11 +15,12 @@ from aiohttp import web
 from answers import answer
 
 KEY = "sk-benchmark"
+_FAULTS = ("stall", "drip", "break off", 429, 500)
 
 
 @contextmanager
 def serving(delay: float, words: int = 0, failing: float = 0, wrong: float = 0.1) -> Iterator[str]:
-    """Gives the base URL. A `failing` share of extra answers fail, stall or are rate-limited."""
+    """Gives the base URL. A `failing` share of extra answers meet one of the faults."""
     command = [sys.executable, __file__, *map(str, (delay, words, failing, wrong))]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -32,22 +33,36 @@ def peers(url: str, count: int = 3) -> list[dict[str, str]]:
     return [{"model": f"openai/peer{n}", "api_base": url, "api_key": KEY} for n in range(count)]
 
 
+async def _drip(request: web.Request) -> None:
+    response = web.StreamResponse(headers={"content-type": "application/json"})
+    await response.prepare(request)
+    try:
+        while True:
+            await response.write(b" ")
+            await asyncio.sleep(0.2)
+    except ConnectionResetError:
+        raise asyncio.CancelledError from None
+
+
 async def serve(delay: float, words: int, failing: float, wrong: float) -> None:
     dice = random.Random()
 
     async def complete(request: web.Request) -> web.Response:
         body = await request.json()
         await asyncio.sleep(delay)
-        if body.get("temperature") and dice.random() < failing:
-            if not (status := dice.choice([0, 429, 500])):
-                await asyncio.sleep(3600)
+        fault = body.get("temperature") and dice.random() < failing and dice.choice(_FAULTS)
+        if fault == "stall":
+            await asyncio.sleep(3600)
+        if fault == "drip":
+            await _drip(request)
+        if fault in (429, 500):
             error = {"error": {"message": "try again"}}
-            return web.json_response(error, status=status, headers={"retry-after-ms": "50"})
+            return web.json_response(error, status=fault, headers={"retry-after-ms": "50"})
         text = answer(body["messages"][-1]["content"], dice, words, wrong)
         choice = {
             "index": 0,
-            "message": {"role": "assistant", "content": text},
-            "finish_reason": "stop",
+            "message": {"role": "assistant", "content": text[: len(text) // 2] if fault else text},
+            "finish_reason": "error" if fault else "stop",
         }
         usage = {"prompt_tokens": 12, "completion_tokens": 16, "total_tokens": 28}
         head = {

@@ -1,10 +1,13 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
+
+ROUTING = {"check", "guard", "models", "routes", "tracing"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -36,3 +39,15 @@ def ask(request):
         return asyncio.run(runnable.ainvoke(value, config, **kwargs))
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _routing_tests_load_no_model(request, monkeypatch):
+    from uncertainty_guard.similarity.encoders.models import LocalModel
+
+    def refuse(*_):
+        pytest.fail("This test loads a neural model. Use word_guard, or mark it as slow.")
+
+    folder = request.path.relative_to(Path(__file__).parent).parts[0]
+    if folder in ROUTING and not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(LocalModel, "shared", refuse)

@@ -1,10 +1,8 @@
 import json
 import sys
 
-from uncertainty_guard import Verdict
-from uncertainty_guard.routes.abstain import ABSTENTION
-
-__all__ = ["ABSTENTION", "QUESTION", "calls_made", "codes", "exact", "read_log"]
+from uncertainty_guard import UncertaintyGuard, Verdict
+from uncertainty_guard.routes.abstain import ABSTENTION as ABSTENTION
 
 QUESTION = "What is the capital of Peru?"
 
@@ -40,3 +38,39 @@ def calls_made(function):
     finally:
         sys.setprofile(None)
     return count
+
+
+def word_guard(*model, **settings):
+    """A guard that compares answers by their words, and so loads no neural model."""
+    return UncertaintyGuard(*model, **{"similarity": "jaccard", **settings})
+
+
+def word_middleware(**settings):
+    from uncertainty_guard import UncertaintyMiddleware
+
+    return UncertaintyMiddleware(**{"similarity": "jaccard", **settings})
+
+
+def payments():
+    """A tool, and the list of the amounts that it has really paid."""
+    from langchain_core.tools import tool
+
+    paid = []
+
+    @tool
+    def pay(euros: int) -> str:
+        """Send money."""
+        paid.append(euros)
+        return "sent"
+
+    return pay, paid
+
+
+def paying(*amounts, name="scripted"):
+    """A model that calls `pay` with each amount in turn, and says "Done" after a tool."""
+    from uncertainty_guard.testing import ScriptedChatModel, tool_call
+
+    def reply(euros):
+        return lambda said: "Done" if said[-1].type == "tool" else tool_call("pay", euros=euros)
+
+    return ScriptedChatModel(list(map(reply, amounts)), model_name=name)

@@ -29,6 +29,12 @@ class Reply:
     headers: dict = field(default_factory=dict)
     delay: float = 0
     id: str | None = None
+    drips: bool = False
+    """The headers come, and then a space now and then, for ever."""
+    blocks: list = field(default_factory=list)
+    """Anthropic's blocks, before the text."""
+    extra: dict = field(default_factory=dict)
+    """More keys for the response or its error, or other values for them."""
 
 
 def call(name, /, **args):
@@ -77,6 +83,18 @@ class Server:
         settings = {"temperature": 0, "max_retries": 0, "http_async_client": client, **settings}
         return ChatOpenAI(model=name, base_url=f"{self.url}/v1", api_key=KEY, **settings)
 
+    def claude(self, *answers, name="claude-haiku-4-5", **settings):
+        from langchain_anthropic import ChatAnthropic
+
+        self.scripts[name] = in_turn(*answers)
+        return ChatAnthropic(model=name, base_url=self.url, api_key=KEY, max_retries=0, **settings)
+
+    def gemini(self, *answers, name="gemini-2.5-pro", **settings):
+        from langchain_google_genai import ChatGoogleGenerativeAI
+
+        self.scripts[name] = in_turn(*answers)
+        return ChatGoogleGenerativeAI(model=name, base_url=self.url, api_key=KEY, **settings)
+
     def peer(self, *answers, name=None, provider="openai"):
         name = name or f"peer{len(self.scripts)}"
         self.scripts[name] = in_turn(*answers)
@@ -96,6 +114,8 @@ class Server:
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._handle)
         app.router.add_post("/v1/messages", self._handle)
+        app.router.add_post("/v1beta/models/{model}:generateContent", self._handle)
+        app.router.add_post("/openai/deployments/{model}/chat/completions", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", port, backlog=2048).start()
@@ -103,6 +123,7 @@ class Server:
 
     async def _handle(self, request):
         body = {**await request.json(), "headers": dict(request.headers), "at": time.monotonic()}
+        body = {**request.match_info, "query": dict(request.query), **body}
         self.requests.append(body)
         reply = self.scripts[body["model"]](body)
         # Held locally, so that a straggler from one test does not count in the next.
@@ -111,17 +132,21 @@ class Server:
         self.most_open = max(self.most_open, len(open_now))
         try:
             await asyncio.sleep(reply.delay)
-        except asyncio.CancelledError:
+            if reply.drips:
+                await _drip(request)
+        except (asyncio.CancelledError, ConnectionResetError):
             abandoned.append(body)
             raise
         finally:
             open_now.discard(id(body))
         if reply.status != 200:
-            failure = {"error": {"message": reply.text, "type": "error"}}
+            failure = {"error": {"message": reply.text, "type": "error", **reply.extra}}
             return web.json_response(failure, status=reply.status, headers=reply.headers)
         reply = replace(reply, id=reply.id or f"chatcmpl-{next(self._ids)}")
         if request.path == "/v1/messages":
             return web.json_response(_anthropic(reply, body))
+        if request.path.startswith("/v1beta"):
+            return web.json_response(_gemini(reply, body))
         more = body.get("n", 1) - 1 if body["model"] in self.honouring_n else 0
         replies = [reply, *(self.scripts[body["model"]](body) for _ in range(more))]
         if body.get("stream"):
@@ -132,10 +157,24 @@ class Server:
         return web.json_response(_envelope(reply, body, "chat.completion", choices, USAGE))
 
 
+async def _drip(request):
+    response = web.StreamResponse(headers={"content-type": "application/json"})
+    await response.prepare(request)
+    while True:
+        await response.write(b" ")
+        await asyncio.sleep(0.05)
+
+
+def _gemini(reply, body):
+    content = {"role": "model", "parts": [{"text": reply.text}]}
+    candidate = {"content": content, "finishReason": reply.finish or "STOP"}
+    return {"candidates": [candidate], "modelVersion": body["model"]}
+
+
 def _envelope(reply, body, kind, choices, usage=None):
     choices = [{"index": index, **choice} for index, choice in enumerate(choices)]
     head = {"id": reply.id, "object": kind, "created": 1, "model": body["model"]}
-    return {**head, "choices": choices, "usage": usage}
+    return {**head, "choices": choices, "usage": usage, **reply.extra}
 
 
 def _message(reply):
@@ -163,7 +202,7 @@ def _ending(reply, body):
         entries = [{"token": t, "logprob": logprobs, "top_logprobs": tops} for t in _words(reply)]
         logprobs = {"content": entries}
     finish = reply.finish or ("tool_calls" if reply.calls else "stop")
-    return {"finish_reason": finish, "logprobs": logprobs}
+    return {"finish_reason": None if finish == "none" else finish, "logprobs": logprobs}
 
 
 def _words(reply):
@@ -180,7 +219,7 @@ def _chunks(replies, body):
 
 
 def _anthropic(reply, body):
-    blocks = [{"type": "text", "text": reply.text}] if reply.text else []
+    blocks = [*reply.blocks, *([{"type": "text", "text": reply.text}] if reply.text else [])]
     blocks += [{"type": "tool_use", "id": "toolu_1", "name": n, "input": a} for n, a in reply.calls]
     return {
         "id": reply.id,

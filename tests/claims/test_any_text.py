@@ -14,6 +14,8 @@ from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.segments import read_segments
 from uncertainty_guard.text.words.languages import languages
 
+pytestmark = pytest.mark.slow
+
 
 class Undecided:
     """Stands in for every model, since the property is about the code around them."""

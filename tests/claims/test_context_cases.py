@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 
+pytestmark = pytest.mark.slow
+
 CASES = tomllib.loads((Path(__file__).parent / "context_cases.toml").read_text(encoding="utf-8"))
 
 

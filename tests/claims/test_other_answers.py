@@ -7,6 +7,8 @@ import pytest
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 
+pytestmark = pytest.mark.slow
+
 CASES = tomllib.loads((Path(__file__).parent / "answer_cases.toml").read_text(encoding="utf-8"))
 LEAVE = "How many days of study leave do I get?"
 

@@ -6,6 +6,8 @@ from loopback import KEY, error, in_turn
 
 from uncertainty_guard.cli import demo, main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def command(server, monkeypatch, capsys):

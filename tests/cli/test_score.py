@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 
 import pytest
 from helpers import read_log
@@ -73,9 +74,11 @@ def test_a_line_past_the_limit_is_passed_over(score, capsys, monkeypatch):
 
 
 def test_an_empty_answer_is_not_a_bad_row(score):
-    status, records = score([{**GOOD, "answer": ""}, {**GOOD, "samples": ["", None, "Lima"]}])
+    status, records = score(
+        [{**GOOD, "answer": ""}, {**GOOD, "samples": ["", None, "Lima", "Lima"]}]
+    )
     assert (status, [one["verdict"]["status"] for one in records]) == (0, ["unscored", "degraded"])
-    assert records[1]["verdict"]["counts"]["samples"] == 1
+    assert records[1]["verdict"]["counts"]["samples"] == 2
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -111,3 +114,53 @@ def test_a_misspelt_key_is_not_dropped_in_silence(tmp_path, capsys):
     rows.write_text(f"{json.dumps(row)}\n{json.dumps({**row, 'peer': {'one': ['Lima']}})}")
     assert main(["score", str(rows), "-o", str(tmp_path / "log"), "--similarity", "jaccard"]) == 1
     assert "line 2: the row: the key 'peer' would be ignored" in capsys.readouterr().err
+
+
+ZURICH = {**GOOD, "question": "Où est le café ?", "answer": "Zürich", "samples": ["Zürich"]}
+LINE = json.dumps(ZURICH, ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f"{LINE}\r\n{LINE}\r\n".encode("utf-16"),
+        f"{LINE}\r\n{LINE}\r\n".encode("cp1252"),
+        json.dumps([ZURICH] * 2, indent=2).encode(),
+        json.dumps([ZURICH] * 2).encode("utf-16"),
+        f"{json.dumps({**ZURICH, 'samples': str(['Zürich'])})}\n{LINE}".encode(),
+    ],
+)
+def test_rows_as_windows_and_pandas_save_them(score, data):
+    status, records = score(data, "--similarity", "jaccard")
+    seen = [(one["evidence"]["question"], one["evidence"]["samples"][0]["text"]) for one in records]
+    assert (status, seen) == (0, [("Où est le café ?", "Zürich")] * 2)
+
+
+@pytest.mark.parametrize("blank", [math.nan, "", "n/a"])
+def test_a_missing_label_does_not_cost_the_row(score, blank):
+    row = {**GOOD, "correct": blank, "quality": blank, "answer": True, "samples": [True]}
+    status, (record,) = score([row], "--similarity", "jaccard")
+    assert (status, record["correct"], record["quality"], record["verdict"]["score"]) == (
+        0,
+        None,
+        None,
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"peer_answers": {"p": ["Cusco"]}}, "write 'peers'"),
+        ({"answer": "[1]", "samples": "[1]"}, "one answer or a list"),
+    ],
+)
+def test_a_row_that_would_be_misread_is_named(score, capsys, change, cause):
+    assert score([GOOD, {**GOOD, **change}], "--similarity", "jaccard")[0] == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_a_record_too_long_to_read_back_loses_only_its_texts(score, monkeypatch):
+    monkeypatch.setattr("uncertainty_guard.core.redaction.MAX_LINE_BYTES", 4000)
+    _, (record,) = score([{**GOOD, "context": "Lima is here. " * 200}], "--similarity", "jaccard")
+    assert (record["texts"], record["verdict"]["action"]) == ("dropped", "accept")

@@ -19,8 +19,12 @@ from uncertainty_guard.guard.settings import GuardSettings
 from uncertainty_guard.testing import ScriptedChatModel
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.M | re.S)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    if re.search(r"^```(python|diff|json|yaml)|^uncertainty-guard ", page.read_text("utf-8"), re.M)
+]
 # The tests of the demo and of Ray start these.
 RUN_ELSEWHERE = re.compile(r" demo\b|\bscored\b")
 
@@ -98,5 +102,8 @@ def test_the_code_runs(page):
 
 def test_the_api_page_has_every_public_name_and_setting():
     page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    names = [*uncertainty_guard._HOMES, *GuardSettings.model_fields]
-    assert [name for name in names if not re.search(rf"[` ]{name}\b", page)] == []
+    stub = Path(uncertainty_guard.__file__).with_suffix(".pyi").read_text()
+    names = re.findall(r" as (\w+)", stub)
+    assert len(names) >= len(uncertainty_guard.__all__)
+    assert [name for name in names if not re.search(rf"`(with )?{name}\b", page)] == []
+    assert [name for name in GuardSettings.model_fields if f"\n| `{name}` |" not in page] == []

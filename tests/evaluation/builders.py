@@ -10,7 +10,18 @@ from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import Verdict
 
-SETTINGS = ScoringSetup("small", ("a", "b"), 2, 2, "auto", "jaccard", sample_temperature=1.0)
+SETTINGS = ScoringSetup(
+    "small",
+    ("a", "b"),
+    2,
+    2,
+    "auto",
+    "jaccard",
+    sample_temperature=1.0,
+    model_ids={"model": "small", "a": "a", "b": "b"},
+    ignore_fields=(),
+    similarity_id="python:1",
+)
 THRESHOLD = 0.5
 
 

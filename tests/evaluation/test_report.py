@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -15,7 +16,8 @@ MARKUP = "</script></dd><img src=x><script>document.title='ran'</script>{{ 7 * 7
 @pytest.fixture(scope="module")
 def browser():
     if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
+        # CI must never pass without these tests.
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

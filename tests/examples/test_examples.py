@@ -11,6 +11,8 @@ from loopback import KEY, in_turn
 from uncertainty_guard import Verdict
 from uncertainty_guard.testing import ScriptedChatModel
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

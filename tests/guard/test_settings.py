@@ -1,6 +1,17 @@
+import inspect
+import pydoc
+
 import pytest
 
-from uncertainty_guard import Abstain, Retrieve, SettingsError, UncertaintyGuard, Verdict
+from uncertainty_guard import (
+    Abstain,
+    Retrieve,
+    SettingsError,
+    UncertaintyGuard,
+    UncertaintyMiddleware,
+    Verdict,
+)
+from uncertainty_guard.guard.settings import GuardSettings
 from uncertainty_guard.testing import ScriptedChatModel
 
 MODEL = ScriptedChatModel("Lima")
@@ -64,9 +75,23 @@ def test_a_vector_store_is_pointed_to_its_retriever():
 
 
 def test_a_setting_cannot_change_unnoticed():
-    guard = UncertaintyGuard(MODEL, peers=PEERS)
+    guard = word_guard(MODEL, peers=PEERS)
     with pytest.raises(SettingsError, match="model_copy"):
         guard.threshold = 0.9
     changed = guard.model_copy(update={"threshold": 0.9})
     assert Verdict.of(changed.invoke("?")).threshold == 0.9
     assert Verdict.of(guard.invoke("?")).threshold != 0.9
+
+
+@pytest.mark.parametrize("kind", [UncertaintyGuard, UncertaintyMiddleware])
+def test_help_shows_every_setting_with_its_type(kind):
+    shown = pydoc.render_doc(kind.__init__, renderer=pydoc.plaintext)
+    assert [
+        name for name in GuardSettings.model_fields if f"{name}: " not in shown and name != "model"
+    ] == []
+    assert inspect.signature(kind).parameters["timeout"].annotation == "float"
+
+
+def test_too_many_answers_are_refused_with_the_limit():
+    with pytest.raises(SettingsError, match="at most 500"):
+        UncertaintyGuard(ScriptedChatModel("Lima"), samples=2000)

@@ -1,8 +1,10 @@
 import json
 import zlib
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
+from helpers import exact
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -37,12 +39,16 @@ def is_usable(answer):
     return not answer.flaw and (answer.calls or answer.text in SOUND)
 
 
-@given(evidences)
-def test_total_is_aleatoric_plus_epistemic(evidence):
-    evidence = replace(evidence, draft=Answer("Lima"), samples=(*evidence.samples, Answer("42")))
-    evidence = replace(evidence, peers={**evidence.peers, "z": (Answer("Cusco"),)})
-    scores = Scorer(ARBITRARY, "tu", also_score=["au", "eu"]).score(evidence).scores
-    assert scores["tu"] == pytest.approx(scores["au"] + scores["eu"])
+@given(st.lists(st.sampled_from(SOUND), min_size=5, max_size=5))
+def test_the_papers_scores_are_mean_distances(texts):
+    own, theirs = texts[:3], texts[3:]
+    draft, *samples = map(Answer, own)
+    evidence = Evidence("Where?", draft, tuple(samples), {"p": tuple(map(Answer, theirs))})
+    scores = Scorer(resolve_similarity(exact), "tu", also_score=["au", "eu"]).score(evidence).scores
+    within, across = (fmean(a != b for a in own for b in others) for others in (own, theirs))
+    assert [scores[m] for m in ("au", "tu", "eu")] == pytest.approx(
+        [within, across, across - within]
+    )
 
 
 @given(evidences, st.randoms())
@@ -69,7 +75,10 @@ def test_no_input_gives_nan_or_acceptance_without_evidence(evidence, method):
     if verdict.action == "accept":
         from_peers = [one for given in evidence.peers.values() for one in given]
         assert is_usable(evidence.draft)
-        if evidence.peers:
-            assert any(map(is_usable, from_peers))
-        elif method not in ("msp", "ppl", "mte", "token_sar"):
-            assert any(map(is_usable, evidence.samples))
+        if method not in ("msp", "ppl", "mte", "token_sar"):
+            witnesses = from_peers if evidence.peers else evidence.samples
+            votes = [one for one in witnesses if is_usable(one) or "don't" in one.text]
+            assert votes
+            assert 2 * len(votes) >= len(witnesses)
+            # Where every witness declines, only this test's huge threshold lets the draft by.
+            assert any(map(is_usable, votes)) or verdict.score > defaults_for("").thresholds["claim_tu"]

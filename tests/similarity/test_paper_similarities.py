@@ -6,6 +6,8 @@ from uncertainty_guard.similarity.catalog import resolve_similarity
 from uncertainty_guard.similarity.encoders.models import Reading
 from uncertainty_guard.similarity.nli import Inferred
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "first", "second", "expected"),

@@ -13,14 +13,17 @@ _POINTS_BACK = re.compile(
 )
 _LONGEST_FOLLOW_UP = 300
 _FEW_WORDS = 4
+_BARE_REPLY = 3
 
 
 def is_follow_up(text: str) -> bool:
     if len(text) > _LONGEST_FOLLOW_UP:
         return False
-    words = Statement(text, language_of(text)).words
+    # Small words, such as "you" and "sure", have roles. The others may be a subject.
+    words = [word for word in Statement(text, language_of(text)).words if not word.term.roles]
     names_something = any(word.is_name for word in words)
     pointer = _POINTS_BACK.search(text)
     if pointer and len(words) <= _FEW_WORDS and (pointer[1] or not names_something):
         return True
-    return sum(word.weight for word in words) <= 1 and not (names_something and "?" in text)
+    is_bare = sum(word.weight for word in words) <= 1 or word_count(text) <= _BARE_REPLY
+    return is_bare and not (names_something and "?" in text)

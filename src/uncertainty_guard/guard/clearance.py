@@ -6,7 +6,8 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.tools import BaseTool
 
 from uncertainty_guard.core.verdict import METADATA_KEY
 from uncertainty_guard.routes.tool_gate import call_key
@@ -15,19 +16,38 @@ from uncertainty_guard.routes.tool_gate import call_key
 EDITS_KEY = "hitl_edited_tool_calls"
 SCRATCHPAD_KEY = "__pregel_scratchpad"
 
+_NOT_RUN = "This call was not run, because it is not the call that was checked."
+
 
 def digests_of(reply: AIMessage) -> list[str]:
     return [_digest(call["id"], call["name"], call["args"]) for call in reply.tool_calls]
 
 
-def was_cleared(request: Any, name: str) -> bool:
-    """`request` is LangChain's ToolCallRequest."""
-    call, cleared = request.tool_call, request.state.get("uncertainty_cleared")
+def gated(request: Any) -> BaseTool:
+    """A stand-in for the tool of LangChain's ToolCallRequest, which runs only a cleared call."""
+    tool: BaseTool = request.tool
+
+    def refusal(call: Mapping[str, Any]) -> ToolMessage | None:
+        if _was_cleared(request, call):
+            return None
+        return ToolMessage(_NOT_RUN, tool_call_id=call["id"], name=tool.name, status="error")
+
+    def invoke(call: Any, *args: Any, **kwargs: Any) -> Any:
+        return refusal(call) or tool.invoke(call, *args, **kwargs)
+
+    async def ainvoke(call: Any, *args: Any, **kwargs: Any) -> Any:
+        return refusal(call) or await tool.ainvoke(call, *args, **kwargs)
+
+    return tool.model_copy(update={"invoke": invoke, "ainvoke": ainvoke})
+
+
+def _was_cleared(request: Any, call: Mapping[str, Any]) -> bool:
+    name, cleared = request.tool.name, request.state.get("uncertainty_cleared")
     if cleared is None:
         cleared = _from_an_earlier_release(request.state["messages"])
-    # Arguments that the model never sees, such as a user's id, may be filled in afterwards.
-    visible = getattr(request.tool, "args", None) or call["args"]
-    forms = call["args"], {key: value for key, value in call["args"].items() if key in visible}
+    # Arguments that the model never sees, such as the state or a user's id, are filled in later.
+    visible = {key: value for key, value in call["args"].items() if key in request.tool.args}
+    forms = visible, call["args"]
     if any(_digest(call["id"], name, args) in cleared for args in forms):
         return True
     return any(edit.get("name") == name and edit.get("args") in forms for edit in _edits(request))

@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, NotRequired, Unpack
 
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage
 
 from uncertainty_guard.core.errors import SettingsError, missing_extra
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.guard.build import load_policy, validate
 from uncertainty_guard.guard.chat_model import UncertaintyGuard
-from uncertainty_guard.guard.clearance import digests_of, was_cleared
+from uncertainty_guard.guard.clearance import digests_of, gated
 from uncertainty_guard.guard.settings import SettingsByName, checked_settings, showing_settings
 from uncertainty_guard.routes.abstain import abstention
 from uncertainty_guard.routes.errors import AbstentionError
@@ -32,7 +32,6 @@ _MOST_MODELS_KEPT = 16
 _KINDS = {"all", "final", "tools"}
 _LEFT_OUT = Reason("out_of_scope", "The middleware's policy does not check this step.")
 
-_NOT_RUN = "This call was not run, because it is not the call that was checked."
 
 _Request = agents.ModelRequest[Any]
 _Response = agents.ModelResponse[Any]
@@ -97,18 +96,16 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
         return _recorded(request, response, cleared)
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
-        return self._refusal(request) or handler(request)
+        return handler(self._gated(request))
 
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
-        return self._refusal(request) or await handler(request)
+        return await handler(self._gated(request))
 
-    def _refusal(self, request: Any) -> ToolMessage | None:
-        """Other middleware can make or change a call after the check, so it is matched here."""
-        call = request.tool_call
-        name = getattr(request.tool, "name", call["name"])
-        if not self._gate.guards(name) or was_cleared(request, name):
-            return None
-        return ToolMessage(_NOT_RUN, tool_call_id=call["id"], name=call["name"], status="error")
+    def _gated(self, request: Any) -> Any:
+        """Other middleware can make or change a call after the check, so the tool itself looks."""
+        if request.tool is None or not self._gate.guards(request.tool.name):
+            return request
+        return request.override(tool=gated(request))
 
     def _validate(self, check: object, settings: Mapping[str, Any]) -> None:
         if "model" in settings:

@@ -1,7 +1,7 @@
 """The one table of what particular providers need, each rule with its source.
 
-tests/models/test_quirks.py has a loopback server that enforces each of them. Some rules do no harm
-anywhere, and so are kept for every provider by the code that the table names.
+Each has a test in tests/models/test_quirks.py. Some rules do no harm anywhere, and so are kept for
+every provider by the code that the table names.
 """
 
 from __future__ import annotations

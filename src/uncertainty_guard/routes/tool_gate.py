@@ -52,4 +52,4 @@ class ToolGate:
 
 
 def call_key(name: str, args: Mapping[str, Any]) -> str:
-    return json.dumps([name, args], sort_keys=True, default=repr)
+    return json.dumps([name, args], sort_keys=True, skipkeys=True, default=repr)

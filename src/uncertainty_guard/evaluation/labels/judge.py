@@ -73,11 +73,8 @@ class Grader:
         for start in range(0, len(cases), _AT_ONCE):
             numbers = range(start, min(start + _AT_ONCE, len(cases)))
             # Not a pool, whose threads would keep a stopped command from ending.
-            threads = [threading.Thread(target=grade, args=(n,), daemon=True) for n in numbers]
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                thread.join()
+            for job in [BLOCKING.spawn(BLOCKING.offload(grade, number)) for number in numbers]:
+                job.result()
             latest = range(max(0, numbers.stop - 2 * _AT_ONCE), numbers.stop)
             if not any(isinstance(done.get(number), bool) for number in latest):
                 return

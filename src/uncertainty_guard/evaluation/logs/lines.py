@@ -45,7 +45,7 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, bytes] | BadLine]:
 def _lines(file: BufferedReader) -> Iterator[bytes | None]:
     """None stands for a line that is too long, which is passed over without being held."""
     # The first two bytes show UTF-16 by its mark. Other encodings end their lines as UTF-8 does.
-    wide = chardet.detect(file.peek(2)[:2], include_encodings=["utf-8", "utf-16"])["encoding"]
+    wide = chardet.detect(file.peek(2)[:2])["encoding"]
     errors = "replace" if (is_wide := str(wide).upper() == "UTF-16") else "surrogateescape"
     text = TextIOWrapper(file, "utf-16" if is_wide else "utf-8", errors, newline=None)
     while line := text.readline(MAX_LINE_BYTES + 1):

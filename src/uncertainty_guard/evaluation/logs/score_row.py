@@ -89,6 +89,7 @@ def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
         min_peers=scorer.min_peers,
         # These scores are not the ones that decided when to stop.
         stops_at=None,
+        ignore_fields=tuple(sorted(set(evidence.ignored_fields))),
         similarity_id=scorer.similarity.code_id,
         context=context if scorer.reads_claims else None,
         scoring_revision=SCORING_REVISION,

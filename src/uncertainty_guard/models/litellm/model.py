@@ -122,8 +122,10 @@ class LiteLLMModel(BaseChatModel):
             failure = without_keys(error, secrets)
         else:
             data = response.model_dump(warnings=False)
+            hidden = {**getattr(response, HIDDEN_PARAMS)}
+            hidden["custom_llm_provider"] = self._provider or hidden.get("custom_llm_provider")
             replies = (
-                as_message(data, one, getattr(response, HIDDEN_PARAMS)) for one in data["choices"]
+                as_message(data, one, hidden) for one in data["choices"]
             )
             return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
         # Outside the handler, so that the original is not kept as its context.

@@ -1,0 +1,130 @@
+"""These need only torch, sentence-transformers and pytest, and use a GPU where there is one.
+
+Set ENCODER_FOLDER and CROSS_ENCODER_FOLDER to take the models from disk.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from helpers import codes
+from sentence_transformers import CrossEncoder, SentenceTransformer
+
+from uncertainty_guard import SettingsError, UncertaintyGuard, Verdict
+from uncertainty_guard.similarity.encoders import models
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer, pick_device
+from uncertainty_guard.testing import ScriptedChatModel
+
+pytestmark = pytest.mark.slow
+
+ENCODER = os.environ.get("ENCODER_FOLDER", "sentence-transformers/all-MiniLM-L6-v2")
+CROSS_ENCODER = os.environ.get("CROSS_ENCODER_FOLDER", "cross-encoder/nli-deberta-v3-small")
+TEXTS = ["Oslo", "It is Oslo.", "Bergen, on the west coast.", "The river floods each spring. " * 70]
+
+
+def fresh():
+    return Embedder(SentenceTransformer(ENCODER, device=pick_device(None)))
+
+
+def test_cosines_stay_with_plain_fp32_whatever_shares_the_batch():
+    plain = SentenceTransformer(ENCODER, device="cpu")
+    alone = np.vstack([plain.encode([text], normalize_embeddings=True) for text in TEXTS])
+    together = Embedder.shared(ENCODER).embed(TEXTS)
+    assert together @ together.T == pytest.approx(alone @ alone.T, abs=0.01)
+
+
+def test_pair_scores_stay_with_plain_fp32():
+    pairs = list(zip(TEXTS[1:], TEXTS, strict=False))
+    expected = CrossEncoder(CROSS_ENCODER, device="cpu").predict(pairs, apply_softmax=True)
+    assert PairScorer.shared(CROSS_ENCODER).predict(pairs) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("most", [0, 2])
+def test_out_of_memory_halves_the_batch_and_goes_on(monkeypatch, most):
+    embedder, texts = fresh(), [f"Answer {number}" for number in range(7)]
+    expected, forward = embedder._compute(texts), embedder._forward
+
+    def cramped(items):
+        if len(items) > most:
+            raise torch.OutOfMemoryError
+        return forward(items)
+
+    monkeypatch.setattr(embedder, "_forward", cramped)
+    if most:
+        assert embedder.embed(texts) == pytest.approx(expected, abs=1e-3)
+    else:
+        with pytest.raises(torch.OutOfMemoryError):
+            embedder.embed(texts)
+
+
+def test_half_precision_is_kept_when_the_outputs_stay_close():
+    embedder = fresh()
+    exact = embedder._compute(TEXTS)
+    assert embedder._try_precision("float16")
+    half = embedder.embed(TEXTS)
+    assert next(embedder._model.parameters()).dtype == torch.float16
+    assert half @ half.T == pytest.approx(exact @ exact.T, abs=0.01)
+
+
+def test_a_model_that_overflows_in_half_precision_stays_whole():
+    embedder = fresh()
+    next(embedder._model.parameters()).data *= 1e7
+    assert not embedder._try_precision("float16")
+    assert np.isfinite(embedder.embed(TEXTS)).all()
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "asked", "picked"),
+    [
+        (True, True, None, "cuda"),
+        (False, True, None, "mps"),
+        (False, False, None, "cpu"),
+        (True, True, "cpu", "cpu"),
+    ],
+)
+def test_the_best_device_is_picked_unless_one_is_named(monkeypatch, cuda, mps, asked, picked):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert pick_device(asked) == picked
+
+
+def test_sixteen_threads_share_one_new_encoder(monkeypatch):
+
+    opened, real = [], models.Embedder._open
+    monkeypatch.setattr(models, "_shared", {})
+    monkeypatch.setattr(
+        models.Embedder, "_open", staticmethod(lambda *args: opened.append(1) or real(*args))
+    )
+    model = ScriptedChatModel(
+        lambda said: f"It is {said[0].content}.", samples=[lambda said: f"Not {said[0].content}!"]
+    )
+    guard = UncertaintyGuard(model, similarity="cosine")
+
+    def score(number):
+        return Verdict.of(guard.invoke(f"route {number * 37}")).score
+
+    with ThreadPoolExecutor(16) as pool:
+        together = list(pool.map(score, range(16)))
+    assert opened == [1]
+    assert together == pytest.approx(list(map(score, range(16))), abs=0.01)
+
+
+def test_cosine_flags_an_answer_that_it_could_not_read_to_the_end():
+    opening = "The patient was seen again today. " * 100
+    model = ScriptedChatModel(
+        f"{opening}The dose is 5 mg", samples=[f"{opening}The dose is 500 mg"]
+    )
+    verdict = Verdict.of(UncertaintyGuard(model, similarity="cosine").invoke("Which dose?"))
+    assert (verdict.status, "truncated" in codes(verdict)) == ("degraded", True)
+
+
+def test_a_child_forked_after_cuda_was_used_falls_back_to_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(models, "_process", process := models._Process())
+    assert models.pick_device(None) == "cuda"
+    process._enter_child()
+    assert models.pick_device(None) == "cpu"
+    with pytest.raises(SettingsError, match="forked"):
+        models.pick_device("cuda")
