@@ -5,7 +5,6 @@ from importlib import import_module
 from pathlib import Path
 
 import litellm
-from uncertainty_guard.models.wrappers import CONFIGURABLE_MODEL, CHOOSE_MODEL
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.chat_models import init_chat_model
 from langchain_core.runnables import RunnableLambda

@@ -154,3 +154,14 @@ def test_every_worker_fits_on_a_gpu(resources, workers, use_gpus, expected):
 def test_ray_client_is_refused_with_the_fix(rows, tmp_path, capsys):
     assert main(["score", str(rows), "-o", str(tmp_path / "o"), "--ray", "ray://127.0.0.1:0"]) == 2
     assert "ray job submit" in capsys.readouterr().err
+
+
+def test_ray_is_not_started_if_a_private_switch_has_gone(monkeypatch):
+    from uncertainty_guard.integrations.ray import cluster
+
+    monkeypatch.setitem(cluster.PRIVATE_SWITCHES, "ray._private.node:Node.renamed", None)
+    monkeypatch.setattr(cluster.ray, "is_initialized", lambda: False)
+    monkeypatch.setattr(cluster.ray, "shutdown", lambda: None)
+    monkeypatch.setattr(cluster.ray, "init", lambda *_, **__: pytest.fail("Ray was started."))
+    with pytest.raises(SettingsError, match="kept to this machine"), cluster.connected("local"):
+        pass

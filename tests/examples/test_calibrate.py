@@ -1,6 +1,8 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 from uncertainty_guard import Policy
 
 pytestmark = pytest.mark.slow

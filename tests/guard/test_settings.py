@@ -2,6 +2,7 @@ import inspect
 import pydoc
 
 import pytest
+from helpers import word_guard
 
 from uncertainty_guard import (
     Abstain,

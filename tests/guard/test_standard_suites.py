@@ -42,7 +42,11 @@ class Guarded:
     @pytest.fixture(autouse=True)
     def _models(self, server):
         server.scripts["other"] = lambda body: Reply("Hello there.")
-        self._params = {"model": server.model(obliging), "peers": [server.peer(obliging)], "similarity": "jaccard"}
+        self._params = {
+            "model": server.model(obliging),
+            "peers": [server.peer(obliging)],
+            "similarity": "jaccard",
+        }
 
     @property
     def chat_model_params(self):

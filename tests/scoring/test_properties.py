@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
 from uncertainty_guard.estimators.methods import METHODS
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.thresholds import defaults_for
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
 ARBITRARY = resolve_similarity(lambda a, b: zlib.crc32(f"{a}|{b}".encode()) % 201 / 100 - 1)
@@ -81,4 +82,7 @@ def test_no_input_gives_nan_or_acceptance_without_evidence(evidence, method):
             assert votes
             assert 2 * len(votes) >= len(witnesses)
             # Where every witness declines, only this test's huge threshold lets the draft by.
-            assert any(map(is_usable, votes)) or verdict.score > defaults_for("").thresholds["claim_tu"]
+            assert (
+                any(map(is_usable, votes))
+                or verdict.score > defaults_for("").thresholds["claim_tu"]
+            )

@@ -2,6 +2,7 @@ import pytest
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.similarity.catalog import resolve_similarity
 from uncertainty_guard.text.refusal import is_refusal
 
 QUESTION = "Who designed the Tallow Bridge?"
@@ -43,7 +44,9 @@ def test_answers_that_only_sound_like_refusals(question, text):
 
 def test_a_draft_that_refuses_is_routed_however_many_agree():
     refusal = Answer("I don't know.")
-    verdict = Scorer(resolve_similarity("jaccard")).score(Evidence(QUESTION, refusal, (refusal,) * 5))
+    verdict = Scorer(resolve_similarity("jaccard")).score(
+        Evidence(QUESTION, refusal, (refusal,) * 5)
+    )
     assert (verdict.action, verdict.reasons[0].code) == ("abstain", "refusal")
 
 

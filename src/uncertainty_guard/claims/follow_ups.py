@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from uncertainty_guard.claims.statements import Statement, language_of
+from uncertainty_guard.text.scripts import word_count
 
 _POINTS_BACK = re.compile(
     r"^\W*(and|also|what about|how about|und|et|y|e)\b"

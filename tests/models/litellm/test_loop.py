@@ -6,6 +6,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from helpers import QUESTION, word_guard
 from loopback import Reply, error
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from langchain_core.runnables import Runnable
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import some_of
 from uncertainty_guard.core.secrets import describe_error
+from uncertainty_guard.models.runtime import BLOCKING
 
 _INSTRUCTIONS = (
     "You grade answers. The next message is a JSON object with a prompt, an answer to it and, if "

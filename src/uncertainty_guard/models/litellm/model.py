@@ -124,9 +124,7 @@ class LiteLLMModel(BaseChatModel):
             data = response.model_dump(warnings=False)
             hidden = {**getattr(response, HIDDEN_PARAMS)}
             hidden["custom_llm_provider"] = self._provider or hidden.get("custom_llm_provider")
-            replies = (
-                as_message(data, one, hidden) for one in data["choices"]
-            )
+            replies = (as_message(data, one, hidden) for one in data["choices"])
             return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
         # Outside the handler, so that the original is not kept as its context.
         raise failure
