@@ -23,4 +23,5 @@ nav:
   - API and commands: api.md
   - The log: log-format.md
   - The policy file: policy-format.md
+  - Glossary: glossary.md
   - Architecture: architecture.md

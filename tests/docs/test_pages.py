@@ -105,5 +105,5 @@ def test_the_api_page_has_every_public_name_and_setting():
     stub = Path(uncertainty_guard.__file__).with_suffix(".pyi").read_text()
     names = re.findall(r" as (\w+)", stub)
     assert len(names) >= len(uncertainty_guard.__all__)
-    assert [name for name in names if not re.search(rf"`(with )?{name}\b", page)] == []
+    assert [name for name in names if not re.search(rf"(`(with )?|## ){name}\b", page)] == []
     assert [name for name in GuardSettings.model_fields if f"\n| `{name}` |" not in page] == []

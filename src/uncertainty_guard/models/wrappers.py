@@ -15,7 +15,8 @@ from langchain_core.runnables.retry import RunnableRetry
 from uncertainty_guard.core.errors import SettingsError
 
 # `init_chat_model(configurable_fields=...)` makes one of these, which has no public way in.
-CONFIGURABLE_MODEL, CHOOSE_MODEL = "_ConfigurableModel", "_model"
+CONFIGURABLE_MODEL = "_ConfigurableModel"
+CHOOSE_MODEL = "_model"
 
 Replace = Callable[[BaseChatModel, dict[str, Any]], Runnable[Any, Any]]
 
