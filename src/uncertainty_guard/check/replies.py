@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 from langchain_core.messages import AIMessage
 from langchain_core.utils.json import parse_json_markdown
+from pydantic import BaseModel
 
 from uncertainty_guard.check.logprobs import UnusableLogprobsError, with_logprobs
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.check.validation import fits
 from uncertainty_guard.core.evidence import (
     MAX_ANSWER_CHARS,
     MAX_CALLS,
@@ -28,6 +28,7 @@ from uncertainty_guard.models.endings import flaw_in_ending
 from uncertainty_guard.models.identity import answered_by
 from uncertainty_guard.models.messages import blocks_of, transcript
 from uncertainty_guard.models.output_spec import OutputSpec
+from uncertainty_guard.scoring.arguments import fits_schema
 
 _NEVER_REPEATED_WORDS = 30
 _CANNOT_BE_COMPARED = {"image", "image_url", "image_generation_call", "audio", "video", "file"}
@@ -54,7 +55,7 @@ def read_answer(message: AIMessage, spec: OutputSpec) -> tuple[Answer, str | Non
     except (ValueError, TypeError):
         return replace(answer, flaw=flaw or "invalid"), None
     answer = replace(answer, calls=calls)
-    if not all(fits(call, spec) for call in calls):
+    if not all(_fits(call, spec) for call in calls):
         return replace(answer, flaw=flaw or "invalid"), None
     if flaw or message.tool_calls or not text.strip():
         return answer, None
@@ -180,3 +181,16 @@ def _unless_greedy(draft: Answer, samples: list[Answer]) -> list[Answer]:
     if is_long and len(samples) > 1 and all(one.text == draft.text for one in samples):
         return [replace(one, flaw="cached") for one in samples]
     return samples
+
+
+def _fits(call: ToolCall, spec: OutputSpec) -> bool:
+    if call.name not in spec.schemas:
+        return not spec.schemas or call.name in spec.provider_tools
+    wanted = spec.structured.schema if spec.structured else None
+    if isinstance(wanted, type) and issubclass(wanted, BaseModel):
+        try:
+            wanted.model_validate(call.args)
+        except ValueError:
+            return False
+        return True
+    return fits_schema(call.args, spec.schemas[call.name])

@@ -74,6 +74,8 @@ class Evidence:
     displaced: Answer | None = None
     """The first draft, when the most probable sample was put in its place."""
     context: Context = None
+    read_only: tuple[str, ...] = ()
+    """The tools that are known to change nothing."""
     lost: dict[str, int] = field(default_factory=dict)
     """By source, how many answers were asked for and did not arrive."""
     obstacle: Reason | None = None

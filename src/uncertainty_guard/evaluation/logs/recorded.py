@@ -8,7 +8,7 @@ import difflib
 import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Annotated, Any, cast
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -35,11 +36,14 @@ from uncertainty_guard.core.evidence import (
     MAX_NESTING,
     Answer,
     Evidence,
+    ToolCall,
     nests_too_deeply,
 )
 from uncertainty_guard.core.files import NO_LABEL, decoded
 from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, Record
+from uncertainty_guard.core.tools import is_marked_read_only, schema_of
 from uncertainty_guard.evaluation.logs.lines import BadLine, numbered_lines
+from uncertainty_guard.scoring.arguments import fits_schema
 
 _RECORD = TypeAdapter(Record)
 
@@ -94,7 +98,7 @@ class _Keys(BaseModel):
         tidy = {key.strip().lower(): value for key, value in data.items()}
         if len(tidy) < len(data):
             raise ValueError("two keys differ only in letter case or spaces")
-        for key in tidy.keys() - cls.model_fields.keys():
+        for key in tidy.keys() - cls.model_fields.keys() - {"tool_calls"}:
             lacking = cls.model_fields.keys() - tidy.keys() - {"id"}
             if meant := difflib.get_close_matches(key, lacking, n=1, cutoff=0.85):
                 raise ValueError(f"the key {key!r} would be ignored; write {meant[0]!r}")
@@ -105,16 +109,82 @@ class _Keys(BaseModel):
         return {k: v for k, v in kept.items() if v is not None or k in ("answer", "text")}
 
 
+class _Call(BaseModel):
+    """Ours, with `name` and `args`, or OpenAI's, whose `arguments` are JSON text."""
+
+    name: str
+    args: dict[str, Any]
+    is_broken: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_form(cls, data: Any) -> Any:
+        if not isinstance(
+            call := data.get("function", data) if isinstance(data, dict) else data, dict
+        ):
+            return call
+        call = {key.strip().lower(): value for key, value in call.items()}
+        args = call.get("args", call.get("arguments", call.get("input"))) or {}
+        try:
+            args = json.loads(
+                json.dumps(json.loads(args) if isinstance(args, str) else args, allow_nan=False)
+            )
+        except (ValueError, RecursionError):
+            return {"name": call.get("name"), "args": {}, "is_broken": True}
+        return {"name": call.get("name"), "args": args}
+
+
+class _Tool(BaseModel):
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    is_read_only: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_form(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(tool := data.get("function", data), dict):
+            return data
+        parameters = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema")
+        return {**tool, "parameters": parameters, "is_read_only": is_marked_read_only(data)}
+
+
 class _Answer(_Keys):
-    text: Annotated[str, Field(max_length=MAX_ANSWER_CHARS)] | None
+    text: Annotated[str, Field(max_length=MAX_ANSWER_CHARS)] | None = None
+    calls: Annotated[
+        list[_Call],
+        BeforeValidator(_as_list),
+        Field(validation_alias=AliasChoices("calls", "tool_calls")),
+    ] = []
     logprobs: tuple[Annotated[float, AfterValidator(_clamp)], ...] | None = None
     entropies: tuple[Annotated[float, Field(ge=-1e-3, le=1e3)], ...] | None = None
     tokens: tuple[str, ...] | None = None
     correct: _Label = None
 
-    def plain(self) -> Answer:
+    @model_validator(mode="after")
+    def _require_content(self) -> _Answer:
+        if not {"text", "calls"} & self.model_fields_set:
+            raise ValueError("an answer needs text or calls")
+        return self
+
+    def plain(self, schemas: Mapping[str, Any] | None = None) -> Answer:
+        """A call that its tool would refuse is marked as invalid, as it is in a live check."""
+        is_invalid = any(
+            call.is_broken
+            or (
+                schemas
+                and not (call.name in schemas and fits_schema(call.args, schemas[call.name]))
+            )
+            for call in self.calls
+        )
         return Answer(
-            self.text or "", self.logprobs, self.entropies, self.tokens, correct=self.correct
+            self.text or "",
+            self.logprobs,
+            self.entropies,
+            self.tokens,
+            calls=tuple(ToolCall(call.name, call.args) for call in self.calls),
+            flaw="invalid" if is_invalid else None,
+            correct=self.correct,
         )
 
 
@@ -127,6 +197,7 @@ class Row(_Keys):
     id: int | str | None = None
     question: str
     context: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    tools: Annotated[list[_Tool], BeforeValidator(_as_list)] = []
     answer: _Answer
     samples: _Answers = []
     peers: dict[str, _Answers] = {}
@@ -165,14 +236,19 @@ class Row(_Keys):
     def evidence(self) -> Evidence:
         passages = tuple(passage for passage in self.context if passage.strip())
         prompt = "\n\n".join([*passages, self.question])
-        draft = self.answer.plain()
+        schemas = {tool.name: schema_of(vars(tool)) for tool in self.tools}
+        draft = self.answer.plain(schemas)
         return Evidence(
             question=prompt,
             prompt=({"role": "user", "content": prompt},),
             draft=draft if self.correct is None else replace(draft, correct=self.correct),
-            samples=tuple(sample.plain() for sample in self.samples),
-            peers={name: tuple(a.plain() for a in some) for name, some in self.peers.items()},
+            samples=tuple(sample.plain(schemas) for sample in self.samples),
+            peers={
+                name: tuple(a.plain(schemas) for a in some) for name, some in self.peers.items()
+            },
             context=passages or None,
+            schemas=schemas,
+            read_only=tuple(sorted(tool.name for tool in self.tools if tool.is_read_only)),
         )
 
 
