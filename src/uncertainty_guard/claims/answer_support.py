@@ -12,6 +12,7 @@ from uncertainty_guard.claims.extract import Claim
 from uncertainty_guard.claims.index import PassageIndex, share_in, stands_in
 from uncertainty_guard.claims.nli import NliReader
 from uncertainty_guard.claims.statements import Statement
+from uncertainty_guard.programs.reading import Reader, inline_programs, program_distance
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.text.segments import Segment
 
@@ -26,6 +27,7 @@ _FAINT_RIVAL = 0.25
 _ENOUGH = 0.75
 _SUPPORT_OF_COSINE = (0.35, 0.75), (0.0, 0.8)
 _MOST_PAIRED = 8
+_MOST_PROGRAMS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,20 +121,18 @@ def in_other_words(
 
 
 def of_part(claim: Claim, witness: Witness, found: Support, compare: Compare) -> Support:
-    """A field is compared with the field of its name, and code with code.
+    """A field is compared with the field of its name.
 
     An item or a row is supported only as far as the witness has all of it.
     """
     segment = claim.segment
-    is_paired = claim.role == "code" or (segment.form == "field" and segment.label)
+    is_paired = segment.form == "field" and segment.label
     theirs = [
         _value(one)
         for one in witness.segments
         if is_paired and (one.form, one.label) == (segment.form, segment.label)
     ]
-    if claim.role == "code":
-        theirs = theirs or [witness.text]
-    elif theirs:
+    if theirs:
         theirs = theirs[claim.repeat : claim.repeat + 1] or [""]
     if theirs and not witness.declines:
         agreements = compare([(_value(segment), other) for other in theirs[:_MOST_PAIRED]], "")
@@ -141,6 +141,26 @@ def of_part(claim: Claim, witness: Witness, found: Support, compare: Compare) ->
     words = claim.statement.words
     lacks_fact = any((w.is_value or w.is_name) and not witness.source.holds(w) for w in words)
     return replace(found, support=0.0) if lacks_fact else found
+
+
+def of_code(claim: Claim, witness: Witness, read: Reader) -> Support:
+    """A block of code is compared, by its syntax, with the witness's code that is most like it."""
+    theirs = _programs_in(witness) or [witness.text]
+    apart = min(program_distance(claim.segment.text, one, None, read) for one in theirs)
+    return Support() if witness.declines else Support(1 - apart, apart)
+
+
+def against_inline_code(claim: Claim, witness: Witness, read: Reader) -> Support | None:
+    """A command within a sentence is contradicted by a witness that gives only other ones."""
+    ours = inline_programs(claim.segment.text) if claim.role != "code" else []
+    theirs = _programs_in(witness) if ours and not witness.declines else []
+    nearest = (min(program_distance(one, other, None, read) for other in theirs) for one in ours)
+    return Support(0.0, apart) if theirs and (apart := max(nearest)) else None
+
+
+def _programs_in(witness: Witness) -> list[str]:
+    blocks = [one.text for one in witness.segments if one.form == "code"]
+    return [*blocks, *inline_programs(witness.text)][:_MOST_PROGRAMS]
 
 
 def _value(segment: Segment) -> str:

@@ -10,14 +10,18 @@ from uncertainty_guard.claims.answer_support import (
     Compare,
     Support,
     Witness,
+    against_inline_code,
     by_words,
     in_other_words,
+    of_code,
     of_part,
     settled,
 )
+from uncertainty_guard.claims.beside_calls import with_announcements_marked
 from uncertainty_guard.claims.draft import INCOMPLETE, Draft, read_draft
 from uncertainty_guard.claims.extract import Claim
 from uncertainty_guard.claims.findings import Findings, findings_for
+from uncertainty_guard.claims.free_text import claims_of_free_text, doubt_of_free_text
 from uncertainty_guard.claims.index import PassageIndex
 from uncertainty_guard.claims.nli import NliReader
 from uncertainty_guard.claims.passages import read_passages
@@ -27,9 +31,13 @@ from uncertainty_guard.claims.sets import asks_for_a_set, lacks_an_item
 from uncertainty_guard.claims.statements import Statement, language_of
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.estimators.inputs import Array
+from uncertainty_guard.programs.reading import read_program
 from uncertainty_guard.similarity.answers.read.reply import read_reply
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.scripts import encodable
+
+_SAYING_LESS = 0.5
+"""What it counts for if the other side only says more."""
 
 
 class ClaimChecker:
@@ -41,6 +49,8 @@ class ClaimChecker:
         self._source = cache(self._read_source)
         self._witness = cache(self._read_witness)
         self._by_words = cache(by_words)
+        self.read_program = cache(read_program)
+        self._free_claims = cache(claims_of_free_text)
         self._drafts: dict[str, Draft] = {}
 
     def account(self, text: str, evidence: Evidence) -> ReplyKind:
@@ -57,6 +67,22 @@ class ClaimChecker:
         account = as_claims(encodable(evidence.draft.text))
         return read_draft(replace(evidence, context=False), account, self._source, self._nli)
 
+    def beside_calls(self, evidence: Evidence) -> Draft:
+        """The text beside a draft's calls. It answers nothing, so each claim is a detail."""
+        account = self.account(evidence.draft.text, evidence)
+        account = replace(account, segments=with_announcements_marked(account.segments, evidence))
+        draft = read_draft(evidence, account, self._source, self._nli)
+        details = [
+            replace(
+                one,
+                role="code" if one.role == "code" else "detail",
+                is_short=False,
+                is_whole_answer=False,
+            )
+            for one in draft.claims
+        ]
+        return replace(draft, claims=details)
+
     def examine(
         self,
         draft: Draft,
@@ -72,6 +98,18 @@ class ClaimChecker:
             findings_for(claim, grounding, draft, witnesses, table, distances)
             for claim, grounding in zip(draft.claims, draft.groundings, strict=True)
         ]
+
+    def distance_of_free_text(self, ours: str, theirs: str) -> float:
+        """For an argument such as a ticket or a search: each side's claims, put to the other."""
+        lacking, added = (self._doubt_of(*pair) for pair in ((ours, theirs), (theirs, ours)))
+        return max(lacking[0], added[0], lacking[1], _SAYING_LESS * added[1])
+
+    def _doubt_of(self, text: str, other: str) -> tuple[float, float]:
+        claims = self._free_claims(text)
+        witness = Witness(
+            other, PassageIndex(one.statement for one in self._free_claims(other)), ()
+        )
+        return doubt_of_free_text(claims, witness, self._nli)
 
     def _read_source(self, texts: tuple[str, ...]) -> PassageIndex:
         return PassageIndex(passage for text in texts for passage in read_passages(encodable(text)))
@@ -113,15 +151,20 @@ class ClaimChecker:
             pairs = zip(draft.claims, draft.groundings, strict=True)
             for claim in (claim for claim, grounding in pairs if grounding is None):
                 table |= in_other_words(claim, witnesses, table, self._nli)
+        for claim, witness in table:
+            table[claim, witness] = (
+                against_inline_code(claim, witness, self.read_program) or table[claim, witness]
+            )
         for witness in witnesses if draft.claims else ():
             if objection := self._objection(draft, encodable(evidence.draft.text), witness):
                 table[draft.lead, witness] = objection
         return table
 
     def _support(self, claim: Claim, witness: Witness) -> Support:
-        found = self._by_words(claim, witness) if claim.role != "code" else Support()
-        is_whole = claim.role in ("part", "code")
-        return of_part(claim, witness, found, self._compare) if is_whole else found
+        if claim.role == "code":
+            return of_code(claim, witness, self.read_program)
+        found = self._by_words(claim, witness)
+        return of_part(claim, witness, found, self._compare) if claim.role == "part" else found
 
     def _objection(self, draft: Draft, text: str, witness: Witness) -> Support | None:
         """To the reply as a whole: the witness takes the other side, or lists other items."""

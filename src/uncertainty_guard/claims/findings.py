@@ -80,15 +80,15 @@ def _distances(
     is_alone = len(draft.claims) == 1
     # Two letters with one message differ as wholes, in their greetings and closings.
     is_letter = draft.question.kind == "open" and len(draft.segments) > 2 and claim.role == "answer"
-    if is_alone and claim.role != "part" and not is_letter:
-        return whole
     if claim.role == "detail":
         return None
+    if is_alone and claim.role == "answer" and not is_letter:
+        return whole
     if claim.role == "answer":
         most = ([_lead_distance(claim, draft, w, table) for w in voice] for voice in voices)
         return list(map(np.minimum, whole, most))
     lacking = [np.array([1 - table[claim, w].support for w in voice]) for voice in voices]
-    return list(map(np.maximum, lacking, whole)) if is_alone else lacking
+    return list(map(np.maximum, lacking, whole)) if is_alone and claim.role != "code" else lacking
 
 
 def _lead_distance(claim: Claim, draft: Draft, witness: Witness, table: Table) -> float:

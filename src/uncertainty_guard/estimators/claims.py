@@ -27,6 +27,8 @@ _UNANIMOUS_PIVOT = 0.6
 _USUAL_TOKEN_TERM = 0.3
 _SILENCE = 0.1
 _SECOND_WORST = 0.5
+_INVENTED = 0.2
+_SCATTERED = 0.5
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,24 @@ def of_answer(
     planned = np.append(distances[0], [distances[0].mean()] * unasked)
     score = cocoa.smoothed(token_term, 1 - planned)
     return score / (score + scale.pivot)
+
+
+def of_field(
+    distances: Sequence[Array],
+    invented: float,
+    token_term: float | None,
+    scale: Scale,
+    unasked: int,
+) -> float:
+    """A value that nobody gave is somewhat doubtful even if all agree on it."""
+    doubt = of_answer(distances, token_term, scale, unasked)
+    return doubt + (1 - doubt) * _INVENTED * invented
+
+
+def of_call(fields: Sequence[float], as_a_whole: float) -> float:
+    """The worst field decides. Other answers that each dispute another field add to it."""
+    worst = max(fields)
+    return worst + _SCATTERED * max(0.0, as_a_whole - worst)
 
 
 def _from_others(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[float, Cause]:

@@ -170,7 +170,8 @@ def _estimator(verdict: Verdict, inputs: Inputs, is_call: bool) -> Estimate:
 def _is_settled_by_claims(verdict: Verdict, evidence: Evidence, comparer: Comparer) -> bool | None:
     """None for a short answer or a call, whose distances can be forecast."""
     if evidence.draft.calls:
-        return None
+        # The forecast knows the calls alone, and not what the text beside them claims.
+        return False if any(claim["status"] != "no_claim" for claim in verdict.claims) else None
     draft, score, threshold = (
         comparer.claims.draft(evidence),
         verdict.score or 0.0,

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from uncertainty_guard.claims.beside_calls import with_calls_spelled
 from uncertainty_guard.claims.checker import ClaimChecker
+from uncertainty_guard.claims.draft import Draft
 from uncertainty_guard.claims.findings import Findings
 from uncertainty_guard.claims.weights import weights_for
 from uncertainty_guard.core.evidence import MODEL, Answer, Evidence
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators import claims, likelihood
-from uncertainty_guard.estimators.claims import Scale
 from uncertainty_guard.estimators.inputs import Array, Inputs
+from uncertainty_guard.programs.reading import unfenced
 from uncertainty_guard.scoring.claim_entries import finding, listed
+from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.screen import Screened
 from uncertainty_guard.scoring.thresholds import claim_threshold, scale_for
 from uncertainty_guard.similarity.base import Similarity
+from uncertainty_guard.text.fields import is_data
 from uncertainty_guard.text.segments import Segment
 
 DECLINED = "declined"
@@ -32,6 +36,9 @@ _UNCOMPARED = Reason(
     "missing_evidence", "Code and calls need other answers, since no context holds them."
 )
 _NOT_OF_A_WORD = re.compile(r"[\s▁ĠĊ]")
+
+Voices = Mapping[str, Sequence[Answer]]
+"""The answers of each model, by its name. The samples come first."""
 
 
 @dataclass(frozen=True)
@@ -48,24 +55,40 @@ def score_claims(
     evidence: Evidence,
     screened: Screened,
     inputs: Inputs | None,
-    checker: ClaimChecker,
+    comparer: Comparer,
     similarity: Similarity,
 ) -> ByClaims:
     """Without `inputs`, the draft is put to its context alone."""
     by_name, distances = _voices(method, screened, inputs)
-    voices = list(by_name.values())
-    draft_answer = screened.draft
-    scale = scale_for(similarity.name, method, is_call=bool(draft_answer.calls))
-    if draft_answer.calls:
-        return _of_calls(method, draft_answer, distances, scale, screened.unasked_samples)
+    if screened.draft.calls:
+        return _of_calls(method, evidence, screened, by_name, comparer, similarity)
+    checker = comparer.claims
     draft = checker.draft(evidence)
     if draft.account.act == "no_claim":
-        asserting = [np.array([_asserts(one, evidence, checker) for one in v]) for v in voices]
+        asserting = [
+            np.array([_asserts(one, evidence, checker) for one in v]) for v in by_name.values()
+        ]
         if not any(voice.any() for voice in asserting):
-            return ByClaims((), listed(draft, {}, draft_answer), note=NO_CLAIM)
+            return ByClaims((), listed(draft, {}, screened.draft), note=NO_CLAIM)
         # It asks back or chats where others answer, so it is one claim that they dispute.
         draft = checker.as_one_claim(evidence)
         distances = [np.where(asserts, 1.0, 0.0) for asserts in asserting]
+    return _of_text(method, evidence, screened, draft, by_name, distances, checker, similarity)
+
+
+def _of_text(
+    method: str,
+    evidence: Evidence,
+    screened: Screened,
+    draft: Draft,
+    by_name: Voices,
+    distances: Sequence[Array],
+    checker: ClaimChecker,
+    similarity: Similarity,
+) -> ByClaims:
+    """`distances` holds each other answer's distance from the whole draft, by voice."""
+    voices, draft_answer = list(by_name.values()), screened.draft
+    scale = scale_for(similarity.name, method, is_call=False)
     findings = checker.examine(draft, evidence, voices, distances)
     weights = weights_for(similarity.claim_models is not None)
     entries: dict[Segment, dict[str, Any]] = {}
@@ -101,13 +124,61 @@ def _voices(
 
 
 def _of_calls(
-    method: str, draft: Answer, distances: Sequence[Array], scale: Scale, unasked: int
+    method: str,
+    evidence: Evidence,
+    screened: Screened,
+    by_name: Voices,
+    comparer: Comparer,
+    similarity: Similarity,
 ) -> ByClaims:
-    """Calls are compared field by field, and `field_scores` shows where they differ."""
-    if not any(voice.size for voice in distances):
+    """Each field is a claim, and so is each statement in the text beside the calls."""
+    draft, voices = screened.draft, list(by_name.values())
+    if not any(voices):
         return ByClaims(obstacle=_UNCOMPARED)
+    rows = [comparer.fields(draft, voice) for voice in voices]
+    invented, scale = (
+        comparer.calls.invented(draft.calls),
+        scale_for(similarity.name, method, is_call=True),
+    )
     token_term = likelihood.ppl(draft.logprobs or ()) if method == "claim_cocoa" else None
-    return ByClaims([claims.of_answer(distances, token_term, scale, unasked)])
+    by_field = {
+        path: claims.of_field(
+            [np.array([row.get(path, 0.0) for row in voice]) for voice in rows],
+            invented.get(path, 0.0),
+            token_term,
+            scale,
+            screened.unasked_samples,
+        )
+        for path in dict.fromkeys(path for voice in rows for row in voice for path in row)
+    }
+    whole = [np.array([max(row.values()) for row in voice]) for voice in rows]
+    doubt = claims.of_call(
+        list(by_field.values()),
+        claims.of_answer(whole, token_term, scale, screened.unasked_samples),
+    )
+    beside = _of_text_beside(method, evidence, screened, by_name, comparer.claims, similarity)
+    return replace(beside, doubts=[doubt, *beside.doubts])
+
+
+def _of_text_beside(
+    method: str,
+    evidence: Evidence,
+    screened: Screened,
+    by_name: Voices,
+    checker: ClaimChecker,
+    similarity: Similarity,
+) -> ByClaims:
+    text = screened.draft.text
+    if not text.strip() or is_data(unfenced(text)[0]):
+        return ByClaims()
+    draft = checker.beside_calls(evidence)
+    # What the other answers say includes what they would do.
+    spoken = {
+        name: [replace(one, text=with_calls_spelled(one)) for one in voice]
+        for name, voice in by_name.items()
+    }
+    apart = [np.ones(len(voice)) for voice in spoken.values()]
+    return _of_text(method, evidence, screened, draft, spoken, apart, checker, similarity)
 
 
 def _asserts(answer: Answer, evidence: Evidence, checker: ClaimChecker) -> bool:

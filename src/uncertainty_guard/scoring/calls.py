@@ -1,161 +1,239 @@
-"""Compares tool calls and structured objects field by field."""
+"""Compares tool calls and structured objects field by field, from the draft's side."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import product
 from typing import Any
 
-from uncertainty_guard.core.evidence import ToolCall
+from uncertainty_guard.claims.checker import ClaimChecker
+from uncertainty_guard.claims.stated_values import StatedValues
+from uncertainty_guard.core.evidence import Evidence, ToolCall
+from uncertainty_guard.scoring.arguments import (
+    Schema,
+    as_schema,
+    coerced,
+    keyword,
+    property_of,
+    required_in,
+)
+from uncertainty_guard.scoring.strings import string_distance
+from uncertainty_guard.text.scripts import word_count
 
 Distances = dict[str, float]
 """By field path, such as `refund.amount` or `Invoice.lines.0.price`."""
 
-Schema = Mapping[str, Any]
+# The distances of disputes that are weaker than two different values, whose distance is 1.
+_OTHER_HARMLESS_STEP = 0.1
+_HARMLESS_ANYWAY = 0.4
+"""The draft only looks something up, where the other answer acts or replies."""
+_LOOKS_FIRST = 0.45
+"""The other answer looks something up, where the draft acts."""
+_LEFT_TO_THE_TOOL = 0.4
+"""One side leaves out an optional argument, and the prompt sides with the draft or with neither."""
+_LEFT_OUT_AGAINST_THE_PROMPT = 0.8
+"""The draft leaves out what the prompt gives, or the tool's default is another value."""
+_NOTHING: tuple[Any, ...] = (None, [], {})
+_LONGEST_VALUE = 4
+"""In words."""
 
-_EXACT_KEYWORDS = ("enum", "const", "format", "pattern")
-_EXACT_NAMES = re.compile(
-    r"(^|[_.\-])(id|uuid|key|code|sku|iban|account|path|file|filename|url|email|command|sql)s?"
-    r"(\.\d+)*$"
-)
-# Inside free text too, a number, an address or a path cannot be reworded.
-_LITERAL_MARK = re.compile(r"[\d@/\\_]")
-# In an answer, saying more is harmless. In a command, the part left out may be its only limit.
-_CODE = re.compile(r"[=*|<>{}`]|\s--?[a-z]|\w\(|^\s*[A-Z]{4,}\s.*\b[A-Z]{2,}\b")
-# These scripts put no spaces between words, so one unbroken run can be a whole phrase.
-_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 
-
-@dataclass(frozen=True)
 class CallComparer:
-    schemas: Mapping[str, Schema]
-    ignored: Sequence[str]
-    text_distance: Callable[[str, str], float]
+    def __init__(self, evidence: Evidence, checker: ClaimChecker) -> None:
+        self._evidence, self._checker = evidence, checker
+        self._stated = StatedValues(evidence)
+        self._known: dict[str, Distances] = {}
 
     def distance(self, ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> float:
         """The worst field decides, so agreement elsewhere cannot hide a dispute."""
-        if len(ours) != len(theirs):
-            return 1.0
-        return max(self.fields(ours, theirs).values(), default=0.0)
+        return max(self.fields(ours, theirs).values(), default=1.0)
 
     def fields(self, ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> Distances:
-        """The distance of each of our fields from the best-matching call of theirs."""
-        matched: dict[int, Distances] = {}
-        taken = set()
-        # Identical calls pair off first, which spares comparing every call with every other.
-        for i, j in product(range(len(ours)), range(len(theirs))):
-            is_free = i not in matched and j not in taken
-            if is_free and ours[i] == theirs[j] and repr(ours[i]) == repr(theirs[j]):
-                matched[i] = self._call(ours[i], theirs[j])
-                taken.add(j)
-        candidates = {
-            (i, j): self._call(mine, other)
-            for i, mine in enumerate(ours)
-            for j, other in enumerate(theirs)
-            if mine.name == other.name and i not in matched and j not in taken
-        }
-        for (i, j), found in sorted(candidates.items(), key=lambda item: _rank(item[1])):
-            if i not in matched and j not in taken:
-                matched[i] = found
-                taken.add(j)
+        """The distance of each of our fields from the best-matching call of theirs.
+
+        A call that only they make stands under its tool's name.
+        """
+        if (key := repr((ours, theirs))) not in self._known:
+            self._known[key] = self._fields(
+                *(list(map(self._as_received, c)) for c in (ours, theirs))
+            )
+        return self._known[key]
+
+    def invented(self, calls: Sequence[ToolCall]) -> Distances:
+        """For each field, how far its value is one that nobody gave."""
+        found: Distances = {}
+        for call in map(self._as_received, calls):
+            if not self.only_reads([call]):
+                for path, value, schema in self._leaves(call.name, call.args, self._schema(call)):
+                    found[path] = max(self._invention(value, schema), found.get(path, 0.0))
+        return found
+
+    def only_reads(self, calls: Sequence[ToolCall]) -> bool:
+        return bool(calls) and all(call.name in self._evidence.read_only for call in calls)
+
+    def _fields(self, ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> Distances:
+        matched = self._pair_off(ours, theirs)
+        taken = {other for other, _ in matched.values()}
+        unmatched = _LOOKS_FIRST if self.only_reads(theirs) else 1.0
         distances: Distances = {}
-        for i, call in enumerate(ours):
-            found = matched[i] if i in matched else dict.fromkeys(self._call(call, call), 1.0)
+        for number, call in enumerate(ours):
+            found = (
+                matched[number][1]
+                if number in matched
+                else dict.fromkeys(self._call(call, call), unmatched)
+            )
+            most = 1.0
+            if self.only_reads([call]):
+                is_alike = any(self.only_reads([other]) for other in theirs) or not self.only_reads(
+                    ours
+                )
+                most = _OTHER_HARMLESS_STEP if is_alike else _HARMLESS_ANYWAY
             for path, distance in found.items():
-                distances[path] = max(distance, distances.get(path, 0.0))
+                distances[path] = max(min(distance, most), distances.get(path, 0.0))
+        if len(matched) == len(ours):
+            for call in (call for number, call in enumerate(theirs) if number not in taken):
+                harmless = _OTHER_HARMLESS_STEP if self.only_reads([call]) else _HARMLESS_ANYWAY
+                is_harmless = self.only_reads([call]) or self.only_reads(ours)
+                distances[call.name] = harmless if is_harmless and ours else 1.0
         return distances
 
+    def _pair_off(
+        self, ours: Sequence[ToolCall], theirs: Sequence[ToolCall]
+    ) -> dict[int, tuple[int, Distances]]:
+        """For each of our calls, the number of theirs that is most like it, and their distances."""
+        matched: dict[int, tuple[int, Distances]] = {}
+        free = set(range(len(theirs)))
+        pairs = [
+            (i, j)
+            for i, j in product(range(len(ours)), range(len(theirs)))
+            if ours[i].name == theirs[j].name
+        ]
+        # Identical calls go first, which spares comparing every call with every other.
+        for some in ([(i, j) for i, j in pairs if ours[i] == theirs[j]], pairs):
+            found = {
+                (i, j): self._call(ours[i], theirs[j])
+                for i, j in some
+                if i not in matched and j in free
+            }
+            for (i, j), distances in sorted(found.items(), key=lambda item: _rank(item[1])):
+                if i not in matched and j in free:
+                    matched[i] = j, distances
+                    free.remove(j)
+        return matched
+
+    def _schema(self, call: ToolCall) -> Schema:
+        return self._evidence.schemas.get(call.name, {})
+
+    def _as_received(self, call: ToolCall) -> ToolCall:
+        return ToolCall(call.name, coerced(call.args, self._schema(call)))
+
     def _call(self, ours: ToolCall, theirs: ToolCall) -> Distances:
-        found = self._value(ours.name, ours.args, theirs.args, self.schemas.get(ours.name, {}))
-        return found or {ours.name: 0.0}
+        return self._value(ours.name, ours.args, theirs.args, self._schema(ours)) or {
+            ours.name: 0.0
+        }
 
     def _value(self, path: str, ours: Any, theirs: Any, schema: Schema) -> Distances:
         if self._is_ignored(path):
             return {}
         if isinstance(ours, dict) and isinstance(theirs, dict):
-            return self._object(path, ours, theirs, schema)
+            keys = dict.fromkeys([*ours, *theirs])
+            parts = (self._property(path, key, ours, theirs, schema) for key in keys)
+            return {field: distance for part in parts for field, distance in part.items()}
         if isinstance(ours, list) and isinstance(theirs, list):
             return self._list(path, ours, theirs, schema)
         if isinstance(ours, dict | list):
             return dict.fromkeys(self._value(path, ours, ours, schema) or [path], 1.0)
-        if isinstance(ours, str) and isinstance(theirs, str) and ours != theirs:
-            return {path: self._text(path, ours, theirs, schema)}
+        if isinstance(ours, str) and isinstance(theirs, str):
+            tool = self._evidence.schemas.get(path.partition(".")[0], {})
+            purpose = str(tool.get("description", ""))
+            return {path: string_distance(ours, theirs, schema, purpose, self._checker)}
         equal = ours == theirs and isinstance(ours, bool) == isinstance(theirs, bool)
         return {path: float(not equal)}
 
-    def _object(self, path: str, ours: Schema, theirs: Schema, schema: Schema) -> Distances:
-        found: Distances = {}
-        properties = _keyword(schema, "properties") or {}
-        for key in dict.fromkeys([*ours, *theirs]):
-            part = _as_schema(properties.get(key))
-            default = part.get("default")
-            mine, other = ours.get(key, default), theirs.get(key, default)
-            found |= self._value(f"{path}.{key}", mine, other, part)
-        return found
+    def _property(
+        self, path: str, key: str, ours: Schema, theirs: Schema, schema: Schema
+    ) -> Distances:
+        path, part = f"{path}.{key}", property_of(schema, key)
+        if key in ours and key in theirs and not ((ours[key] is None) ^ (theirs[key] is None)):
+            return self._value(path, ours[key], theirs[key], part)
+        default = coerced(part.get("default"), part)
+        given, other = (ours, theirs) if ours.get(key) is not None else (theirs, ours)
+        # Null is a value of its own where the tool would otherwise use a default.
+        filled = None if key in other else default
+        if given.get(key) in _NOTHING and filled in _NOTHING:
+            return {} if self._is_ignored(path) else {path: 0.0}
+        found = self._value(
+            path, *((given.get(key), filled) if given is ours else (filled, given.get(key))), part
+        )
+        if not part or key in required_in(schema) or key in other:
+            return found
+        most = self._left_out(
+            given[key], part, is_ours=given is ours, has_default=default is not None
+        )
+        return {field: min(distance, most) for field, distance in found.items()}
+
+    def _left_out(self, value: Any, schema: Schema, is_ours: bool, has_default: bool) -> float:
+        if isinstance(value, bool) or value == "":
+            # No prompt holds such a value word for word, and it may turn the tool around.
+            return _LEFT_OUT_AGAINST_THE_PROMPT if value or has_default else _LEFT_TO_THE_TOOL
+        is_given = self._stated.lacks(value) < 0.5
+        is_against = is_given != is_ours and (is_given or self._invention(value, schema) > 0.5)
+        return (
+            _LEFT_OUT_AGAINST_THE_PROMPT
+            if is_against or (has_default and not is_given and is_ours)
+            else _LEFT_TO_THE_TOOL
+        )
 
     def _list(self, path: str, ours: list[Any], theirs: list[Any], schema: Schema) -> Distances:
-        if _keyword(schema, "uniqueItems"):
+        if keyword(schema, "uniqueItems"):
             ours, theirs = sorted(ours, key=repr), sorted(theirs, key=repr)
-        items = _as_schema(_keyword(schema, "items"))
+        items = as_schema(keyword(schema, "items"))
         found = {path: float(len(ours) != len(theirs))}
         for index, mine in enumerate(ours):
             other = theirs[index] if index < len(theirs) else None
             found |= self._value(f"{path}.{index}", mine, other, items)
         return found
 
-    def _text(self, path: str, ours: str, theirs: str, schema: Schema) -> float:
-        snake_path = re.sub("(?<=[a-z])(?=[A-Z])", "_", path).lower()
-        if _EXACT_NAMES.search(snake_path) or any(_keyword(schema, k) for k in _EXACT_KEYWORDS):
-            return 1.0
-        if not (ours.strip() and theirs.strip() and (_is_phrase(ours) or _is_phrase(theirs))):
-            return 1.0
-        if _CODE.search(ours) or _CODE.search(theirs):
-            return float(ours.split() != theirs.split())
-        if _literals(ours) != _literals(theirs) or _are_other_names(ours, theirs):
-            return 1.0
-        return self.text_distance(ours, theirs)
+    def _leaves(self, path: str, value: Any, schema: Schema) -> Iterator[tuple[str, Any, Schema]]:
+        if self._is_ignored(path):
+            return
+        if isinstance(value, dict):
+            for key, item in value.items():
+                yield from self._leaves(f"{path}.{key}", item, property_of(schema, key))
+        elif isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from self._leaves(
+                    f"{path}.{index}", item, as_schema(keyword(schema, "items"))
+                )
+        else:
+            yield path, value, schema
+
+    def _invention(self, value: Any, schema: Schema) -> float:
+        """A choice that the schema offers is no invention, and neither is a text or a program."""
+        is_offered = (
+            value == schema.get("default") or keyword(schema, "enum") or keyword(schema, "const")
+        )
+        if (
+            is_offered
+            or value is None
+            or isinstance(value, bool)
+            or word_count(str(value)) > _LONGEST_VALUE
+        ):
+            return 0.0
+        lacking = self._stated.lacks(value, str(keyword(schema, "description") or ""))
+        # A model may well know a name that nobody gave, but not an id or an amount.
+        return lacking if re.search(r"[\d@]", str(value)) else lacking / 2
 
     def _is_ignored(self, path: str) -> bool:
         _, _, below_name = path.partition(".")
         return bool(below_name) and any(
             fnmatchcase(candidate, pattern)
-            for pattern in self.ignored
+            for pattern in self._evidence.ignored_fields
             for candidate in (path, below_name, re.sub(r"\.\d+(?=\.|$)", "", below_name))
         )
 
 
 def _rank(distances: Distances) -> tuple[float, float]:
     return max(distances.values()), sum(distances.values())
-
-
-def _as_schema(part: Any) -> Schema:
-    """JSON Schema also allows `true` and lists here; they say nothing about types."""
-    return part if isinstance(part, Mapping) else {}
-
-
-def _keyword(schema: Schema, keyword: str) -> Any:
-    """Look inside unions too: an optional enum is `anyOf` an enum and null."""
-    if keyword in schema:
-        return schema[keyword]
-    branches = (part for union in ("anyOf", "oneOf", "allOf") for part in schema.get(union, ()))
-    return next(filter(None, (_keyword(_as_schema(part), keyword) for part in branches)), None)
-
-
-def _is_phrase(text: str) -> bool:
-    return len(text.split()) > 1 or _UNSPACED_SCRIPT.search(text) is not None
-
-
-def _are_other_names(ours: str, theirs: str) -> bool:
-    """Anna need not be Anna Berg. What follows a comma, as in "Paris, France", only describes."""
-    both = ours, theirs
-    in_capitals = all(word[0].isupper() for text in both for word in text.split())
-    mine, other = (set(text.partition(",")[0].casefold().split()) for text in both)
-    return mine != other and (in_capitals or not all(map(_is_phrase, both)))
-
-
-def _literals(text: str) -> set[str]:
-    words = _UNSPACED_SCRIPT.sub(" ", text).split()
-    return {word.rstrip(".").strip(",;:!?()\"'") for word in words if _LITERAL_MARK.search(word)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
 from itertools import combinations, product
 
@@ -37,6 +37,10 @@ class Comparer:
     def claims(self) -> ClaimChecker:
         return ClaimChecker(self._similarity.claim_models, self.texts)
 
+    @cached_property
+    def calls(self) -> CallComparer:
+        return CallComparer(self._evidence, self.claims)
+
     def texts(self, pairs: Iterable[Pair], question: str) -> list[float]:
         ordered = [(min(pair), max(pair)) for pair in ((a.strip(), b.strip()) for a, b in pairs)]
         new = sorted({(a, b) for a, b in ordered if a and a != b} - self._asked(question))
@@ -63,16 +67,13 @@ class Comparer:
                 (of_calls if answers[i].calls or answers[j].calls else of_text).append((i, j))
         pairs = [(answers[i].text, answers[j].text) for i, j in of_text]
         values = self.texts(pairs, self._evidence.question)
-        if of_calls:
-            calls = self._call_comparer([(answers[i], answers[j]) for i, j in of_calls])
-            values += [1 - calls.distance(answers[i].calls, answers[j].calls) for i, j in of_calls]
+        values += [1 - self.calls.distance(answers[i].calls, answers[j].calls) for i, j in of_calls]
         for (i, j), value in zip(of_text + of_calls, values, strict=True):
             found[i, j] = found[j, i] = value
         return found
 
     def fields(self, draft: Answer, others: Sequence[Answer]) -> list[Distances]:
-        calls = self._call_comparer([(draft, other) for other in others])
-        return [calls.fields(draft.calls, other.calls) for other in others]
+        return [self.calls.fields(draft.calls, () if one.flaw else one.calls) for one in others]
 
     def relevance(self, answer: Answer) -> Array:
         """How much the meaning moves when each token is left out."""
@@ -85,22 +86,6 @@ class Comparer:
 
     def _asked(self, question: str) -> set[Pair]:
         return {pair for asked, pair in self._known if asked == question}
-
-    def _call_comparer(self, pairs: Sequence[tuple[Answer, Answer]]) -> CallComparer:
-        """A dry run finds the free text, so that the similarity gets it in one batch."""
-
-        def comparer(text_distance: Callable[[str, str], float]) -> CallComparer:
-            return CallComparer(
-                self._evidence.schemas, self._evidence.ignored_fields, text_distance
-            )
-
-        wanted: dict[Pair, float] = {}
-        dry_run = comparer(lambda a, b: wanted.setdefault((a, b), 0.0))
-        for ours, theirs in pairs:
-            dry_run.fields(ours.calls, theirs.calls)
-        # No question: an argument that repeats the user's words still has to match.
-        values = dict(zip(wanted, self.texts(wanted, ""), strict=True))
-        return comparer(lambda a, b: min(1.0, 1 - values[a, b]))
 
 
 def measure(screened: Screened, needs: Set[Need], comparer: Comparer, same_above: float) -> Inputs:

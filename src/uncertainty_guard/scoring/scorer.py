@@ -205,7 +205,7 @@ class Scorer:
         if draft.claims and self._lacking(evidence, screened, method, provided):
             return verdict
         inputs = measure(screened, METHODS[method].reads, comparer, 1) if draft.claims else None
-        found = score_claims(method, evidence, screened, inputs, comparer.claims, self.similarity)
+        found = score_claims(method, evidence, screened, inputs, comparer, self.similarity)
         worst = max((claim["score"] for claim in found.claims), default=0)
         is_sound = not found.obstacle and worst <= (verdict.threshold or 0)
         reasons = (*verdict.reasons, *[_MAY_BE_SHOWN] * is_sound)
@@ -230,7 +230,7 @@ class Scorer:
             needs |= _PAIRS
         inputs = measure(screened, needs, comparer, self._same_above)
         by_claims = {
-            name: score_claims(name, evidence, screened, inputs, comparer.claims, self.similarity)
+            name: score_claims(name, evidence, screened, inputs, comparer, self.similarity)
             for name in wanted
             if name in CLAIM_METHODS
         }

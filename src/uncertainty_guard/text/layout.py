@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 from typing import Literal
 
+from uncertainty_guard.programs.reading import unfenced
+from uncertainty_guard.programs.recognition import language_of_program
 from uncertainty_guard.text.citations import SOURCES_LABEL
 from uncertainty_guard.text.fields import OPENS_OBJECT, is_data, read_fields
 
@@ -19,9 +21,6 @@ _OPENS_THOUGHT = re.compile(rf"<(?:{_THOUGHT})>|\[(?:{_THOUGHT})\]", re.IGNORECA
 _CLOSES_THOUGHT = re.compile(rf"</(?:{_THOUGHT})>|\[/(?:{_THOUGHT})\]", re.IGNORECASE)
 _FENCE = re.compile(r"^[ \t]*```([\w+#-]*)[ \t]*\n(.*?)(?:^[ \t]*```[ \t]*$|\Z)", re.M | re.S)
 _DATA = re.compile(rf'(?m)(?:^|(?<=: )){OPENS_OBJECT}|\A\[\s{{0,40}}(?=")')
-_BARE_QUERY = re.compile(
-    r"\s*(?:SELECT\s.{1,2000}?\sFROM|INSERT INTO|UPDATE \S+ SET|DELETE FROM|CREATE TABLE)\s", re.S
-)
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 _HEADING = re.compile(r"#{1,6} +(?=\S)|(?=\*\*[^*]{1,80}[^*.!?。]\*\*:?(?: ?\[\d+\])?$)")
 _BULLET = re.compile(r"(?:> ?)?(?:[-*•+·–]|\(?\d{1,3}[.)]|(?i:step) \d{1,2}[:.])\s+(?=\S)|•")
@@ -85,13 +84,20 @@ def _visible(text: str, start: int, end: int) -> Iterator[Block]:
         else:
             yield Block(start + fence.start(), start + fence.end(), "code", fence[0].strip())
         at = fence.end()
-    if at == 0 and _BARE_QUERY.match(piece):
-        yield Block(end - len(piece.lstrip()), start + len(piece.rstrip()), "code", piece.strip())
+    if at == 0 and language_of_program(unfenced(piece)[0]):
+        yield Block(
+            end - len(piece.lstrip()),
+            start + len(piece.rstrip()),
+            "code",
+            piece.strip("\n").rstrip(),
+        )
     else:
         yield from _unfenced(piece[at:], start + at)
 
 
 def _is_code(body: str, language: str) -> bool:
+    if language not in _NOT_CODE and language_of_program(body):
+        return True
     if language in _NOT_CODE or (language in _OF_DATA and is_data(body)):
         return False
     return bool(language) or not _PROSE.fullmatch(body)
