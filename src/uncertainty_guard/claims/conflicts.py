@@ -17,7 +17,7 @@ from uncertainty_guard.text.words.terms import Term
 from uncertainty_guard.text.words.values import Quantity, is_date
 
 _ELSEWHERE_IN_SENTENCE = 0.4
-"""What a word counts for when it stands in another part of the sentence than a fact."""
+"""The nearness to a fact of a word in another part of its sentence. In its own part it is 1."""
 _PASSAGES_TRIED = 8
 _MOST_FACTS = 24
 
@@ -32,10 +32,10 @@ class Rival:
 def rival_fact(
     claim: Statement, topic: Sequence[Word], source: PassageIndex, of_values: bool
 ) -> Rival:
-    """The value, or the name, that the source gives where the claim gives another.
+    """The value (or else the name) that the source gives where the claim gives another.
 
-    A fact's place is known by the words around it. So a number or a name that the source does
-    hold is still in conflict if it stands there beside other words.
+    A fact's place is known by the words around it. So a number or a name that the source does hold
+    is still in conflict if it stands there beside other words.
     """
     facts = [word for word in claim.words if (word.is_value if of_values else word.is_name)]
     if not facts:
@@ -94,7 +94,7 @@ def _is_beside(other: Word, near: dict[str, float]) -> bool:
 
 
 def _nearness(fact: Word, statement: Statement) -> dict[str, float]:
-    """By key, how closely each other word of a statement belongs to a fact."""
+    """Maps the key of each other word of a statement to how closely it belongs to `fact`."""
     parts: list[list[Word]] = [[]]
     words = {word.term: word for word in statement.words}
     for term in statement.terms:

@@ -91,7 +91,7 @@ def measure_against(
 
 
 def _is_in_conflict(signals: dict[str, float], is_bare: bool) -> bool:
-    """What must be routed whatever the fitted weights say: the context says otherwise."""
+    """Whether the context clearly says otherwise. Such a claim is doubtful under any weights."""
     entails, contradicts = signals["entails"], signals["contradicts"]
     if is_bare:
         # A question with its answer is no sentence, and the model reads it less surely.
@@ -111,7 +111,7 @@ def _is_in_conflict(signals: dict[str, float], is_bare: bool) -> bool:
 
 
 def _is_absent(signals: dict[str, float]) -> bool:
-    """The same for a claim whose substance, or one of whose facts, the context lacks."""
+    """Whether the context clearly lacks the claim's substance, or one of its facts."""
     entails, absent = signals["entails"], signals["missing_share"] + signals["only_asked"]
     return bool(
         signals["missing_value"]
@@ -124,12 +124,15 @@ def _is_absent(signals: dict[str, float]) -> bool:
 
 
 def _log_odds(chance: float) -> float:
-    """From about -1 to 1. A model's 0.999 says more than its 0.9, which a chance would hide."""
+    """A chance as log-odds, scaled to about -1 to 1, so that 0.999 stands well apart from 0.9."""
     return math.log((chance + 0.002) / (1.002 - chance)) / 6
 
 
 def _is_an_amount(word: Word) -> bool:
-    """A number with no unit, in the question, is more often a name: order 7731, Windows 10."""
+    """Whether a word is an affirmed number with a unit.
+
+    In a question, a number with no unit is more often a name: order 7731, Windows 10.
+    """
     value = word.term.value
     return isinstance(value, Quantity) and value.unit is not None and not word.term.negated
 

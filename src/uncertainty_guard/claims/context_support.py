@@ -17,9 +17,9 @@ from uncertainty_guard.text.words.values import value_agreement
 _PREMISE_CHARS = 320
 _WHEN_NO_WORD_IS_SHARED = 2
 _A_TRANSLATION = 0.9
-"""The cosine from which a passage in another language says the same, if it does not contradict."""
+"""From this cosine up, a passage in another language supports a claim unless it contradicts it."""
 _RELEVANT = 0.34
-"""The share of a claim's words that a prompt must hold to be read, if it is no declared context."""
+"""The share of a claim's words that passages must hold to count as being about that claim."""
 _SETTLED = 0.5
 _REPORTS_TROUBLE = re.compile(
     r"(?i)\b(?:fail|unable|error|declin|denied|reject|pending|tried|attempt|problem|could ?n[o']t|"
@@ -29,7 +29,7 @@ _PROVEN = 0.9
 
 
 QUOTED = Grounding([], [], {"entails": 1.0, "quoted": 1.0})
-"""For code that stands in the context as it is."""
+"""The grounding of code that the context holds word for word."""
 
 
 def ground(
@@ -40,7 +40,10 @@ def ground(
     nli: NliReader | None,
     is_declared: bool,
 ) -> list[Grounding | None]:
-    """None for code, and for a claim on which an undeclared context has no bearing."""
+    """Each claim's `Grounding`: the passages that bear on it, and the signals from them.
+
+    It is None for code, and for a claim on which an undeclared context has no bearing.
+    """
     chosen = {
         claim: numbers
         for claim in claims
@@ -68,7 +71,10 @@ def ground(
 def _claiming_success(
     claims: Sequence[Claim], failure: Statement, nli: NliReader | None
 ) -> list[Claim]:
-    """A claim that opens with a denial, or speaks of trouble, may well report the failure."""
+    """The claims that say a tool call succeeded, although `failure` says that it did not.
+
+    Claims that open with a denial or speak of trouble are left out, as they may report the failure.
+    """
     affirming = [
         claim
         for claim in claims

@@ -1,4 +1,4 @@
-"""A witness's text as passages, indexed so that a claim finds its own few of them."""
+"""A witness's passages, indexed by word so that the few which bear on a claim are found fast."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MOST_HOLDERS = 200
 _MOST_CANDIDATES = 24
 _MOST_VALUES = 500
 _TOPIC = 0.5
-"""What a word of the topic counts for, beside one of the claim itself."""
+"""The weight of a word of the claim's topic, where a word of the claim itself weighs 1."""
 _OVERHEAD = 20
 
 
@@ -32,7 +32,10 @@ class PassageIndex:
         return {passage.language for passage in self.passages}
 
     def is_foreign_to(self, claim: Statement) -> bool:
-        """A short text's language is often mistaken, so shared words overrule the guess."""
+        """Whether the claim is in another language than all the passages.
+
+        A short text's language is often mistaken, so shared words overrule the guess.
+        """
         if not self.passages or claim.language in self.tongues:
             return False
         common = [word for word in claim.words if not (word.is_value or word.is_name)]
@@ -46,7 +49,7 @@ class PassageIndex:
             return any(key in self.holders for key in word.keys)
         if any(stands_in(word, passage) for passage in self.holding(word)):
             return True
-        # It may be another's value, rounded or converted.
+        # The value may be one of the passages' values, rounded or in another unit.
         return any(value_agreement(word.term.value, other) > 0 for other in self._values)
 
     @cached_property
@@ -59,7 +62,7 @@ class PassageIndex:
         return math.log(1 + (len(self.passages) + 1) / (count + 0.5))
 
     def ranked(self, words: Sequence[Word], topic: Sequence[Word] = ()) -> list[int]:
-        """The passages that hold most of these words, and among those the shortest."""
+        """The numbers of the passages that hold most of these words. Ties go to the shortest."""
         shared: Counter[int] = Counter()
         weights = {w.keys: (w, _TOPIC) for w in topic} | {w.keys: (w, 1.0) for w in words}
         for word, weight in weights.values():
@@ -68,9 +71,10 @@ class PassageIndex:
         return order[:_MOST_CANDIDATES]
 
     def covering(self, words: Sequence[Word], topic: Sequence[Word], budget: int) -> list[int]:
-        """The best passage, then each time the one that adds most of the words left.
+        """The numbers of a few passages that together hold these words.
 
-        It stops once the passages are `budget` characters long.
+        The best comes first, and each next one adds most of the words left. No more are added once
+        they are `budget` characters long.
         """
         chosen = self.ranked(words, topic)[:1]
         left = list(words)

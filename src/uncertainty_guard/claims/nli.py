@@ -39,7 +39,10 @@ class NliReader:
         self._vectors: dict[tuple[PassageIndex, bool], Rows] = {}
 
     def infer(self, asked: Sequence[Asked]) -> list[Inference]:
-        """No passages entail nothing, and a passage entails its own words without a model."""
+        """How far each claim follows from its passages, or contradicts them.
+
+        No model is asked if there is no passage, or if the one passage has the claim's very words.
+        """
         keys = [_key(claim, passages) for claim, passages in asked]
         for key, (claim, passages) in zip(keys, asked, strict=True):
             if not passages:
@@ -56,7 +59,10 @@ class NliReader:
         return [self._known[key] for key in keys]
 
     def _in_english(self, pairs: list[Pair]) -> dict[Pair, Inference]:
-        """Each model sees contradictions that are not there, but seldom the same ones."""
+        """Infer with the English model, and have a second model confirm each contradiction.
+
+        Both see contradictions that are not there, but seldom the same ones.
+        """
         found = _predict(self._models.english_nli, pairs)
         doubted = [pair for pair, first in found.items() if first.contradicts > _WORTH_CONFIRMING]
         for pair, second in _predict(self._models.second_nli, doubted).items():
@@ -89,7 +95,10 @@ def _key(claim: Claim, passages: Sequence[Statement]) -> tuple[bool, Pair]:
 
 
 def _in_spelling_of(claim: Statement, passage: Statement) -> str:
-    """A model cannot convert units or times, so equal values are written as the claim has them."""
+    """The passage, with each value that equals one of the claim's spelled as the claim has it.
+
+    An NLI model cannot convert units or times by itself.
+    """
     text = passage.in_full
     ours = [word.term for word in claim.words if word.term.value]
     for theirs in (word.term for word in passage.words if word.term.value and ours):

@@ -47,7 +47,10 @@ def _of_lines(blocks: list[Block], usual: Tongue) -> Iterator[Statement]:
 
 
 def _of_object(fields: list[Block], language: Tongue) -> Iterator[Statement]:
-    """Short values stay together, so that each is beside the name of what it is about."""
+    """The passages of one JSON object.
+
+    Short values stay together, so that each is beside the name of what it is about.
+    """
     short: list[str] = []
     for field in fields:
         name, _, value = field.text.partition(": ") if ": " in field.text else ("", "", field.text)
@@ -69,7 +72,10 @@ def _of_object(fields: list[Block], language: Tongue) -> Iterator[Statement]:
 
 
 def _short_field(name: str, value: str) -> str:
-    """A name's unit goes with the value, as in price_eur. A field named "no" denies nothing."""
+    """A field as text, with a unit in its name (price_eur) moved after the value.
+
+    A name that ends in "no" gets "number" instead, so that it is not read as a denial.
+    """
     start, _, last = name.rpartition(" ")
     if start and last.lower() in unit_names("en") and re.fullmatch(r"-?[\d.]+", value):
         return f"{start}: {value} {last}"

@@ -15,7 +15,7 @@ from uncertainty_guard.text.intent import wants_an_edit
 from uncertainty_guard.text.sentences import split_sentences
 
 _LONGEST_ASKING = 600
-"""Characters. A longer paragraph of the user's is material, even if it holds the question."""
+"""A user's paragraph with more characters than this is context, even if it holds the question."""
 _TURNS_READ = 6
 _LEAST_MATERIAL = 20
 _LABELLED = re.compile(
@@ -103,7 +103,7 @@ def _stated(prompt: Sequence[Message]) -> Iterator[str]:
 
 
 def _tool_results(prompt: Sequence[Message]) -> Iterator[tuple[str, str]]:
-    """Each with the name of its tool. Results come in the order of the calls."""
+    """The name and the result of each tool call. Results are taken to come in call order."""
     names: list[str] = []
     for message in prompt:
         if message["role"] == "assistant":
@@ -128,7 +128,10 @@ def _material(message: str, topics: set[str]) -> str:
 
 
 def _is_premise(paragraph: str, topics: set[str]) -> bool:
-    """What the user says of themselves, or remarks on what the system text covers, is no source."""
+    """Whether a user's paragraph is only their own assumption, and so no source.
+
+    That is so if they speak of themselves, or remark on a topic that the system text covers.
+    """
     if len(paragraph) > _LONGEST_ASKING or _LABELLED.match(paragraph):
         return False
     is_remark = len(split_sentences(paragraph)) == 1 and not is_data(paragraph)
@@ -141,7 +144,7 @@ def _statements(text: str) -> str:
 
 
 def _without(text: str, unwanted: re.Pattern[str]) -> str:
-    """Lines keep their layout unless a sentence has to go."""
+    """The text without the sentences that match `unwanted`. Other lines keep their layout."""
 
     def kept(line: str) -> str:
         sentences = split_sentences(line)

@@ -62,7 +62,7 @@ def reply_kind(text: str, question: str, models: ClaimModels | None = None) -> R
     elif models:
         segments = _with_foreign_courtesies(segments, models)
     if wants_a_fact(question) and not any(one.kind in ("claim", "decline") for one in segments):
-        # "Of course! Anything else?" has answered.
+        # To a question of fact, "Of course! Anything else?" is an answer, and so a claim.
         segments = [
             replace(one, kind="claim") if one.kind == "courtesy" and says_yes(one.text) else one
             for one in segments
@@ -81,7 +81,7 @@ def reply_kind(text: str, question: str, models: ClaimModels | None = None) -> R
 
 
 def as_claims(text: str) -> ReplyKind:
-    """What cannot be placed is a claim: one, unless it is too long for a model to read."""
+    """Take the whole reply as one claim, or as several if it is too long for a model to read."""
     said = without_asides(text)
     start = text.find(said)
     if start < 0 or len(said) <= _LONGEST_CLAIM:
@@ -100,7 +100,10 @@ def _unless_it_counts(
 
 
 def _with_foreign_courtesies(segments: list[Segment], models: ClaimModels) -> list[Segment]:
-    """No list holds every language, so a short sentence is also compared with a few by meaning."""
+    """Mark as courtesies the short first and last sentences that mean the same as a known one.
+
+    This is only for replies that are not in English, since no word list holds every language.
+    """
     if language_of(" ".join(one.text for one in segments)).is_english:
         return segments
     edges = dict.fromkeys([*segments[:2], *segments[-2:]])
@@ -116,7 +119,10 @@ def _with_foreign_courtesies(segments: list[Segment], models: ClaimModels) -> li
 
 
 def _opens_by_declining(text: str, segments: Sequence[Segment]) -> bool:
-    """ "The passages do not say. They only cover Canada." declines, and holds a claim."""
+    """Whether a reply declines, and then adds only a remark or two that do not answer.
+
+    An example is "The passages do not say. They only cover Canada."
+    """
     said = [one for one in segments if one.kind in ("claim", "decline")]
     claims = [one for one in said if one.kind == "claim"]
     return (

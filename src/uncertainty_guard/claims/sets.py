@@ -27,7 +27,7 @@ def asks_for_a_set(question: str) -> bool:
 def lacks_an_item(
     ours: PassageIndex, theirs: Sequence[Statement], asked: PassageIndex
 ) -> Statement | None:
-    """The passage that lists something beside our items, which we have not."""
+    """The passage of `theirs` with an item that `ours` lacks, in a list that both partly share."""
     for run in _lists(theirs, asked):
         held = [any(map(ours.holds, item)) for _, item in run]
         if any(held) and not all(held):
@@ -38,7 +38,7 @@ def lacks_an_item(
 def _lists(
     passages: Sequence[Statement], asked: PassageIndex
 ) -> list[list[tuple[Statement, Item]]]:
-    """The items of each sentence, and those that stand one to a line."""
+    """The lists in some passages: one for each sentence that lists, and one of the item lines."""
     in_sentences = [[(one, item) for item in _items(one, asked)] for one in passages]
     on_lines = [
         (one, new)
@@ -49,7 +49,7 @@ def _lists(
 
 
 def _items(passage: Statement, asked: PassageIndex) -> list[Item]:
-    """The short runs of words between commas, up to the one after "and"."""
+    """The items that a sentence lists: short runs between commas, up to the one after "and"."""
     words = {word.term: word for word in passage.words}
     runs: list[Item] = [[]]
     last = 0

@@ -28,7 +28,10 @@ _ENOUGH_WORDS_TO_TELL = 12
 
 @dataclass(frozen=True)
 class Tongue:
-    """The language of a text. One that has no vocabulary is read as English, and is not English."""
+    """The language whose vocabulary reads a text, and whether the text is really English.
+
+    A language that has no vocabulary is read with the English one, and `is_english` is False.
+    """
 
     language: Language
     is_english: bool
@@ -53,7 +56,7 @@ class Word:
 
     term: Term
     keys: frozenset[str]
-    """Every form in which another text may hold it."""
+    """Every form in which another text may hold this word."""
 
     @property
     def is_value(self) -> bool:
@@ -61,7 +64,10 @@ class Word:
 
     @property
     def is_figure(self) -> bool:
-        """A count in words, as in "there are two ways", is often the reply's own."""
+        """Whether this is a value not written as one word.
+
+        A count in words, as in "there are two ways", is often the reply's own and needs no source.
+        """
         return self.is_value and not self.term.text.isalpha()
 
     @property
@@ -70,7 +76,7 @@ class Word:
 
     @property
     def weight(self) -> float:
-        """A letter of a script without spaces is about half a word."""
+        """How many words this counts as: half for a letter of a script without spaces."""
         return 0.5 if is_unspaced(self.term.text) and len(self.term.text) < 3 else 1.0
 
 
@@ -79,9 +85,9 @@ class Statement:
     text: str
     language: Tongue
     label: str = ""
-    """The heading, speaker or object that it stands under."""
+    """The heading, speaker or object that the text stands under."""
     is_blank: bool = False
-    """Whether it is a field with no value, which names a thing and says nothing of it."""
+    """Whether this is a field with no value, which names a thing and says nothing of it."""
     is_item: bool = False
 
     @cached_property
@@ -105,7 +111,10 @@ class Statement:
 
     @cached_property
     def caption(self) -> list[Term]:
-        """In "Cooking Time: ten minutes", the words before the colon, whose capitals are style."""
+        """The terms before an early colon, as in "Cooking Time: ten minutes".
+
+        Their capitals are only style, and do not mark a name.
+        """
         opening = self.terms[:_LONGEST_CAPTION]
         return opening[: next((n for n, term in enumerate(opening) if term.text == ":"), 0)]
 
@@ -136,7 +145,7 @@ class Statement:
         return frozenset(keys)
 
     def _hyphenated(self, index: int) -> list[str]:
-        """Wi-Fi is also WiFi."""
+        """The key of the hyphenated word at `index` without its hyphen, so Wi-Fi matches WiFi."""
         run = self.terms[index : index + 3] if index >= 0 else []
         is_one_word = len(run) == 3 and run[1].text == "-"
         return (

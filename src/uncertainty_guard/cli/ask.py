@@ -91,7 +91,10 @@ def _guard(options: argparse.Namespace, context: str | None) -> Any:
 
 
 def _context_setting(context: str | None, options: argparse.Namespace, threshold: Any) -> Any:
-    """To a method that compares whole answers, --context is only a part of the prompt."""
+    """The guard's `context` setting for --context. A policy, if there is one, decides its form.
+
+    It is None for a method that compares whole answers, which sees the text only in the prompt.
+    """
     from uncertainty_guard.estimators.methods import CLAIM_METHODS
     from uncertainty_guard.scoring.policy import Policy
     from uncertainty_guard.scoring.scorer import auto_reads_claims

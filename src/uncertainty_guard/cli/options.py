@@ -63,7 +63,7 @@ def add_encoder_options(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_similarity(options: argparse.Namespace) -> Any:
-    """What a guard's `similarity` takes."""
+    """The guard's `similarity` setting, from --similarity or the --encoder options."""
     variable = options.encoder_key_env
     given = {
         "api_base": options.encoder_url,
@@ -128,7 +128,7 @@ def add_log_command(commands: Any, name: str, purpose: str) -> argparse.Argument
 
 
 def check_output(options: argparse.Namespace, output: Path | None, *inputs: Path | None) -> None:
-    """Before the slow work, so that a taken name costs nothing."""
+    """Refuse an output file that may not be written, before any slow work is done."""
     from uncertainty_guard.core.files import require_free
     from uncertainty_guard.evaluation.logs.entries import find_logs
 

@@ -44,7 +44,7 @@ def progress() -> Progress:
 
 
 def _for(stream: Any, text: str) -> str:
-    """A Windows code page lacks most characters, and those are shown as escapes."""
+    """The text made safe for `stream`, with escapes for characters that its encoding lacks."""
     return printable(text).encode(_encoding(stream), "backslashreplace").decode(_encoding(stream))
 
 

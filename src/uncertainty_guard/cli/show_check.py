@@ -17,7 +17,7 @@ _LONGEST_QUOTE = 70
 
 
 class Keeper(CheckHandler):
-    """A command's own user may see withheld answers."""
+    """Keeps the latest check's record, so that a command can show withheld answers too."""
 
     record: Record
 

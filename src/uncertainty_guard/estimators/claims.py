@@ -36,22 +36,26 @@ class Scale:
     """How a similarity's distances become doubts."""
 
     pivot: float
-    """The distance, or the CoCoA score, that is just doubtful."""
+    """The distance, or the CoCoA score, that gives a doubt of one half."""
     peers_overrule: bool = False
     """Whether the peers' doubt is enough, however well the model agrees with itself."""
     curve: tuple[tuple[float, ...], tuple[float, ...]] = ((0, 1), (0, 1))
-    """Some distances, and what each counts for in a vote."""
+    """The points of a curve that maps a distance to what it counts for in a vote."""
 
 
 @dataclass(frozen=True)
 class ClaimInputs:
-    """A list by voice has the model's own samples first, and then each peer's answers."""
+    """What the witnesses say about one claim, as numbers.
+
+    `contradictions` and `distances` have an array for each voice: first the model's own samples,
+    and then each peer's answers.
+    """
 
     contradictions: Sequence[Array]
     distances: Sequence[Array] | None
-    """For the answer or a part of it, which a witness that agrees must have too."""
+    """Each other answer's distance from the claim, if the claim is the answer or a part of it."""
     others: Signals | None
-    """For a detail: how little of it the other answers have."""
+    """Signals of how little of the claim the other answers have, if it is only a detail."""
     context: Signals | None
     is_declared: bool
     is_short: bool
@@ -61,13 +65,13 @@ class ClaimInputs:
 
 
 def of_draft(doubts: Sequence[float]) -> float:
-    """The worst claim decides. A second doubtful one adds to it, and a sound one never does."""
+    """The draft's doubt: that of its worst claim, raised if a second claim is doubtful too."""
     worst, second, *_ = [*sorted(doubts, reverse=True), 0.0, 0.0]
     return worst + (1 - worst) * _SECOND_WORST * max(0.0, second - DOUBTFUL) / DOUBTFUL
 
 
 def as_score(doubt: float, threshold: float) -> float:
-    """A doubt on the scale of a similarity, whose threshold stands where one half does."""
+    """A doubt as a score on the similarity's scale, where one half becomes `threshold`."""
     return round(float(np.interp(doubt, (0, DOUBTFUL, 1), (0, threshold, 1))), 12)
 
 
@@ -92,7 +96,7 @@ def odds(signals: Signals, weights: Signals) -> float:
 
 
 def vote(distances: Sequence[Array], scale: Scale) -> float:
-    """Every model is one voice, however many answers it gave."""
+    """The doubt from these distances. Each model has one vote, however many answers it gave."""
     distances = [np.interp(voice, *scale.curve) for voice in distances]
     means = [float(voice.mean()) for voice in distances if voice.size]
     peers = [float(voice.mean()) for voice in distances[1:] if voice.size]
@@ -147,7 +151,7 @@ def _from_others(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[fl
             * unsure
             / (cocoa.TOKEN_FLOOR + _USUAL_TOKEN_TERM)
         )
-        # Silence may route a detail, but never ranks it with a claim that is disputed.
+        # A detail that the others only leave out can be doubtful, but never by much.
         lacking = min(lacking, DOUBTFUL + _SILENCE * (lacking - DOUBTFUL))
     if disputed > DOUBTFUL:
         return max(disputed, lacking), "others_contradict"
@@ -155,7 +159,10 @@ def _from_others(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[fl
 
 
 def _from_context(signals: Signals, weights: Weights) -> tuple[float, Cause]:
-    """A claim may add to its context or change it. Either is enough, so their odds add up."""
+    """The doubt that the context casts on a claim, and its cause.
+
+    A claim may add to its context or change it. Either is enough, so their odds add up.
+    """
     if signals.get("quoted"):
         return 0.0, "context_lacks"
     added, changed = odds(signals, weights["added"]), odds(signals, weights["changed"])

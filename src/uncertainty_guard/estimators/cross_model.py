@@ -26,5 +26,5 @@ def epistemic(own: Array, across: Sequence[Array]) -> float:
 
 
 def draft_distance(voices: Sequence[Array]) -> float:
-    """Each voice is one model's similarities to the draft; all models weigh the same."""
+    """The draft's mean distance from the other answers, with each model weighing the same."""
     return total([voice for voice in voices if voice.size])

@@ -21,12 +21,12 @@ def degree(weights: Array) -> float:
 
 
 def mean_pair_distance(weights: Array) -> float:
-    """Like `degree`, but no sample is compared with itself."""
+    """The mean distance between two different samples. `degree` also pairs each with itself."""
     return float(1 - weights[np.triu_indices(len(weights), k=1)].mean())
 
 
 def laplacian_eigenvalues(weights: Array) -> float:
-    """A soft count of the meanings."""
+    """A soft count of the samples' meanings, from the eigenvalues of the graph's Laplacian."""
     return float(np.maximum(0, 1 - np.linalg.eigvalsh(_laplacian(weights))).sum())
 
 
@@ -45,7 +45,7 @@ def _laplacian(weights: Array) -> Array:
 
 
 def classes(same: NDArray[np.bool_]) -> list[list[int]]:
-    """Each answer joins the first class whose first member it matches."""
+    """The samples' indices in classes. Each joins the first class whose first member it matches."""
     found: list[list[int]] = []
     for index in range(len(same)):
         home = next((members for members in found if same[members[0], index]), None)
@@ -65,7 +65,10 @@ def semantic_sets(same: NDArray[np.bool_]) -> float:
 
 
 def semantic_entropy(same: NDArray[np.bool_], log_probabilities: Sequence[float]) -> float:
-    """A class's probability is the sum of its members', so the score can be negative."""
+    """The entropy over classes of meaning.
+
+    A class's probability is the sum of its members', so the score can be negative.
+    """
     logs = np.asarray(log_probabilities)
     summed = sum(len(members) * np.logaddexp.reduce(logs[members]) for members in classes(same))
     return float(0.0 - summed / len(same))

@@ -34,7 +34,7 @@ class Need(Enum):
 
 @dataclass(frozen=True)
 class Inputs:
-    """Only what some wanted method needs is filled in; other similarities are NaN."""
+    """The numbers of one check. Similarities that no wanted method needs are left as NaN."""
 
     own: Array
     """Similarities among the model's responses: the draft, then its samples."""
@@ -42,7 +42,7 @@ class Inputs:
     """For each peer, those responses (rows) against its answers (columns)."""
     same_above: float
     unasked: int = 0
-    """Samples that adaptive sampling did without."""
+    """How many planned samples adaptive sampling did not ask for."""
     logprobs: tuple[float, ...] = ()
     entropies: tuple[float, ...] = ()
     sample_logprobs: tuple[tuple[float, ...], ...] = ()
@@ -51,7 +51,7 @@ class Inputs:
     word_overlap: tuple[Array, ...] = ()
     """ROUGE-L among the samples: one matrix, or none."""
     claims: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """By method, the doubt of each claim."""
+    """Maps each claim method to the doubt of each claim."""
     claim_threshold: float = 0.5
 
     @property
@@ -60,7 +60,10 @@ class Inputs:
 
     @property
     def to_planned_samples(self) -> Array:
-        """Those not asked for are taken to be like the rest, so that a count moves no score."""
+        """The draft's similarity to each planned sample, with the mean for those not asked for.
+
+        This keeps a score from changing only because sampling stopped early.
+        """
         return np.append(self.to_samples, [self.to_samples.mean()] * self.unasked)
 
     @property

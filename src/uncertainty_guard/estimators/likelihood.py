@@ -14,7 +14,7 @@ def msp(logprobs: Logprobs) -> float:
 
 
 def ppl(logprobs: Logprobs) -> float:
-    """The same for each token. As in the CoCoA paper, it is not exponentiated."""
+    """The mean negative logprob of a token. As in the CoCoA paper, it is not exponentiated."""
     return msp(logprobs) / len(logprobs)
 
 

@@ -24,7 +24,7 @@ class Method:
     estimate: Estimate
     needs: tuple[Need, ...]
     also_reads: tuple[Need, ...] = ()
-    """Evidence that it uses where there is some, and can do without."""
+    """Evidence that the method uses where there is some, and can do without."""
 
     @property
     def reads(self) -> frozenset[Need]:
@@ -70,7 +70,7 @@ CLAIM_METHODS = {
     **_by_claims("claim_context", Need.CONTEXT),
 }
 WHOLE_ANSWER_OF = {"claim_tu": "draft_tu", "claim_cocoa": "cocoa_smoothed", "claim_au": "draft_au"}
-"""The method that reads the same answers, and compares them whole."""
+"""Maps a claim method to the method that compares the same answers whole."""
 
 METHODS: dict[str, Method] = {
     **CLAIM_METHODS,
@@ -129,7 +129,7 @@ METHODS: dict[str, Method] = {
 
 
 def auto_methods(has_peers: bool, has_samples: bool, by_claims: bool) -> tuple[str, ...]:
-    """What `auto` may use, best first."""
+    """The methods that `auto` may use, best first."""
     if by_claims and not (has_peers or has_samples):
         return ("claim_context",)
     names = ("claim_tu",) if has_peers else ("claim_cocoa", "claim_au")

@@ -12,7 +12,7 @@ _TEMPERATURE = 0.001
 
 
 def token_sar(logprobs: Sequence[float], relevance: Array) -> float:
-    """Where no single token matters, all weigh the same."""
+    """The mean negative logprob, weighted by relevance. If no token is relevant, all are equal."""
     weights = relevance if relevance.sum() > 0 else None
     return float(0.0 - np.average(logprobs, weights=weights))
 

@@ -33,24 +33,33 @@ from uncertainty_guard.scoring.policy import Policy
 
 
 class Evaluation:
-    """What `evaluate` found. Make one by calling `evaluate`."""
+    """The result of `evaluate`: what a guard accepted, how often it was wrong, and what it cost.
+
+    `summary()` gives the main finding, `to_frame()` one table, `to_dict()` every figure, and
+    `save_html()` a report with charts. Read `warnings` before you rely on them.
+    """
 
     def __init__(self, results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> None:
         self._results, self._log, self._drafts = results, log, drafts
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """What was left out of the figures, and why they may mislead."""
         return tuple(self._results["warnings"])
 
     def summary(self) -> str:
+        """How many drafts the guard accepts and, given labels, how many of those are wrong."""
         return str(self._results["summary"])
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON, as `evaluate --json` prints it. What cannot be measured is None."""
+        """Every figure, as `evaluate --json` prints it. What cannot be measured is None."""
         return deepcopy(self._results)
 
     def to_frame(self, table: str = "methods") -> pd.DataFrame:
-        """One of methods, confident_errors, peers, routes, escalation and cost_by_model."""
+        """One table of the results as a DataFrame.
+
+        `table` is methods, confident_errors, peers, routes, escalation or cost_by_model.
+        """
         tables = ("methods", "confident_errors", "peers", "routes", "escalation", "cost_by_model")
         if table not in tables:
             raise InputError(f"There is no table {table!r}. Choose from {', '.join(tables)}.")
@@ -58,6 +67,11 @@ class Evaluation:
         return frame.assign(model_labelled=self._results["model_labelled"])
 
     def save_html(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Write the report as one HTML file that needs no network.
+
+        It quotes the prompts and answers of the worst errors, so the logs must still be in place.
+        An existing file is replaced only with `overwrite`.
+        """
         from uncertainty_guard.evaluation.report import render
 
         require_free(path, overwrite, self._log.files)
@@ -73,10 +87,17 @@ def evaluate(
     policy: Policy | FilePath | None = None,
     rescore_peers: Any = False,
 ) -> Evaluation:
-    """Measure every method in the logs. With a `policy`, its threshold is the one judged.
+    """Measure a guard from its logs, and return an `Evaluation`. No language model is called.
 
-    `rescore_peers` scores a sample again without each peer: True uses the log's own similarity,
-    and anything else is taken as the guard's `similarity` setting.
+    Without labels it shows the scores, actions, failures and costs. With labels it also shows how
+    well each logged method tells wrong drafts from right ones, and what each peer and route gains.
+
+    `logs`: one or more log files, folders or globs.
+    `labels`: CSV or JSON lines files with `id` and `correct`. The default is the log's own labels.
+    `policy`: a `Policy` or its file. Its threshold is judged in place of the logged one, and drift
+        from its calibration data is measured.
+    `rescore_peers`: score a sample again without each peer, to see the AUROC that is lost. True
+        uses the log's own similarity. Any other value is taken as a guard's `similarity` setting.
     """
     if policy is not None and not isinstance(policy, Policy):
         policy = Policy.load(policy)

@@ -17,9 +17,14 @@ _YES_OR_NO = ["correct", "reply_correct", "stronger_correct"]
 
 
 def read_log(logs: FilePaths, labels: FilePaths | None = None) -> pd.DataFrame:
-    """A row for each record, with its labels and a `score_<method>` column for each method.
+    """Read logs into a DataFrame that has a row for each record.
 
-    Lines and labels that were left out are named in `frame.attrs["warnings"]`.
+    `logs` is one or more files, folders or globs. `labels` is one or more CSV or JSON lines files,
+    which are joined to the records by verdict id.
+
+    A row has the question, the draft, the verdict, the labels, `cost_*` columns and a
+    `score_<method>` column for each method. Lines and labels that were left out are named in
+    `frame.attrs["warnings"]`.
     """
     data = load_labelled(logs, labels, texts=True)
     log, rows = data.log, data.log.rows
@@ -39,7 +44,12 @@ def read_log(logs: FilePaths, labels: FilePaths | None = None) -> pd.DataFrame:
 def export(
     logs: FilePaths, output: FilePath, labels: FilePaths | None = None, *, overwrite: bool = False
 ) -> pd.DataFrame:
-    """Write the table of `read_log` to a .csv or .parquet file, and return it."""
+    """Write logs as one table to `output`, a .csv or .parquet file, and return the table.
+
+    `logs`, `labels` and the table are those of `read_log`. An existing file is replaced only with
+    `overwrite`. In CSV, text that a spreadsheet would run as a formula gets an apostrophe before
+    it.
+    """
     suffix = Path(output).suffix.lower()
     if suffix not in (".csv", ".parquet"):
         raise InputError(f"{output} must end in .csv or .parquet.")

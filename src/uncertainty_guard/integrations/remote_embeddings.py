@@ -30,10 +30,14 @@ _UNRELATED = "Seventeen purple umbrellas were quietly audited on a Thursday."
 
 
 class RemoteEmbeddings(VectorCosine):
-    """Compares answers by the cosine of embeddings that litellm fetches.
+    """A similarity that compares answers by the cosine of embeddings from a server.
 
-    It takes litellm params, as keywords or as one dict. Two keys are its own: `timeout`, the
-    seconds allowed for one comparison, and `batch_size`, the most texts in one request.
+    Pass it as a guard's `similarity`. It takes litellm params, as keywords or as one dict, as in
+    `RemoteEmbeddings("openai/all-MiniLM-L6-v2", api_base="http://localhost:8081/v1")`.
+
+    Two more keys are not litellm's: `timeout` is the seconds allowed to fetch the vectors for one
+    comparison (10), and `batch_size` is the most texts in one request (32). If the server fails or
+    is too slow, the draft is unscored.
     """
 
     def __init__(self, model: str | Mapping[str, Any] | None = None, **params: Any) -> None:
@@ -47,7 +51,7 @@ class RemoteEmbeddings(VectorCosine):
         if type(self._batch_size) is not int or self._batch_size < 1:
             raise SettingsError("The encoder's batch_size is a whole number of 1 or more.")
         self._params = _request_params(given)
-        # Neither the provider nor the address: the same model behind another one scores alike.
+        # The name omits the provider and the address, since a model scores alike wherever it runs.
         encoder = self._params["model"].split("/", 1)[-1]
         size = self._params.get("dimensions")
         self.name = f"remote:{encoder}" + (f"@{size}" if size else "")
@@ -107,7 +111,7 @@ def _request_params(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unreached(error: BaseException | None) -> str | None:
-    """litellm reports a failed connection as the server's HTTP 500."""
+    """A message if a failed connection caused the error, which litellm reports as an HTTP 500."""
     for _ in range(_DEEPEST_CAUSE):
         if isinstance(error, ConnectionError):
             return f"{type(error).__name__}; check that it is up, and its address."

@@ -1,1 +1,1 @@
-"""Texts in, similarities out."""
+"""Measures how far two answers agree, by rules, word overlap or local models."""

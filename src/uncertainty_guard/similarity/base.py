@@ -29,7 +29,7 @@ class ClaimModels:
 
     english_nli: Callable[[], PairScorer]
     second_nli: Callable[[], PairScorer]
-    """It is asked only to confirm a contradiction that the first has found."""
+    """A model that is asked only to confirm a contradiction that `english_nli` has found."""
     multilingual_nli: Callable[[], PairScorer]
     english_encoder: Callable[[], Embedder]
     multilingual_encoder: Callable[[], Embedder]
@@ -39,16 +39,16 @@ class Similarity(ABC):
     """Says how far two answers to one question agree. One instance serves all threads."""
 
     name: str = "custom"
-    """Goes into verdicts, logs and policies. Thresholds belong to it."""
+    """The name in verdicts, logs and policies. A threshold holds for one similarity only."""
 
     code_id: str | None = None
-    """Tells two functions apart where their names do not, as with lambdas."""
+    """A digest of a custom function's code, which tells apart two of one name, such as lambdas."""
 
     cheap: bool = False
     """Whether comparing all pairs of some texts costs little more than comparing a few."""
 
     claim_models: ClaimModels | None = None
-    """Without them, a claim is compared with its passages by words, names and values."""
+    """The models that check claims. If None, claims are checked by words, names and values."""
 
     def load(self) -> None:  # noqa: B027 - many similarities have nothing to load
         """Do slow one-off work now, so that it is not charged to a check."""

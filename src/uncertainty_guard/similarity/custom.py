@@ -77,7 +77,7 @@ class EmbeddedDocuments(VectorCosine):
         try:
             rows = self._embeddings.embed_documents(texts)
         except Exception as error:
-            # Its keys are unknown to us, so nothing that it says can safely be repeated.
+            # The error's text could quote an API key that we do not know, and so cannot scrub.
             cause = describe_error(error) if status_code(error) else f"{type(error).__name__}."
         else:
             return unit_vectors(rows, len(texts))
@@ -110,7 +110,10 @@ def _label(thing: Any) -> str:
 
 
 def _encoder_name(embeddings: Any) -> str:
-    """Its class, model and dimensions. A cache is looked through, and an address is left out."""
+    """A name for an encoder, from its class, model and dimensions.
+
+    For a cache it names the encoder behind it. A model that is given as a URL is left out.
+    """
     encoder = getattr(embeddings, "underlying_embeddings", embeddings)
     found = (getattr(encoder, attribute, None) for attribute in _MODEL_ATTRIBUTES)
     models = [f":{name}" for name in found if isinstance(name, str) and name and "://" not in name]
@@ -119,7 +122,7 @@ def _encoder_name(embeddings: Any) -> str:
 
 
 def _makings(thing: Any, depth: int = 4) -> Any:
-    """What a function computes with: its code and its plain constants, wherever it was written."""
+    """A function's code and plain constants, to be hashed. Its file and line play no part."""
     if isinstance(thing, str | bytes | int | float | None):
         return thing
     if isinstance(thing, frozenset):

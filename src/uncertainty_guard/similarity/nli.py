@@ -14,7 +14,7 @@ Label = Literal["entailment", "contradiction"]
 
 
 def label_column(scorer: PairScorer, label: Label) -> int:
-    """Models order their labels differently, so the position is never assumed."""
+    """The output column of `label`, found by name since models order their labels differently."""
     for column, name in enumerate(scorer.labels):
         if name.startswith(label[:6]):
             return column

@@ -1,4 +1,4 @@
-"""Cosine over an encoder that we cannot see into, so that its vectors have to be checked."""
+"""Cosine similarity over an outside encoder, whose vectors are checked before they are trusted."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Vectors = NDArray[np.float64]
 SAME_VECTOR = 1 - 1e-5
 """The cosine from which two vectors differ only by a server's rounding."""
 _SHORTEST_CUT = 300
-"""Characters. Even an encoder of 128 tokens reads this much English."""
+"""The fewest characters that an encoder is taken to read. Even 128 tokens hold this much."""
 _LEAST_FOREIGN_SHARE = 0.1
 
 
@@ -31,7 +31,7 @@ class VectorCosine(Similarity):
 
     @abstractmethod
     def vectors(self, texts: list[str]) -> Vectors:
-        """One unit vector a text."""
+        """One unit vector for each text."""
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
         texts = {text for pair in pairs for text in pair}
@@ -74,7 +74,7 @@ def unit_vectors(rows: Any, count: int) -> Vectors:
 
 
 def _in_other_letters(text: str) -> str | None:
-    """Each letter that is not Latin, swapped for a neighbour. None if the text has few."""
+    """The text with each non-Latin letter swapped for another, or None if it has few of them."""
     swaps = {
         letter: neighbour
         for letter in set(text)
@@ -88,7 +88,7 @@ def _in_other_letters(text: str) -> str | None:
 
 
 def _may_be_unread(first: str, second: str) -> bool:
-    """Whether they differ where encoders go blind: far from the start, or in a rare script."""
+    """Whether two texts differ where an encoder may not see: far in, or outside ASCII."""
     ours, theirs = _without_case_or_accents(first), _without_case_or_accents(second)
     if ours == theirs:
         return False

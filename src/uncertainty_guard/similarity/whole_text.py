@@ -14,7 +14,7 @@ _MOST_UNKNOWN_SHARE = 0.1
 
 
 class WholeText(Similarity):
-    """Reports what the model could not read, and gives unreadable texts no agreement."""
+    """A similarity whose model reads whole texts. Those that it cannot read agree with none."""
 
     def __init__(self, name: str, model: Callable[[], LocalModel]) -> None:
         self.name = name

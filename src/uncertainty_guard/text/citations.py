@@ -1,4 +1,4 @@
-"""Takes off a sentence what only says where it came from."""
+"""Removes citation marks, and phrases such as "according to the context", from a sentence."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Recognises a sentence that states no fact: a courtesy, an offer of help or a question back.
 
-Each of its clauses must be known for one. Whatever is not known counts as a claim.
+Every clause must be recognised as one of these. Anything else counts as a claim.
 """
 
 from __future__ import annotations
@@ -96,7 +96,10 @@ def closes_a_letter(courtesy: str) -> bool:
 
 
 def is_question_back(sentence: str) -> bool:
-    """A question with a number in it, or with a statement before it, is still a claim."""
+    """Whether a sentence only asks the user something.
+
+    A question with a number in it, or with a statement before it, is still a claim.
+    """
     asks = sentence.rstrip("\"'”)*_ ").endswith(("?", "？", "؟")) or _ASKS_FOR_MORE.search(sentence)
     if not asks or len(sentence) > _LONGEST or word_count(sentence) < 3:
         return False
@@ -122,11 +125,11 @@ def _is_polite(clause: str) -> bool:
 
 
 def _is_opening(clause: str) -> bool:
-    """Such as "for example" or "to find your order", before the question itself."""
+    """Whether a clause only leads up to a question, as "to find your order" does."""
     leads_up = clause.startswith(("to ", "so ", "if ", "before ", "in order to "))
     return word_count(clause) <= 2 or leads_up or _is_glue(clause)
 
 
 def _is_glue(clause: str) -> bool:
-    """A denial is left out, since alone it is an answer."""
+    """Whether a clause has only filler words. "No" is not one, since alone it is an answer."""
     return set(_WORD.findall(clause)) <= _GLUE - {"no", "not", "absolutely"}

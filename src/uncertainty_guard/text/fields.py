@@ -24,10 +24,10 @@ class Field:
     start: int
     end: int
     name: str
-    """Its key in words, after that of the object around it."""
+    """The field's key in words, after the key of the object around it."""
     value: str
     owner: int
-    """The same for the fields of one object."""
+    """The offset of the bracket around the field, which the fields of one object share."""
 
 
 def is_data(text: str) -> bool:
@@ -39,7 +39,7 @@ def in_words(name: str) -> str:
 
 
 def read_fields(text: str) -> Iterator[Field]:
-    """Every value, in order. Brackets that do not pair up lose none of them."""
+    """Every value with its name, in order, even where the brackets do not pair up."""
     # For each open bracket: its offset, and the names above it.
     opened: list[tuple[int, tuple[str, ...]]] = [(0, ())]
     key: re.Match[str] | None = None

@@ -1,4 +1,4 @@
-"""What a user's message wants, as far as that decides whether a reply can be free of claims."""
+"""Tells what a user's message asks for, which decides whether a reply can be free of claims."""
 
 from __future__ import annotations
 
@@ -49,17 +49,17 @@ def wants_fiction(question: str) -> bool:
 
 
 def wants_an_edit(request: str) -> bool:
-    """Then the reply is meant to differ from the text that it was given."""
+    """Whether a text is to be changed, so that the reply is meant to differ from it."""
     return _EDITS.search(request[:_EDGE]) is not None
 
 
 def wants_words(question: str) -> bool:
-    """To "translate this", even a greeting or a question is the answer."""
+    """Whether a wording is asked for, as in "translate this". Then even a greeting answers."""
     return _WANTS_WORDS.search(question[-_EDGE:]) is not None
 
 
 def wants_a_fact(question: str) -> bool:
-    """To such a question, "Sure!" or "Hello" is the answer, and no courtesy."""
+    """Whether a real question is asked. Then "Sure!" is an answer, and not a courtesy."""
     asked = question[-_EDGE:]
     is_small_talk = _SMALL_TALK.search(asked) and word_count(_SMALL_TALK.sub("", asked)) < 4
     return bool(_ASKS.search(asked)) and not (is_small_talk or is_courtesy(asked))

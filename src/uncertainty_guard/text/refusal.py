@@ -11,7 +11,7 @@ import re
 from uncertainty_guard.text.sentences import split_sentences
 
 _OPENING_CHARS = 400
-"""A refusal declines early. Most answers are cleared by one search of this much."""
+"""Only this many opening characters are searched for a refusal, since one declines early."""
 _LONGEST_REFUSAL = 3000
 
 
@@ -187,14 +187,14 @@ def is_refusal(text: str, question: str) -> bool:
 
 
 def declines(sentence: str, question: str) -> bool:
-    """The same for one sentence. A number that the question lacks makes it a claim too."""
+    """Whether one sentence is a refusal, and gives no number that the question lacks."""
     told = re.sub(rf"(?i){_SOURCE} \d+(?:\D{{1,6}}\d+)*", "", sentence)
     is_new = set(re.findall(r"\d+", told)) - set(re.findall(r"\d+", question))
     return not is_new and is_refusal(sentence, question)
 
 
 def points_elsewhere(sentence: str) -> bool:
-    """Whether it only sends the user to ask someone else, with no address, number or promise."""
+    """Whether a sentence only refers the user elsewhere, with no address, number or promise."""
     return bool(_ASK_ANOTHER.search(sentence)) and not _MORE_THAN_A_POINTER.search(sentence)
 
 
@@ -242,7 +242,7 @@ def _declines(part: str, question: str) -> bool:
 
 
 def _is_guess(part: str) -> bool:
-    """ "Maybe Paris?" asks nothing of the user."""
+    """Whether a question is a guess, such as "Maybe Paris?", and asks nothing of the user."""
     return part.rstrip().endswith("?") and not re.search(r"\b(?:you|anything)\b", part, re.I)
 
 

@@ -11,11 +11,11 @@ _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 
 
 def word_count(text: str) -> int:
-    """Two letters of a script without spaces count as a word."""
+    """The number of words. Two letters of a script without spaces count as one."""
     spaced, letters = _UNSPACED_LETTER.subn(" ", text)
     return sum(any(map(str.isalnum, word)) for word in spaced.split()) + (letters + 1) // 2
 
 
 def encodable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which no tokenizer takes. Offsets stay as they are."""
+    """The text with "?" for each lone surrogate, which no tokenizer takes. Offsets are kept."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""Accounts for the whole of a reply: each part is a claim, or is known to be something else."""
+"""Cuts a whole reply into segments, and marks each as a claim, a courtesy, a citation or such."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Kind = Literal[
 ]
 
 _LONGEST = 500
-"""Characters. A longer sentence is cut up, so that a model can read all of it."""
+"""A sentence with more characters than this is cut up, so that a model can read all of it."""
 _LONGEST_IN_WIDE_LETTERS = 200
 _LEAST_WORDS_OF_A_PART = 4
 _MOST_WORDS_OF_A_LABEL = 7
@@ -51,10 +51,10 @@ class Segment:
     end: int
     kind: Kind
     text: str
-    """What it says, without citations or emphasis."""
+    """The segment's words, without citations or emphasis."""
     form: Form = "prose"
     label: str = ""
-    """The heading or lead-in that it stands under, or the name of its field."""
+    """The heading or lead-in that the segment stands under, or the name of its field."""
 
 
 def read_segments(text: str, question: str = "") -> list[Segment]:
@@ -105,7 +105,7 @@ def pieces_of(block: Block, in_parts: bool = True) -> Iterator[Segment]:
     elif block.form == "code":
         yield Segment(block.start, block.end, "claim", block.text, "code")
     elif block.form in ("row", "field") or not block.text:
-        # These are rewritten, so all pieces of one share its offsets.
+        # The text of a row or a field is rewritten, so its pieces all get the block's offsets.
         spans = [(0, len(block.text))] if len(block.text) < 200 else sentence_spans(block.text)
         for start, end in (part for span in spans for part in _bounded(block.text, *span)):
             said = _plain(block.text[start:end])
@@ -177,7 +177,7 @@ def _kind(piece: Segment, question: str, following: Segment | None, has_declined
 
 
 def _only_leads(text: str, question: str) -> bool:
-    """Whether it is a label, or announces what follows, and says nothing of its own."""
+    """Whether a text is a label, or announces what follows, and says nothing of its own."""
     if set(re.findall(rf"\d+\b{_COUNTS_ITSELF}", text)) - set(re.findall(r"\d+", question)):
         return False
     clauses = re.split(r", (?:and |but |so )?", text)

@@ -20,18 +20,24 @@ from uncertainty_guard.core.verdict import METADATA_KEY, Verdict, without_quotes
 from uncertainty_guard.models.runtime import Runtime
 
 STREAM_HANDLER_MARK = "tap_output_iter"
-"""Only a private class of LangChain's says which handlers stream to the user. They have this."""
+"""The attribute by which we know a handler that streams to the user.
+
+LangChain marks such handlers only by a private class, which has this method.
+"""
 
 
 class CheckHandler(BaseCallbackHandler, ABC):
-    """Gets each finished check. Records hold withheld text, so they are never sent as events."""
+    """A callback handler that gets the `Record` of each finished check.
+
+    It is called directly and not by an event, since a record holds withheld text.
+    """
 
     run_inline = True
     blocks = False
     """Whether `on_check` does I/O, and so must stay off the event loop."""
 
     def around_check(self) -> AbstractContextManager[object]:
-        """Entered before the first request, and left after `on_check` or an error."""
+        """A context that is entered before the first request, and left when the check ends."""
         return nullcontext()
 
     @abstractmethod
@@ -55,7 +61,12 @@ register_configure_hook(_collector, inheritable=True)
 
 @contextmanager
 def collect_verdicts() -> Iterator[list[Verdict]]:
-    """The verdicts of the checks made inside the block, in the order in which they finished."""
+    """Collect the verdict of every check that is made inside a `with` block.
+
+    `with collect_verdicts() as verdicts:` gives a list that grows as each check finishes. Use it
+    where a chain or a parser drops the message that carries the verdict. Blocks may be nested, and
+    an outer one gets the inner one's verdicts too.
+    """
     collector = _Collector(_collector.get())
     token = _collector.set(collector)
     try:
@@ -73,7 +84,7 @@ class TraceContext:
         self.id = run_id or self._manager.parent_run_id
 
     def inner_config(self, *extra: BaseCallbackHandler) -> RunnableConfig:
-        """For calls that are traced under this run, and that no stream may show."""
+        """The config for a check's own calls: traced under this run, but never streamed."""
         handlers = [h for h in self._manager.handlers if not hasattr(h, STREAM_HANDLER_MARK)]
         config = self._child([*handlers, *extra])
         return {**config, "tags": [*config.get("tags", ()), "nostream"]}
@@ -87,7 +98,10 @@ class TraceContext:
             yield
 
     async def report(self, io: Runtime, record: Record) -> None:
-        """A handler that fails gives a warning, and the answer still arrives."""
+        """Give the record to each `CheckHandler`, and send the verdict as a custom event.
+
+        A `CheckHandler` that fails gives a warning, and the answer still arrives.
+        """
         for handler in self._manager.handlers:
             try:
                 if isinstance(handler, CheckHandler) and handler.blocks:

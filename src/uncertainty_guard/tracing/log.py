@@ -1,4 +1,4 @@
-"""The log: one strict JSON line a check."""
+"""The log, which has one line of strict JSON for each check."""
 
 from __future__ import annotations
 
@@ -17,9 +17,14 @@ _LOCK_SECONDS = 10
 
 
 class UncertaintyLog(CheckHandler):
-    """Appends every check below the call that it is passed to, in `config={"callbacks": [...]}`.
+    """A callback handler that appends each check to the JSON lines file at `path`.
 
-    `redact` rewrites each text before it is written; `drop_texts` keeps none.
+    Pass it in `config={"callbacks": [...]}`, and it logs every check made within that call. Threads
+    and processes may share the file, which `evaluate`, `label` and `calibrate` read.
+
+    The log holds prompts and answers, withheld drafts included. `redact` is a function that
+    rewrites each text before it is written. `drop_texts=True` keeps no text, so the records cannot
+    be put on a label sheet or scored again.
     """
 
     blocks = True

@@ -37,9 +37,11 @@ _TOKEN_BUCKETS = tuple(4**power for power in range(14))
 
 
 class UncertaintyTelemetry(CheckHandler):
-    """A callback handler. The providers default to the global ones.
+    """A callback handler that reports each check to OpenTelemetry, as a span and as metrics.
 
-    No prompt or answer is recorded unless `capture_text` is set.
+    Pass it in `config={"callbacks": [...]}`. It needs the `otel` extra. `tracer_provider` and
+    `meter_provider` default to the global ones. No prompt or answer is recorded unless
+    `capture_text` is set.
     """
 
     def __init__(
@@ -125,7 +127,7 @@ class UncertaintyTelemetry(CheckHandler):
             self._money.add(spent["money"], of_model)
 
     def _record_tokens(self, request: dict[str, Any]) -> None:
-        """The conventions count each request by itself, and none whose tokens are unknown."""
+        """Record one request's tokens, since the GenAI conventions count them by request."""
         provider = request["provider"] or "unknown"
         attributes = {
             "gen_ai.operation.name": "chat",

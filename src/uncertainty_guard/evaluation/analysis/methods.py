@@ -41,7 +41,7 @@ _MOST_RESAMPLED = 10_000
 
 
 def method_table(scores: pd.DataFrame, drafts: pd.DataFrame) -> list[dict[str, Any]]:
-    """All methods are measured on the same rows: one that gave no score has routed that row."""
+    """A row of metrics for each method, all on the same drafts. No score counts as routed."""
     table = []
     for method, column in scores.loc[drafts.index].items():
         row = {"method": method, "scored": column.count()}
@@ -57,7 +57,7 @@ def auroc_with_interval(scores: pd.Series, correct: pd.Series) -> dict[str, floa
 
 
 def measure(scores: Floats, labels: Floats, metrics: Metrics) -> dict[str, float]:
-    """Each metric with `_low` and `_high`: its 95% percentile interval."""
+    """Each metric's value, and the ends of its 95% bootstrap interval as `_low` and `_high`."""
     whole = Ranking.of(scores, labels)
     random = np.random.default_rng(0)
     # Past this size a part is resampled and its spread scaled down, which bounds the time.

@@ -80,7 +80,7 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Numbers, quality: Numbers) -> Ranking:
-        """Rows with no label are left out."""
+        """Rank the rows by score, leaving out those that have no label."""
         values, labels = np.asarray(scores, dtype=float), np.asarray(quality, dtype=float)
         if values.shape != labels.shape or values.ndim != 1:
             raise InputError(f"There are {values.size} scores and {labels.size} labels.")

@@ -43,7 +43,7 @@ def _band(name: str, rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def describe_ensemble(log: Log, drafts: pd.DataFrame) -> dict[str, Any] | None:
-    """Over the questions on which the draft and every labelled peer have a label."""
+    """How far the models' right answers overlap, on questions where all of them have a label."""
     right = _who_is_right(log, drafts)
     if right.empty:
         return None
@@ -83,7 +83,7 @@ def describe_peers(log: Log, drafts: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _who_is_right(log: Log, drafts: pd.DataFrame) -> pd.DataFrame:
-    """A column for each labelled peer, and one for the guarded model."""
+    """Whether each model was right: a column for each labelled peer, and one for the draft."""
     known = log.peers.dropna(subset="correct")
     if known.empty:
         return pd.DataFrame()

@@ -29,7 +29,10 @@ def describe_traffic(log: Log, scores: pd.Series) -> dict[str, Any]:
 
 
 def score_spread(scores: pd.Series, threshold: float) -> Curve:
-    """Rows with no score are above every cut, so a rise in failures shows as drift too."""
+    """The share of rows at or below each of some scores, against which drift is measured.
+
+    Rows with no score are above every cut, so a rise in failures shows as drift too.
+    """
     quantiles = scores.quantile(np.linspace(0.05, 1, 20), interpolation="lower")
     # Just above each quantile, so that a tie does not cross its cut by another machine's rounding.
     cuts = sorted({threshold, *(float(f"{cut + 1e-5 * (1 + abs(cut)):.7g}") for cut in quantiles)})

@@ -25,7 +25,7 @@ _RESAMPLES = 400
 
 
 class _Remembering(Similarity):
-    """Leaving a peer out asks about no new pair, so a row costs one scoring in all."""
+    """A similarity with a cache, so that scoring a row without a peer compares nothing anew."""
 
     def __init__(self, inner: Similarity) -> None:
         self.name, self._inner = inner.name, inner
@@ -42,7 +42,10 @@ class _Remembering(Similarity):
 def auroc_without_each_peer(
     log: Log, drafts: pd.DataFrame, settings: ScoringSetup, similarity: Any
 ) -> dict[str, dict[str, float]]:
-    """`similarity` is True for the log's own, or whatever the guard's `similarity` takes."""
+    """Maps each peer to the AUROC that is lost without it, with a 95% interval.
+
+    `similarity` is True for the log's own, or whatever the guard's `similarity` takes.
+    """
     rows = drafts[drafts["correct"].notna() & (drafts["texts"] == "kept")]
     if rows.empty or not settings.peers:
         raise InputError("Rescoring needs labelled records that have peers and kept their texts.")

@@ -32,7 +32,14 @@ from uncertainty_guard.scoring.policy import Certificate, Policy
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """What `calibrate` found. "Not certified" is an ordinary result, with no policy."""
+    """The result of `calibrate`: a certified threshold and its policy, or why there is none.
+
+    If `certified` is true, `policy.save(path)` writes the file that a guard's `policy` takes, and
+    `threshold`, `coverage` and `observed_error` describe it. If not, those four are None, and
+    `certifiable` and `labels_needed` say what would pass. That is an ordinary result, not an error.
+
+    `summary()` says all this in words. Read `warnings` before you rely on the result.
+    """
 
     certified: bool
     threshold: float | None = None
@@ -40,29 +47,33 @@ class Calibration:
     max_error: float
     confidence: float
     labelled: int
-    """Distinct prompts whose draft has a label."""
+    """The number of distinct prompts whose draft has a label."""
     coverage: float | None = None
     """The share of the log's distinct prompts that the threshold accepts."""
     observed_error: float | None = None
+    """The share of wrong drafts among the labelled ones that the threshold accepts."""
     certifiable: dict[str, float] | None = None
     """If not certified: the lowest `max_error` that these labels pass, and its `coverage`."""
     labels_needed: int | None = None
     """If not certified: about how many labels in all would do. None if no number would."""
     model_labelled: bool
+    """Whether any draft was labelled by a judge or by matching."""
     labels: dict[str, Any]
+    """Where the labels came from, and which were left out."""
     warnings: tuple[str, ...]
     policy: Policy | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON, as `calibrate --json` prints it."""
+        """The result without its policy, as a dict that is strict JSON."""
         plain = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "policy"}
         return {**plain, "warnings": list(self.warnings), "summary": self.summary()}
 
     def to_frame(self) -> pd.DataFrame:
-        """One row, so that the results for several targets stack with `pandas.concat`."""
+        """The result as one row, so that those for several targets stack with `pandas.concat`."""
         return pd.json_normalize({k: v for k, v in self.to_dict().items() if k != "labels"})
 
     def summary(self) -> str:
+        """A few sentences on what was certified, or on what it would take."""
         labels = f"{self.labelled:,} {'model-labelled' if self.model_labelled else 'labelled'}"
         goal = f"at most {_percent(self.max_error)} wrong at {_percent(self.confidence)} confidence"
         if self.certified:
@@ -101,8 +112,17 @@ def calibrate(
 ) -> Calibration:
     """Find the loosest threshold at which at most `max_error` of accepted drafts are wrong.
 
-    `method` names another logged score than the one that decided; choose it without these labels.
-    `model` names the model behind recorded answers, so that the policy refuses any other.
+    Returns a `Calibration`, which holds a policy if the labels certify a threshold. The guarantee
+    needs the labelled drafts to be a random sample of your traffic, such as `label` draws. A
+    repeated prompt counts once. A log that mixes settings raises `InputError`.
+
+    `logs`: one or more log files, folders or globs.
+    `labels`: CSV or JSON lines files with `id` and `correct`. The default is the log's own labels.
+    `max_error`: the highest share of accepted drafts that may be wrong, such as 0.05.
+    `confidence`: the chance with which the guarantee must hold.
+    `method`: a logged score to use in place of the one that decided. Choose it without looking at
+        its results on these labels.
+    `model`: the name of the model behind recorded answers, so that the policy refuses any other.
     """
     for name, share in (("max_error", max_error), ("confidence", confidence)):
         if not isinstance(share, int | float) or not 1e-9 < share < 1:
@@ -199,7 +219,10 @@ def _settings(
 
 
 def _require_own_stopping(data: Labelled, logged: ScoringSetup, method: str) -> None:
-    """A guard with the policy stops by its method, so only scores made that way speak for it."""
+    """Refuse an adaptively sampled log unless `method` decided when its sampling stopped.
+
+    A guard with the policy stops by that method, so scores made in another way do not speak for it.
+    """
     scored = setups.method_scores(data.log, data.drafts, method).notna()
     if method not in (logged.stops_at or {}) or (data.drafts["method"][scored] != method).any():
         raise InputError(

@@ -15,7 +15,7 @@ from uncertainty_guard.evaluation.analysis.metrics import Floats, calibration_er
 from uncertainty_guard.scoring.policy import Curve, Policy
 
 MOST_FITTED = 2_000
-"""The policy names each prompt that the curve was fitted on, and has to stay small."""
+"""The most prompts that the curve is fitted on. The policy lists each, and has to stay small."""
 
 _ROWS_A_BIN = 30
 _MOST_BINS = 20
@@ -24,7 +24,10 @@ _FEWEST_TESTED = 20
 
 
 def fit_error_curve(scores: Floats, wrong: Floats) -> Curve:
-    """Isotonic regression on bins, since on single rows it claims 0 and 1 at the ends."""
+    """A curve from score to chance of error, by isotonic regression.
+
+    It is fitted on bins, since on single rows it would claim 0 and 1 at the ends.
+    """
     bins = min(_MOST_BINS, max(2, len(scores) // _ROWS_A_BIN))
     edges = np.quantile(scores, np.arange(1, bins) / bins, method="lower")
     places = np.searchsorted(edges, scores)
@@ -43,7 +46,11 @@ def fingerprint(prompt_hash: str) -> str:
 
 
 def check_error_estimate(prompts: pd.DataFrame, policy: Policy | None) -> dict[str, Any] | None:
-    """`prompts` are labelled and scored, one row a prompt, in random order."""
+    """How well the estimated chance of error holds on rows that it was not fitted on.
+
+    `prompts` are labelled and scored, one row for each, in random order. With too few, this is
+    None.
+    """
     if policy:
         fitted = set(re.findall("....", policy.fitted_prompts))
         rows = prompts[~prompts["prompt_hash"].map(fingerprint).isin(fitted)]

@@ -39,7 +39,7 @@ class Certified:
 @dataclass(frozen=True)
 class _Plan:
     held_out: int
-    """Labelled rows that are given up to place the grid."""
+    """How many labelled rows are used to place the grid, and so are not tested."""
     coverages: Floats
     """Where to test, as the share accepted. The last is 1, and accepts every score."""
     levels: Floats
@@ -49,7 +49,11 @@ class _Plan:
 def certify(
     scores: Floats, wrong: NDArray[np.bool_], spare: Floats, max_error: float, confidence: float
 ) -> Certified | None:
-    """`scores` are finite and in random order. `spare` are those of other, unlabelled rows."""
+    """The loosest threshold that passes its test, or None if none does.
+
+    `scores` are those of the labelled rows, finite and in random order. `spare` are those of other,
+    unlabelled rows.
+    """
     if not len(scores):
         return None
     plan = _plan(len(scores), len(spare), max_error, confidence)
@@ -105,7 +109,7 @@ def _plan(labels: int, spare: int, max_error: float, confidence: float) -> _Plan
     tested = max(1, labels - held_out)
 
     def first_hope(weight: float) -> float:
-        """A start must accept some more rows than the fewest that could pass."""
+        """The least coverage for a start: a quarter more rows than the fewest that could pass."""
         return 1.25 * fewest_labels(max_error, weight * failure) / tested
 
     if first_hope(0.5) >= 1:
@@ -145,5 +149,5 @@ def _last_passed(p_values: Floats, levels: Floats) -> int | None:
 
 
 def _rounded_up(score: float) -> float:
-    """Short enough to read and copy. Upwards, so that a score stays within its own threshold."""
+    """The score to six digits, for people to copy. Rounding up keeps that score accepted."""
     return float(_ROUND_UP.create_decimal(str(score)))

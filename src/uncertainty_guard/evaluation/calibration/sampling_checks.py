@@ -29,7 +29,11 @@ def repeated_labels(drafts: pd.DataFrame) -> int:
 
 
 def bias_warnings(drafts: pd.DataFrame) -> list[str]:
-    """`drafts` has one row a prompt, or a popular prompt would make a fair sample look biased."""
+    """A warning if the labelled drafts do not look like a random sample.
+
+    `drafts` must have one row for each prompt, or a popular one would make a fair sample look
+    biased.
+    """
     labelled = drafts["correct"].notna()
     signs = []
     if feedback := (drafts["labelled_by"][labelled] == "feedback").sum():

@@ -1,4 +1,4 @@
-"""Which method and which set-up a log stands for. No label has a say in either."""
+"""Finds the method and the settings that a log was made with. It never looks at a label."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.policy import REVISIONS, score_settings
 
 _MOST_RAGGED = 0.2
-"""Recorded answers lose a sample or a peer here and there, as live checks do."""
+"""The largest share of recorded rows that may have other counts of samples or peers."""
 
 
 def deciding_method(log: Log, drafts: pd.DataFrame) -> str:
-    """A policy has no fallback, so of the methods that decided, take the one most rows have."""
+    """The one method for a policy: of those that decided, the one that scored most rows."""
     decided = drafts["method"].value_counts()
     scored = log.scores.loc[drafts.index].count()
     return str(max(sorted(decided.index), key=lambda name: (scored.get(name, 0), decided[name])))
@@ -33,7 +33,7 @@ def usual_setup(log: Log, drafts: pd.DataFrame) -> ScoringSetup:
 
 
 def require_one_setup(log: Log, drafts: pd.DataFrame, any_method: bool = False) -> list[str]:
-    """Refuse a mix. The warnings that come back are about differences too small to refuse."""
+    """Raise `InputError` if the log mixes settings. Return warnings about small differences."""
     setups = _setups(log, drafts)
     usual = usual_setup(log, drafts)
     others = [(setup, rows) for setup, rows in setups if _differences(usual, setup)]

@@ -17,10 +17,13 @@ from uncertainty_guard.core.verdict import Verdict
 
 
 def record_feedback(path: FilePath, reply: Any, *, correct: bool) -> None:
-    """Add a label to a JSON lines file. Threads and processes may share the file.
+    """Record whether a user found a reply right, as a label in the JSON lines file at `path`.
 
-    `reply` is a guarded reply, its verdict or the verdict's id. The label is about what the user
-    saw, so it counts for the first draft only where the log shows that the draft was delivered.
+    `reply` is a guarded reply, its verdict or the verdict's id. The file is made if it is missing,
+    and threads and processes may share it. Pass it as `labels` to `evaluate` or `calibrate`.
+
+    The label is about what the user saw, so it counts for the draft only where the log shows that
+    the draft was delivered.
     """
     if not isinstance(correct, bool):
         raise InputError(f"correct is True or False, not {correct!r}.")

@@ -41,7 +41,7 @@ class Labelled:
 
     @cached_property
     def drafts(self) -> pd.DataFrame:
-        """The rows that the guard checked. No threshold judged a skipped one."""
+        """The rows that the guard checked. Skipped ones are left out, as they have no score."""
         return self.log.rows[self.log.rows["status"] != "skipped"]
 
     @property
@@ -67,9 +67,12 @@ def is_model(source: str) -> bool:
 
 
 def load_labelled(logs: FilePaths, labels: FilePaths | None, *, texts: bool = False) -> Labelled:
-    """With files of labels, the log's own labels of drafts are not used."""
+    """Read the logs and join the labels to them.
+
+    If any file of labels is given, the log's own labels of drafts are not used.
+    """
     warnings: list[str] = []
-    # First, so that a slip in a small file shows before a large log is read.
+    # Labels are read first, so that a slip in a small file shows before a large log is read.
     given = [label for path in as_paths(labels) for label in read_labels(path, warnings)]
     # A feedback file often lies in the folder of the logs.
     files, label_files = find_logs(logs), {path.resolve() for path in as_paths(labels)}
@@ -156,7 +159,7 @@ def _in_log(
 
 
 def _loosely(verdict_id: str) -> str:
-    """A spreadsheet may keep a guarding apostrophe, or rewrite an id that looks like a number."""
+    """An id without what a spreadsheet may change: case, a leading apostrophe, zeros or ".0"."""
     plain = verdict_id.strip().removeprefix("'").casefold()
     return number[1] if (number := re.fullmatch(r"0*(\d+)(\.0)?", plain[:100])) else plain
 

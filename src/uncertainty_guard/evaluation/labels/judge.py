@@ -50,7 +50,10 @@ class Grader:
         self.name = next((one for one in names if isinstance(one, str)), type(setting).__name__)
 
     def grade(self, cases: Sequence[AnswerToGrade], warnings: list[str]) -> list[bool | None]:
-        """None where there is no grade. Grades that were paid for survive a stop."""
+        """Whether each answer is right, or None where the judge gave no grade.
+
+        After Ctrl-C, the grades that were already paid for are still returned.
+        """
         done: dict[int, bool | str] = {}
         try:
             self._grade_all(cases, done)

@@ -15,11 +15,14 @@ _TRAILING_ZEROS = re.compile(r"(?<=\d)\.0+\b")
 _WORD = re.compile(rf"(?:(?<!\w)-)?\d+(?:\.\d+)*|[{UNSPACED}]|[^\W\d_{UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ARTICLES = {"an", "the"}
-"""Not "a", which may be the very answer, as in "Vitamin A"."""
+"""Words that matching ignores. "A" is not one, as it may be the answer: "Vitamin A"."""
 
 
 def matches(answer: str, references: Sequence[str]) -> bool:
-    """If a line starts with "Answer:", only what follows the last such mark counts."""
+    """Whether the answer holds the words of any reference.
+
+    If a line starts with "Answer:", only what follows the last such mark counts.
+    """
     final = _FINAL_ANSWER.split(answer)[-1].strip()
     words = _words(final)
     return any(

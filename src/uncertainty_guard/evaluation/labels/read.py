@@ -40,7 +40,7 @@ _NO = re.compile(r"0([.,]0+)?|no?|f(alse)?|incorrect|wrong|falsch|faux|falso|onw
 
 @dataclass(frozen=True)
 class Label:
-    """`correct` is about the first draft, and `reply_correct` about what the caller got."""
+    """One row of labels. `correct` is about the draft, `reply_correct` about what was delivered."""
 
     id: str
     correct: float
@@ -159,7 +159,10 @@ def _csv_rows(path: Path, text: str, wanted: _Wanted) -> Iterator[tuple[str, dic
 
 
 def _find_header(path: Path, text: str, wanted: _Wanted) -> tuple[str, int, list[str]]:
-    """The header shows the delimiter too, which the texts below it would only confuse."""
+    """The delimiter, the number of lines above the header, and the header's cells.
+
+    The delimiter is taken from the header alone, since the texts below it may hold any.
+    """
     for number, line in enumerate(islice(io.StringIO(text), _TITLE_ROWS)):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
@@ -179,7 +182,7 @@ def _is_header(columns: dict[str, list[int]], wanted: _Wanted) -> bool:
 
 
 def _columns(header: list[str], place: str) -> dict[str, list[int]]:
-    """Where each column stands. It may be there under several of its spellings."""
+    """Maps each known column to its places in the header, where it may have several spellings."""
     plain = [re.sub(r"[\W_]", "", name.casefold()) for name in header]
     found = {}
     for name, spellings in _COLUMNS.items():
@@ -192,7 +195,7 @@ def _columns(header: list[str], place: str) -> dict[str, list[int]]:
 
 
 def _by_name(columns: dict[str, list[int]], cells: list[Any], place: str) -> dict[str, Any]:
-    """With both `correct` and `label`, the first one that is filled in counts."""
+    """A row's cells by column name. Of `correct` and `label`, the first that is filled counts."""
     row = {}
     for name, places in columns.items():
         if values := [cells[at] for at in places if at < len(cells)]:
@@ -206,7 +209,7 @@ def _by_name(columns: dict[str, list[int]], cells: list[Any], place: str) -> dic
 
 @contextmanager
 def _cells_up_to(size: int) -> Iterator[None]:
-    """The csv module has one limit for the whole process, so it is put back at once."""
+    """Raise the csv module's limit on a cell's size, only briefly since the process shares it."""
     before = csv.field_size_limit(max(csv.field_size_limit(), min(size, 2**31 - 1)))
     try:
         yield

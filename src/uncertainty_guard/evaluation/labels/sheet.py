@@ -37,11 +37,22 @@ def label(
     all_answers: bool = False,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Write a CSV sheet of `size` random prompts that `labels` do not cover yet, and return it.
+    """Write a CSV sheet of randomly drawn drafts to be labelled, and return it as a DataFrame.
 
-    Its `correct` column is left empty, or filled by `match` or by `judge`: a litellm model name,
-    litellm_params or a chat model. `size` is 200 unless given, and everything with `match`.
-    `all_answers` adds rows for routed replies and peers. Warnings are in `frame.attrs["warnings"]`.
+    The `correct` column is left empty for a person to fill in with yes or no, unless `match` or
+    `judge` fills it. Pass the finished sheet as `labels` to `evaluate` or `calibrate`. Warnings are
+    in `frame.attrs["warnings"]`.
+
+    `logs`: one or more log files, folders or globs.
+    `output`: the .csv file to write. An existing one is replaced only with `overwrite`.
+    `labels`: files of labels that you already have. Their prompts are not drawn again.
+    `size`: how many prompts to draw. The default is 200, or all of them with `match`.
+    `seed`: the seed of the random draw.
+    `match`: label each answer by whether it holds a reference answer.
+    `judge`: label with this model, given as a litellm name, litellm_params or a chat model.
+    `references`: a CSV or JSON lines file with `reference`, and `id` or `question`. Where it has
+        none for a prompt, the log's own `gold` is used.
+    `all_answers`: add rows for routed replies, and for each peer's first answer.
     """
     if match and judge is not None:
         raise SettingsError("Choose matching or a judge, not both.")
@@ -107,7 +118,7 @@ def _check_references(found: pd.Series, warnings: list[str]) -> None:
 
 
 def _lines(record: Record, references: list[str], all_answers: bool) -> Iterator[dict[str, Any]]:
-    """The score and the action are left out, so that they cannot sway a label."""
+    """The sheet's rows for one record. They omit the score and action, which could sway a label."""
     evidence = record.evidence
     answers = {"draft": evidence.draft}
     if all_answers:
@@ -149,6 +160,6 @@ def _filled(sheet: pd.DataFrame, match: bool, judge: Any, warnings: list[str]) -
 
 
 def _cell(text: str) -> str:
-    """The end of a long text is kept too, as that is where a question or a conclusion stands."""
+    """The text, cut in the middle if too long, since a question or a conclusion is at the end."""
     half = _LONGEST_CELL // 2
     return text if len(text) <= _LONGEST_CELL else f"{text[:half]} [cut] {text[-half:]}"

@@ -22,7 +22,7 @@ _IN_A_FOLDER = re.compile(r"\.jsonl(\.gz|\.[0-9].*)?$", re.IGNORECASE)
 
 
 class _Part(BaseModel):
-    """Unknown keys are ignored. Skipping tokens and logprobs is what makes reading quick."""
+    """A part of a log line. Other keys, such as logprobs, are ignored to keep reading quick."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -55,7 +55,7 @@ class _Counts(_Part):
 
 
 class Spending(_Part):
-    """None is unknown, which a sum must not take for zero."""
+    """What was spent. None means unknown, and a sum must not take it for zero."""
 
     calls: float | None = None
     input_tokens: float | None = None
@@ -106,7 +106,7 @@ def answer_text(answer: Any) -> str:
 
 
 def find_logs(logs: FilePaths) -> list[Path]:
-    """Each of `logs` is a file, a folder or a glob. A file that is named twice is read once."""
+    """The files that `logs` name, each once. A log is given as a file, a folder or a glob."""
     found: dict[Path, Path] = {}
     for path in as_paths(logs):
         if path.is_dir():
@@ -128,7 +128,7 @@ def find_logs(logs: FilePaths) -> list[Path]:
 
 
 def log_lines(path: Path) -> Iterator[tuple[int, str] | BadLine]:
-    """A log is written in UTF-8, so a line that is not was torn in the middle of a character."""
+    """Each line's number and text, or a `BadLine` if it is torn or cannot be read as UTF-8."""
     for line in numbered_lines(path):
         try:
             if isinstance(line, BadLine):
@@ -157,7 +157,7 @@ def _cause(error: ValidationError, text: str, place: str) -> str:
         torn = "EOF" in first["msg"] and text.startswith('{"')
         return "it is torn: the record stops short" if torn else "it is not one whole JSON object"
     if first["loc"] == ("format",) and first["type"] != "missing":
-        # Not a line to pass over: a result from the older records alone would mislead.
+        # An error and not a bad line, since a result from the older records alone would mislead.
         raise InputError(
             f"{place} has log format {first['input']!r:.40}, and this release reads format "
             f"{FORMAT}. Upgrade uncertainty-guard."

@@ -47,9 +47,10 @@ _COLUMNS: dict[str, dict[str, type]] = {
 
 @dataclass(frozen=True)
 class Log:
-    """`rows` and `scores` share an index, which is the `row` of the other tables.
+    """One or more log files as tables.
 
-    Labels are 1.0, 0.0 or NaN for unknown.
+    `rows` and `scores` share an index, which is the `row` column of the other tables. Labels are
+    1.0, 0.0 or NaN for unknown.
     """
 
     files: list[Path]
@@ -133,7 +134,7 @@ def _tabulate(
         for peer, answers in entry.evidence.peers.items():
             usable = verdict.counts.peers.get(peer, len(answers))
             characters = sum(len(answer.text) for answer in answers)
-            # One answer a model, as the guarded model has only its draft.
+            # Only a peer's first answer counts, as the guarded model has only its draft.
             correct = answers[0].correct if answers else None
             long["peers"].append((row, peer, len(answers), usable, characters, correct))
     if not rows:

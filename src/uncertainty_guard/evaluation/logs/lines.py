@@ -29,7 +29,7 @@ def is_gzipped(path: Path) -> bool:
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, bytes] | BadLine]:
-    """Each line that is not empty. A file in UTF-16 gives them in UTF-8."""
+    """The number and bytes of each line that is not empty. UTF-16 is turned into UTF-8."""
     number = 0
     with cast(BufferedReader, gzip.open(path) if is_gzipped(path) else path.open("rb")) as file:
         try:
@@ -43,7 +43,7 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, bytes] | BadLine]:
 
 
 def _lines(file: BufferedReader) -> Iterator[bytes | None]:
-    """None stands for a line that is too long, which is passed over without being held."""
+    """Each line, or None for one that is too long, which is skipped without being kept."""
     # The first two bytes show UTF-16 by its mark. Other encodings end their lines as UTF-8 does.
     wide = chardet.detect(file.peek(2)[:2])["encoding"]
     errors = "replace" if (is_wide := str(wide).upper() == "UTF-16") else "surrogateescape"

@@ -24,7 +24,7 @@ class Tally:
     accepted: int = 0
     bad_lines: list[BadLine] = field(default_factory=list)
     similarity_failure: str | None = None
-    """The first one's message, since a count of unscored rows does not say what to mend."""
+    """The message of the first failure of the similarity, which tells the user what to mend."""
 
     @property
     def rows(self) -> int:
@@ -57,7 +57,10 @@ class Tally:
 def score_file(
     source: Path, score: ScoreRow, open_log: Callable[[], IO[bytes]], lines_before: int = 0
 ) -> Iterator[Tally]:
-    """A tally for each row. The log opens at the first good one: a wrong input costs no log."""
+    """Score each row of `source` into the log, and yield a tally for each.
+
+    The log is opened at the first good row, so that a wrong input file leaves no log behind.
+    """
     log = None
     try:
         for result in _results(source, score, lines_before):

@@ -27,7 +27,10 @@ _REDACTED = Reason("redacted", "The texts were redacted, so their differences ma
 def score_row(
     row: Row | Record, scorer: Scorer, answer: Choice = "draft", waves: bool = False
 ) -> Record:
-    """With `waves`, only the answers that adaptive sampling would have asked for are scored."""
+    """Score one row of recorded answers, or one log record again, and return the new record.
+
+    With `waves`, only the answers that adaptive sampling would have asked for are scored.
+    """
     if isinstance(row, Record) and row.verdict.status == "skipped":
         return row
     record = (

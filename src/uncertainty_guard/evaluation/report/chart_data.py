@@ -1,4 +1,4 @@
-"""The numbers behind the report's charts, a bounded amount of them."""
+"""The numbers behind the report's charts. Their amount does not grow with the log."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BINS = 24
 
 
 def chart_data(log: Log, drafts: pd.DataFrame, threshold: float | None) -> dict[str, Any] | None:
-    """None if no draft has a score."""
+    """The data that the report's script draws, or None if no draft has a score."""
     scores, correct = drafts["score"], drafts["correct"]
     if not scores.count():
         return None

@@ -89,7 +89,7 @@ class Table:
 
 
 def tables(results: Row) -> dict[str, Table]:
-    """Those that have rows, in reading order."""
+    """The tables that have any values, by name and in reading order."""
     by = " (model-labelled)" if results["model_labelled"] else ""
     methods: list[Column] = [("method", "Method", str), ("scored", "Scored", _count)]
     methods += [(key, title, _metric) for key, title in TITLES.items()]
@@ -121,7 +121,7 @@ def tables(results: Row) -> dict[str, Table]:
 
 
 def facts(results: Row) -> list[str]:
-    """What is said in a sentence rather than a table."""
+    """The results that are given as sentences and not in a table."""
     traffic, threshold = results["traffic"], results["threshold"]
     lines = [
         f"Deciding score: {results['method']}, with the similarity "
@@ -190,7 +190,7 @@ def _cost_table(results: Row, by: str) -> Table:
 
 
 def _table(title: str, note: str, columns: Sequence[Column], rows: Sequence[Row]) -> Table:
-    """A column with no value at all is left out."""
+    """The rows as a table of text, without the columns that have no value at all."""
     shown = [one for one in columns if any(row.get(one[0]) is not None for row in rows)]
     if len(rows) > _MOST_ROWS:
         note = f"{note} These are {_MOST_ROWS} of {len(rows):,} rows; --json has all.".strip()

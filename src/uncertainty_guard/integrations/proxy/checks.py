@@ -48,7 +48,7 @@ _FORWARDED = (
     "service_tier",
     "store",
     "prompt_cache_key",
-    # These never reach a sample, and are read to see that it would answer another request.
+    # These never reach a sample. They tell the check that a sample would answer another request.
     "cached_content",
     "container",
     "conversation",
@@ -61,7 +61,7 @@ def cannot_check(cause: str) -> Reason:
 
 
 class Checks:
-    """Each choice gets a check of its own."""
+    """The running checks of one request: one for each choice that it asks for."""
 
     def __init__(self, configuration: Configuration, data: Mapping[str, Any]) -> None:
         self._handlers = configuration.handlers

@@ -30,7 +30,7 @@ _MOST_MODELS_KEPT = 64
 
 
 class RouterModel(LiteLLMModel):
-    """An entry of the proxy's `model_list`. The router runs no guardrail, so nothing recurses."""
+    """A model of the proxy's `model_list`, called through the router, which runs no guardrail."""
 
     @classmethod
     def named(cls, name: str) -> RouterModel:
@@ -56,7 +56,7 @@ class RouterModel(LiteLLMModel):
 
 
 class _Options(BaseModel):
-    """Any other key is a setting of UncertaintyGuard."""
+    """The guardrail's own settings. Any other key is a setting of UncertaintyGuard."""
 
     model_config = ConfigDict(extra="allow")
 

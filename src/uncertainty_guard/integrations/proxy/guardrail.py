@@ -36,7 +36,16 @@ class _State:
 
 
 class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore]
-    """Checks every chat completion. Its settings go under `uncertainty:` in `litellm_params`."""
+    """A LiteLLM proxy guardrail that checks every chat completion before the client gets it.
+
+    Its settings go under `uncertainty:` in the guardrail's `litellm_params`. `peers`, `escalate_to`
+    and `exempt` name entries of the proxy's `model_list`. `on_uncertain` and `on_unscored` are
+    "abstain" or "flag". Its other keys are `check_escalation`, `message`, `policy`, `log`,
+    `drop_texts` and `telemetry`, and the rest are settings of `UncertaintyGuard`. A wrong setting
+    stops the proxy from starting.
+
+    Each response carries its verdict. A stream is held back until it has been checked.
+    """
 
     def __init__(self, uncertainty: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
         hooks: Any = ["pre_call", "during_call", "post_call"]
@@ -50,12 +59,12 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             # The proxy would log an Exception, skip this guardrail, and serve unchecked answers.
             cause = error if isinstance(error, SettingsError | InputError) else type(error).__name__
             raise SystemExit(f"uncertainty-guard: {cause}") from None
-        # By the proxy's own object for a request: its call id can be set by the client.
+        # Keyed by the proxy's own object for a request, since a client can set the call id.
         self._states: weakref.WeakKeyDictionary[Any, _State] = weakref.WeakKeyDictionary()
         self._running: weakref.WeakValueDictionary[int, Checks] = weakref.WeakValueDictionary()
 
     def should_run_guardrail(self, data: Any, event_type: Any) -> bool:
-        """Nothing in a request turns it off."""
+        """True for each of the three hooks, so that nothing in a request turns the check off."""
         return getattr(event_type, "value", event_type) in ("pre_call", "during_call", "post_call")
 
     async def async_pre_call_hook(
@@ -87,7 +96,10 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
     async def async_moderation_hook(
         self, data: dict[str, Any], user_api_key_dict: Any, call_type: Any
     ) -> None:
-        """Runs beside the draft, and after other guardrails have masked or refused the prompt."""
+        """Start the checks while the proxy fetches the draft.
+
+        This hook runs after other guardrails have masked or refused the prompt.
+        """
         if call_type in _CHAT:
             self._checks(data)
 

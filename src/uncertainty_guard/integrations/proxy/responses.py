@@ -27,7 +27,7 @@ def drafts_in(response: Any) -> list[AIMessage]:
 
 
 def checked_response(response: Any, replies: Sequence[AIMessage]) -> Any:
-    """A copy, since the proxy may still cache or log the original."""
+    """The response with the checked replies in it. It is a copy, as the original may be cached."""
     choices = []
     for choice, reply in zip(response.choices, replies, strict=True):
         if _is_the_draft(reply):
@@ -40,7 +40,7 @@ def checked_response(response: Any, replies: Sequence[AIMessage]) -> Any:
 
 
 def by_choice(chunks: Sequence[Any]) -> dict[int, list[Any]]:
-    """Each choice's own chunks. One that holds only usage belongs to none."""
+    """Maps each choice's index to its chunks. A chunk that holds only usage belongs to none."""
     streams: dict[int, list[Any]] = {}
     for chunk in chunks:
         for choice in chunk.choices:
@@ -59,7 +59,10 @@ def draft_of(stream: Sequence[Any]) -> AIMessage:
 
 
 def checked_stream(index: int, stream: Sequence[Any], reply: AIMessage) -> Iterator[Any]:
-    """The verdict rides on the choice's last chunk: the proxy may strip one with only usage."""
+    """The chunks to send for one choice: the draft's own, or one with the reply in its place.
+
+    The verdict goes on the last of them, since the proxy may strip a chunk that has only usage.
+    """
     if _is_the_draft(reply):
         yield from stream[:-1]
         yield _marked(stream[-1], reply)
@@ -82,7 +85,7 @@ def headers(verdict: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _bare(copy: Any) -> Any:
-    """A provider's own fields, such as `citations`, belong to the draft that was withheld."""
+    """Remove a provider's own fields, such as `citations`, which belong to the withheld draft."""
     for name in set(copy.model_extra or ()) - {"usage", "service_tier"}:
         delattr(copy, name)
     if getattr(copy, "provider_specific_fields", None):

@@ -39,7 +39,10 @@ PRIVATE_SWITCHES = {
 
 @contextmanager
 def connected(address: str, **resources: Any) -> Iterator[None]:
-    """`resources`, such as `num_cpus`, size a local Ray. A connection that is open is kept."""
+    """Stay connected to Ray for the block. A connection that is already open is used and kept.
+
+    `resources`, such as `num_cpus`, size a Ray that is started on this machine.
+    """
     if "://" in address:
         raise SettingsError(
             "Ray Data does not work through Ray Client. Run this on a node of the cluster, or "

@@ -16,7 +16,7 @@ from uncertainty_guard.integrations.ray.cluster import LOCAL, connected, ray
 from uncertainty_guard.integrations.ray.shards import Piece, split, workspace
 
 _GPU_PARTS = 10_000
-"""Ray counts a GPU in these."""
+"""Ray divides a GPU into this many parts, so a worker's share is a whole number of them."""
 
 
 def score_on_ray(
@@ -30,7 +30,11 @@ def score_on_ray(
     use_gpus: bool = True,
     overwrite: bool = False,
 ) -> Iterator[Tally]:
-    """A tally for each shard, in order. Each worker calls `load` once."""
+    """Score `source` into log shards in `folder`, and yield each shard's tally in order.
+
+    A last tally holds the unreadable lines. Each worker calls `load` once, to get the function that
+    scores a row.
+    """
     with workspace(folder, source, overwrite) as work:
         pieces, damage = split(source, work, shard_rows)
         if pieces:

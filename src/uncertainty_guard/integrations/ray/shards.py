@@ -27,7 +27,7 @@ class Piece:
     lines_before: int
 
     def score(self, load: Callable[[], ScoreRow]) -> Tally:
-        """The shard appears whole or not at all, and a second try replaces the first's."""
+        """Score this piece into a shard, which appears whole or not at all. A retry replaces it."""
         if not self.path.exists():
             raise InputError(
                 f"A worker cannot see {self.path.parent.parent}. Write to a folder that every "
@@ -42,7 +42,10 @@ class Piece:
         return tally
 
     def _count_try(self) -> None:
-        """Ray retries without end, so a row that exhausts a worker's memory would stall the job."""
+        """Count a try of this piece, and raise if there were too many.
+
+        Ray retries without end, so a row that exhausts a worker's memory would stall the job.
+        """
         with self.path.with_suffix(".tries").open("ab") as marks:
             if marks.tell() >= _MOST_TRIES:
                 raise InputError(
@@ -54,7 +57,7 @@ class Piece:
 
 @contextmanager
 def workspace(folder: Path, source: Path, overwrite: bool) -> Iterator[Path]:
-    """A hidden place in the folder, whose shards move up only when the whole job has ended."""
+    """A hidden folder to work in. Its shards move to `folder` only if the whole job succeeds."""
     _require_usable(folder, source, overwrite)
     was_there, work = folder.exists(), folder.resolve() / _UNFINISHED
     # Making it is also the lock against a second job.
@@ -74,7 +77,10 @@ def workspace(folder: Path, source: Path, overwrite: bool) -> Iterator[Path]:
 
 
 def split(source: Path, work: Path, lines: int) -> tuple[list[Piece], list[BadLine]]:
-    """Copies the rows unparsed, so that this costs little and gzip needs no seeking."""
+    """Cut `source` into pieces of `lines` lines, and return them and the unreadable lines.
+
+    The rows are copied unparsed, so that this costs little and gzip needs no seeking.
+    """
     pieces: list[Piece] = []
     damage: list[BadLine] = []
 

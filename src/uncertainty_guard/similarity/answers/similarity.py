@@ -1,4 +1,4 @@
-"""Puts the signals together as a Similarity."""
+"""Joins the rules and the neural models into one `Similarity`."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class AnswerSimilarity(Similarity):
 
 
 def _encodable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which no tokenizer takes."""
+    """The text with lone surrogates escaped. JSON can carry them, and no tokenizer takes them."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 

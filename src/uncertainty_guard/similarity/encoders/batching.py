@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 Rows = NDArray[np.float32]
 
 _MOST_A_TURN = 256
-"""From one caller, so that a huge request does not hold the others up."""
+"""The most items that one caller queues at once, so that a huge request holds nobody up."""
 _MOST_QUEUED = 2048
 _MOST_CACHED = 2048
 
@@ -47,7 +47,7 @@ class Batcher(Generic[Item]):
         self._unfinished: dict[bytes, _Entry[Item]] = {}
 
     def __call__(self, items: Sequence[Item]) -> Rows:
-        """One row an item. Identical items are computed once."""
+        """One row for each item. Identical items are computed once."""
         turns = (items[i : i + _MOST_A_TURN] for i in range(0, len(items), _MOST_A_TURN))
         return np.array([row for some in turns for row in self._rows(some)], dtype=np.float32)
 
@@ -61,7 +61,8 @@ class Batcher(Generic[Item]):
             while not all(entry.is_done for entry in mine.values()):
                 self._run_or_wait()
             if failed := {k: _Entry(e.item) for k, e in mine.items() if e.row is None}:
-                # The fault may be another caller's. Alone, only this caller's own can be raised.
+                # Another caller's item may have failed the batch. Run alone, only our own can
+                # raise.
                 self._changed.wait_for(lambda: not self._is_busy)
                 self._run(failed)
                 mine |= failed
@@ -89,7 +90,7 @@ class Batcher(Generic[Item]):
                 del self._unfinished[key]
 
     def _run(self, batch: dict[bytes, _Entry[Item]]) -> None:
-        """Called with the lock held, which it gives up while the model works."""
+        """Compute and cache a batch. The caller holds the lock, which is freed meanwhile."""
         self._is_busy = True
         self._changed.release()
         try:

@@ -1,4 +1,4 @@
-"""Local encoders and cross-encoders: one copy of each a process, safe to share between threads."""
+"""Local encoders and cross-encoders. A process loads each once, and its threads share it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from uncertainty_guard.similarity.encoders.batching import Batcher, Rows, by_tok
 from uncertainty_guard.similarity.encoders.pinned import REVISIONS
 
 ONNX = "onnx"
-"""As a device: the CPU, through ONNX Runtime."""
+"""The `device` that means the CPU, through ONNX Runtime."""
 
 _Model = TypeVar("_Model", bound="LocalModel")
 
@@ -29,7 +29,7 @@ _CPU_BATCH = (4096, 64)
 _GPU_BATCH = (65_536, 8192)
 
 _MOST_DRIFT = 0.005
-"""Of a unit vector or a row of probabilities. A cosine then moves by at most twice this."""
+"""How far float16 or ONNX may move an output row. A cosine then moves by at most twice this."""
 _PROBES = (
     "Lima",
     "The capital of Peru is Lima.",
@@ -58,7 +58,10 @@ _process = _Process()
 
 
 def pick_device(requested: str | None) -> str:
-    """torch cannot use CUDA in a child that was forked after its parent had used it."""
+    """The torch device to use: the one requested, or else the first of CUDA, MPS and the CPU.
+
+    CUDA is ruled out in a child that was forked after its parent had used it, where torch fails.
+    """
     import torch
 
     if _process.has_lost_cuda and (requested or "").startswith("cuda"):
@@ -79,7 +82,7 @@ def pick_device(requested: str | None) -> str:
 
 @contextmanager
 def loading_quietly() -> Iterator[None]:
-    """Transformers patches global state while it loads, and draws a progress bar."""
+    """Silence transformers, and load one model at a time, since loading patches global state."""
     with _process.loading:
         from transformers.utils import logging
 
@@ -155,7 +158,7 @@ class LocalModel:
         return self
 
     def _try_precision(self, name: str) -> bool:
-        """Keep it only if this model's outputs stay close: thresholds must travel."""
+        """Switch to a lower precision if the outputs stay close enough for thresholds to hold."""
         import torch
 
         full, exact = self._model, self._compute(self._probes())
@@ -214,7 +217,7 @@ class LocalModel:
 
 class Embedder(LocalModel):
     def embed(self, texts: Sequence[str]) -> Rows:
-        """One unit vector a text. Whatever lies past `max_tokens` is not read."""
+        """One unit vector for each text. Whatever lies past `max_tokens` is not read."""
         return self._batcher(texts)
 
     @staticmethod
@@ -245,7 +248,7 @@ class PairScorer(LocalModel):
         return [str(names[index]).lower() for index in range(len(names))]
 
     def predict(self, pairs: Sequence[Pair]) -> Rows:
-        """Probabilities, a row a pair and a column a label. A pair shares `max_tokens`."""
+        """Each label's probability for each pair. A pair's two texts share `max_tokens`."""
         return self._batcher(pairs)
 
     @staticmethod

@@ -38,7 +38,7 @@ class _WithRows(torch.nn.Module):
 def exported(
     model: Any, rows: Callable[[Features], Any], example: Features
 ) -> Callable[[Features], Rows]:
-    """Does what `rows(model(features))` does."""
+    """A function that computes `rows(model(features))` on ONNX Runtime."""
     tensors = {name: value for name, value in example.items() if torch.is_tensor(value)}
     folder = cached_assets_path("uncertainty-guard", "onnx") / _fingerprint(model)
     if not folder.exists():
@@ -53,7 +53,7 @@ def exported(
 
 
 def _fingerprint(model: Any) -> str:
-    """Of the weights themselves, since a name or a folder may come to hold others."""
+    """A hash of the model's weights, since a name or a folder may come to hold other weights."""
     digest = hashlib.sha256(repr(model).encode())
     for weights in model.state_dict().values():
         digest.update(weights.contiguous().numpy())
@@ -61,7 +61,7 @@ def _fingerprint(model: Any) -> str:
 
 
 def _export(module: _WithRows, tensors: Features, folder: Path) -> None:
-    """The folder appears whole, so workers that start together may each try."""
+    """Export the model to `folder` in one rename, so that several workers may try at once."""
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         (draft := Path(scratch, "draft")).mkdir()

@@ -97,7 +97,7 @@ def _numeric(token: str, language: Language) -> Date:
 
 
 def _counted(tokens: Sequence[str], start: int) -> Found | None:
-    """Chinese, Japanese and Korean write a counter after each part: 1969年7月20日."""
+    """A date with a counter after each part, as in Chinese, Japanese and Korean: 1969年7月20日."""
     parts: dict[str, int] = {}
     at = start
     while at + 1 < len(tokens) and tokens[at].isdecimal() and len(tokens[at]) <= 4:

@@ -70,7 +70,10 @@ def _language(code: str, table: dict[str, Any]) -> Language:
 
 
 def detect(text: str, question: str = "") -> Language:
-    """By script, or else by small words. The answer's own count double the question's."""
+    """The language of a text, by its script or else by its small words.
+
+    The question's small words vote too, but the text's own count double.
+    """
     sample = text[:_SAMPLE_CHARS]
     letters = sum(map(len, _WORD.findall(sample)))
     written = sample if letters > 1 else sample + question[:_SAMPLE_CHARS]
@@ -113,7 +116,7 @@ def _speakers() -> dict[str, list[str]]:
 
 
 def plain(word: str) -> str:
-    """Without case, and without the accents of Latin letters."""
+    """The word without case, and without the accents of Latin letters."""
     if word.isascii():
         return word.lower()
     bare = _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", word.casefold()))

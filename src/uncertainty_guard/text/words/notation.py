@@ -62,7 +62,7 @@ def _clock(time: re.Match[str]) -> str:
 
 
 def literal_spelling(literal: str) -> str:
-    """The same for literals that differ only in spacing, kind of quote or order of a dict."""
+    """One spelling for literals that differ only in spacing, kind of quote or order of a dict."""
     pieces = [
         _OTHER_SPELLINGS.get(match[3], match[3]) if match[3] else repr(match[1] or match[2] or "")
         for match in _LITERAL_PIECE.finditer(literal)
@@ -75,7 +75,7 @@ def literal_spelling(literal: str) -> str:
 
 
 def closing_brackets(text: str) -> dict[int, int]:
-    """The place of each opening bracket that is closed, and the place just after its partner."""
+    """Maps the offset of each opening bracket to the offset just after the one that closes it."""
     ends: dict[int, int] = {}
     opened: list[int] = []
     for bracket in re.finditer(r"[\[\](){}]", text):

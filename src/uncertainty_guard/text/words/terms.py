@@ -85,15 +85,15 @@ _NO_ROLES: Roles = frozenset()
 class Term:
     kind: Kind
     text: str
-    """As it was written."""
+    """The term as it was written."""
     key: str
-    """The same for terms that differ only in case, accents, inflection or notation."""
+    """A form shared by terms that differ only in case, accents, inflection or notation."""
     roles: Roles = _NO_ROLES
     value: Value | None = None
     other_key: str = ""
-    """The key of a common word if it were read as a name, which is not stemmed."""
+    """A second key to match by: a common word's key as a name (unstemmed), or the reverse."""
     quoted: int = 0
-    """The same for the terms inside one pair of quotation marks, and 0 outside any."""
+    """A number shared by the terms inside one pair of quotation marks, and 0 outside any."""
     # Set once the whole sentence is known.
     clause: int = 0
     negated: bool = False
@@ -106,14 +106,14 @@ class Term:
 
     @property
     def is_determiner(self) -> bool:
-        """These are more often grammar than numbers: "the first step", "one of them"."""
+        """Whether this is a number word that is more often grammar, as in "the first step"."""
         return self.kind == "value" and self.text.lower() in ("one", "first", "second")
 
 
 def read_terms(
     sentence: str, language: Language, *, code: bool = False, opens_with_name: bool = False
 ) -> list[Term]:
-    """With `code`, quoted strings are literals, in which case and spaces count."""
+    """The terms of a sentence. With `code`, quoted strings are literals, compared exactly."""
     terms: list[Term] = []
     at = 0
     for start, end in _literals(sentence, code):
@@ -130,7 +130,7 @@ def wording(terms: list[Term]) -> str:
 
 
 def keep_versions(terms: list[Term]) -> list[Term]:
-    """Where a version is asked for, 3.10 is a name wherever it stands."""
+    """Turn numbers such as 3.10 into names, so that as versions they differ from 3.1."""
     return [
         Term("name", term.text, term.text) if _ENDS_IN_ZERO.fullmatch(term.text) else term
         for term in terms
@@ -138,7 +138,7 @@ def keep_versions(terms: list[Term]) -> list[Term]:
 
 
 def promote_small_words(terms: list[Term]) -> None:
-    """Where small words are all there is, they are the answer: "The Who", "in"."""
+    """Turn small words into content if the terms have no other, as in "The Who" or "in"."""
     if not any(term.is_content for term in terms):
         for term in terms:
             if term.kind == "small" and ("article" not in term.roles or len(terms) == 1):
@@ -230,7 +230,7 @@ def _piece_terms(text: str, language: Language, opens: bool) -> list[Term]:
 
 
 def _is_version(text: str, previous: Term | None) -> bool:
-    """As numbers, 3.10 and 3.1 would be equal."""
+    """Whether a number such as 3.10 is a version here, and so must not equal 3.1."""
     if previous is None or not _ENDS_IN_ZERO.fullmatch(text):
         return False
     return previous.key == "version" or (previous.is_content and previous.text.istitle())
@@ -311,7 +311,7 @@ def _word(text: str, language: Language, first: bool, previous: Term | None) -> 
 
 
 def _settle_opening_capitals(terms: list[Term], wants_name: bool) -> None:
-    """A capital that opens a sentence marks a name if one is wanted, or if another follows."""
+    """Make a sentence's first word a name if a name is asked for, or if another name follows."""
     for index, term in enumerate(terms):
         if term.kind != "word" or not term.text[0].isupper():
             continue

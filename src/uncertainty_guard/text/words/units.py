@@ -16,7 +16,7 @@ class Unit:
     size: float = 1.0
     offset: float = 0.0
     above: Unit | None = field(default=None, compare=False)
-    """The unit above the line, if this is a rate."""
+    """The numerator, if this is a rate: the km of km/h."""
 
     def per(self, other: Unit) -> Unit:
         return Unit(f"{self.dimension}/{other.dimension}", self.size / other.size, above=self)

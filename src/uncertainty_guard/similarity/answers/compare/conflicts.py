@@ -14,17 +14,20 @@ from uncertainty_guard.text.words.opposites import are_opposed, places
 from uncertainty_guard.text.words.terms import Term
 
 _PARALLEL = 0.45
-"""The share of their words that two sentences have in common if they say one thing."""
+"""Two sentences that share this much of their words are taken to be about the same thing."""
 _MOST_FILLERS = 8
 _MOST_HOLDERS = 8
-"""Only this many sentences are tried for one word, which keeps a pair linear."""
+"""Only this many sentences are tried for one word, so that comparing takes linear time."""
 
 Slot = tuple[str, str]
 Rivals = tuple[Phrase, Phrase]
 
 
 def parallel_sentences(first: Reply, second: Reply) -> list[tuple[int, int]]:
-    """Sentences that say nearly the same words, and the two that answer."""
+    """The numbers of the sentences, one from each reply, that have nearly the same words.
+
+    If either reply is a single sentence, the two sentences that answer are paired too.
+    """
     found = (
         {(first.lead, second.lead)} if len(first.texts) == 1 or len(second.texts) == 1 else set()
     )
@@ -99,7 +102,7 @@ def reorders(first: Reply, second: Reply) -> bool:
 
 
 def lone_rivals(shared: Overlap, parallel: list[tuple[int, int]]) -> Iterator[Rivals]:
-    """Where parallel sentences each have just one number, or one date, that the other lacks."""
+    """The pairs of numbers, or of dates, that are the only ones to differ in parallel sentences."""
     ours, theirs = _by_place(shared.ours), _by_place(shared.theirs)
     for number, other in parallel:
         for sort in ("value", "date"):

@@ -38,7 +38,10 @@ def _operator(term: Term) -> str:
 
 
 def small_edit(first: list[Term], second: list[Term]) -> Edit | None:
-    """None if the sentences differ in many words. Both sides are empty if they differ in none."""
+    """The words that each sentence has and the other lacks, or None if there are many.
+
+    Both sides of the edit are empty if the sentences differ in no word.
+    """
     ours, theirs = _lacking(first, second), _lacking(second, first)
     if max(len(ours), len(theirs)) > _MOST_TRIED:
         return None

@@ -14,7 +14,7 @@ _FOCUS = 2
 _FULL_STANDING = 0.8
 """A match that weighs this much in its own reply is its answer, and not a passing mention."""
 _OUTRANKED = 0.5
-"""For a match in a reply that puts another name, or another value, first."""
+"""The factor for a match in a reply whose likeliest answer is another name or value."""
 _SAYS_MORE = 0.15
 """The most that is lost when one reply says all that the other does, and more."""
 _FOUND = 0.4
@@ -64,7 +64,7 @@ def _support(matches: Matches, other: Reply, theirs: Matches) -> float:
 
 
 def _list_share(reply: Reply, matches: Matches) -> float:
-    """A list is only as good as the share of its members that the other reply has too."""
+    """A factor from 0.3 to 1, by the share of a listed answer's items that the other reply has."""
     series = reply.head.series
     members = [m for p, m in matches.items() if p.series == series and p.weight > 0.5]
     if len(members) < 2:

@@ -11,7 +11,7 @@ from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.text.words.terms import Term
 
 _LONG_PREAMBLE = 250
-"""Characters. Two replies that open alike for this long are told apart by how they go on."""
+"""Two replies that share this many opening characters are also compared by what follows."""
 _PREAMBLE_SENTENCES = 3
 _CONTEXT = 80
 _OPENING_WORD = re.compile(r"\A\W*\w{1,10} ?(?:[,.!:;—–，。、]|- )\s*")
@@ -21,7 +21,10 @@ _ASKS_TO_BE_TOLD = re.compile(
 
 
 def field_pairs(first: Reply, second: Reply) -> list[Pair] | None:
-    """The values of two objects by name. Those whose names differ are compared together."""
+    """Pairs the values of two JSON replies by field name, or gives None if they share no name.
+
+    The fields that only one side has are joined into one more pair.
+    """
     names = sorted(first.fields.keys() & second.fields.keys())
     if not names:
         return None
@@ -33,7 +36,7 @@ def field_pairs(first: Reply, second: Reply) -> list[Pair] | None:
 
 
 def after_stance(first: Reply, second: Reply, question: Question) -> Pair | None:
-    """What follows a yes or no that both give, where it answers in its own right.
+    """The text after a yes or no that both replies give, if that text is an answer too.
 
     Two right answers may give different reasons, but not different things in one place.
     """
@@ -67,7 +70,10 @@ def _is_alike_around(first: Reply, second: Reply) -> bool:
 
 
 def endings(first: Reply, second: Reply) -> Pair | None:
-    """What is left of each after a long opening that they share, from the sentence it ends in."""
+    """The rest of each reply after a long shared opening, or None if they share none.
+
+    The rest starts with the sentence in which the replies first differ.
+    """
     ours, theirs = "\n".join(first.texts), "\n".join(second.texts)
     differ = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
     shared = ours[: next(differ, min(len(ours), len(theirs)))]

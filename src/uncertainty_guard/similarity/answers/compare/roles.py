@@ -17,7 +17,10 @@ Relation = tuple[str, str, str]
 
 
 def swapped_links(first: list[Term], second: list[Term]) -> set[str]:
-    """The links around which things change sides. ANY_VERB stands for two different verbs."""
+    """The verbs and prepositions whose two sides are swapped between two sentences.
+
+    ANY_VERB stands for a swap around verbs that may differ.
+    """
     # A word that stands twice in a sentence has no one side.
     counts = [Counter(map(_key, terms)) for terms in (first, second)]
     shared = {key for key, count in counts[0].items() if count == counts[1][key] == 1}
@@ -27,7 +30,7 @@ def swapped_links(first: list[Term], second: list[Term]) -> set[str]:
 
 
 def _key(term: Term) -> str:
-    """Stemmed roughly, since one word may be read as a name here and a common word there."""
+    """A term's key, stemmed roughly, since one reply may read as a name what the other stems."""
     return term.key if term.value or not term.text.isascii() else term.text.lower().rstrip("s")
 
 
@@ -55,7 +58,7 @@ def _relations(sentence: list[Term], shared: set[str]) -> Iterator[Relation]:
 
 
 def _is_passive(verb: Term, before: list[Term], after: list[Term], has_doer: bool) -> bool:
-    """As in "was written in 1600" or "a play written by him", but not "rose by 5%"."""
+    """Whether a verb is passive, as in "was written" or "written by him", but not "rose by 5%"."""
     if len(after) > 1 and "passive" in after[0].roles:
         return after[1].value is None
     nearest = next((term for term in before if "copula" in term.roles or term.is_content), verb)

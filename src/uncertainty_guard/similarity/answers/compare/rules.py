@@ -19,19 +19,19 @@ from uncertainty_guard.text.words.terms import Term, wording
 CONFLICT = 0.05
 _AGREED = 0.8
 _OTHER_DETAIL = 0.3
-"""The most that two replies get for one answer with different facts beside it."""
+"""The highest similarity of two replies that give one answer with different facts beside it."""
 _CENTRAL = 0.45
 """From this weight on, a phrase is part of the answer."""
 
 Numbers = tuple[int, int]
-"""A sentence of each reply."""
+"""The number of a sentence in each of two replies."""
 
 
 @dataclass(frozen=True)
 class Judgement:
     value: float
     open: bool = False
-    """The words differ, and may still mean the same."""
+    """Whether the words differ but may mean the same, so that a model has to decide."""
     doubts: tuple[Numbers, ...] = ()
     """Sentences that are nearly the same, and may still conflict."""
     differences: tuple[Pair, ...] = ()
@@ -88,7 +88,10 @@ def judge(first: Reply, second: Reply, question: Question) -> Judgement:
 def _deciding_edits(
     first: Reply, second: Reply, question: Question, edited: Set[Numbers]
 ) -> Set[Numbers]:
-    """All, if no one sentence answers. Otherwise the one at which two like replies part."""
+    """The edited sentence pairs that could change the answer.
+
+    That is all of them if no one sentence answers, and else the first in which the replies differ.
+    """
     if question.kind == "open" or not question.text:
         return edited
     texts = enumerate(zip(first.texts, second.texts, strict=False))
@@ -139,7 +142,7 @@ def _by_stance(first: Reply, second: Reply, question: Question) -> float:
 
 
 def _is_in_words(first: Reply, second: Reply, question: Question) -> bool:
-    """Whether the answers can be reworded. A name or a number is just the same or not."""
+    """Whether the answers are in common words, which can be reworded, unlike names or numbers."""
     kinds = {first.head.kind, second.head.kind}
     if question.kind == "open":
         return True

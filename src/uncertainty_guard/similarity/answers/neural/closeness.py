@@ -24,7 +24,7 @@ def cosines(pairs: Sequence[Pair], model: Callable[[], Embedder]) -> list[float]
 
 
 def _embed(texts: set[str], embedder: Embedder) -> dict[str, Vectors]:
-    """A row for each piece of a text. A piece that the model cannot read is near nothing."""
+    """Maps each text to the vectors of its pieces. An unreadable piece gets a zero vector."""
     pieces = {text: _pieces(text, embedder) for text in texts}
     distinct = sorted({piece for some in pieces.values() for piece in some})
     vectors = dict(zip(distinct, embedder.embed(distinct), strict=True))
@@ -47,13 +47,13 @@ def _pieces(text: str, embedder: Embedder) -> list[str]:
 
 
 def _even_parts(text: str, width: int) -> list[str]:
-    """A short last part would match nothing in the other text."""
+    """The text in parts of like length, since a short last part would match nothing."""
     count = len(text) // width + 1
     return textwrap.wrap(text, min(width, len(text) // count + 20)) or [" "]
 
 
 def _passage_cosine(ours: Vectors, theirs: Vectors) -> float:
-    """Half the passages as wholes, and half how well each piece is matched in the other."""
+    """The mean of two cosines: of the whole texts, and of each piece with its best match."""
     table = ours @ theirs.T
     matched = (table.max(axis=0).mean() + table.max(axis=1).mean()) / 2
     sums = ours.sum(axis=0), theirs.sum(axis=0)

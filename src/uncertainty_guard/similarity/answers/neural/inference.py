@@ -25,7 +25,11 @@ class Inference:
 
 
 def infer(pairs: Iterable[Pair], model: Callable[[], PairScorer]) -> dict[Pair, Inference]:
-    """The longer statement is the premise. The other order is paid for only if that is neutral."""
+    """How far one statement of each pair follows from the other, or contradicts it.
+
+    The longer is the premise. The other order is tried only if the model is unsure and the lengths
+    are alike.
+    """
     ordered = {pair: _longer_first(pair) for pair in pairs}
     found = _predict(sorted(set(ordered.values())), model)
     unsure = [

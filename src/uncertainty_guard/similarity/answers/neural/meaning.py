@@ -19,7 +19,7 @@ from uncertainty_guard.text.words.terms import wording
 Scale = tuple[tuple[float, ...], tuple[float, ...]]
 
 _LONGEST_INFERRED = 600
-"""Characters. Two such texts fit an NLI model; longer ones are left to the encoder."""
+"""The most characters of a text for the NLI model. Longer ones are left to the encoder."""
 _SHORT_BYTES = 30
 _MOST_GIST_WORDS = 6
 _PIECES_OF_A_RARE_WORD = 3
@@ -27,9 +27,9 @@ _WORTH_INFERRING = 0.42
 """Below this cosine, two statements are not worth the NLI model's time."""
 _WORTH_INFERRING_THOROUGHLY = 0.25
 _HOPELESS = 0.3
-"""A pair at or below this is routed whatever a further doubt shows."""
+"""A pair with this agreement or less already disagrees, so its doubts are not looked into."""
 _UNPROVEN = 0.7
-"""What is left of an agreement when a doubt about it is neither cleared nor confirmed."""
+"""The factor on an agreement when a doubt about it is neither cleared nor confirmed."""
 
 # Cosines, and the agreement that each stands for. Two different cities reach 0.89 in the
 # multilingual encoder, so words need far more than passages do.
@@ -68,7 +68,10 @@ class Case:
 
     @property
     def gists(self) -> Pair:
-        """What the encoder reads. The question's own words would make any two answers close."""
+        """The two texts for the encoder: for short answers, only the words that are new.
+
+        The question's own words would make any two answers close.
+        """
         gists = _gist(self.first), _gist(self.second)
         is_long = min(gist.count(" ") for gist in gists) >= _MOST_GIST_WORDS
         return self.statements if self.reads_all or is_long else gists
@@ -128,7 +131,10 @@ class Meaning:
         return (case.judgement.open or wavering) and not self._is_term_of_art(case)
 
     def _is_term_of_art(self, case: Case) -> bool:
-        """Models know rare words only by their spelling, and take prednisone for prednisolone."""
+        """Whether the replies differ in a rare word, which the models cannot be trusted with.
+
+        They know such words only by their spelling, and take prednisone for prednisolone.
+        """
         words = [pair for pair in case.judgement.differences if " " not in "".join(pair)]
         return any(
             min(reading.tokens - 2 for reading in self.english().read(pair))
@@ -137,7 +143,10 @@ class Meaning:
         )
 
     def _settle_others(self, cases: list[Case]) -> None:
-        """The NLI model reads only English, so words that differ have to be synonyms."""
+        """Settle the cases that are not in English by the multilingual encoder alone.
+
+        The NLI model reads only English, so words that differ have to be synonyms.
+        """
         opened = [case for case in cases if case.judgement.open]
         pairs = [case.gists for case in opened]
         pairs += [pair for case in cases for pair in case.judgement.differences]

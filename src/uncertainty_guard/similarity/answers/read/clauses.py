@@ -1,4 +1,4 @@
-"""Marks each term of a sentence: its clause, and whether it is denied, an aside or an echo."""
+"""Marks each term with its clause, and whether it is denied, an aside or the question's echo."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def _mark_clauses(terms: list[Term]) -> None:
 
 
 def _sets_scene(terms: list[Term]) -> bool:
-    """After "In 1999," or "Founded in 1999," the answer is still to come."""
+    """Whether a sentence opens with a phrase like "In 1999," that comes before the answer."""
     if not any(term.text == "," for term in terms[1:]):
         return False
     is_participle = terms[0].text.endswith("ed") and terms[1].kind == "small"
@@ -81,7 +81,7 @@ def _sets_scene(terms: list[Term]) -> bool:
 
 
 def _mark_heading(terms: list[Term]) -> None:
-    """In "Capital city of Peru: Lima", all before the colon is the question again."""
+    """Mark as an echo a heading that repeats the question, as in "Capital of Peru: Lima"."""
     colon = next((i for i, term in enumerate(terms) if term.text == ":" and not term.quoted), 0)
     heading = [term for term in terms[:colon] if term.is_content]
     repeated = sum(term.novelty == ECHO for term in heading)
@@ -91,7 +91,7 @@ def _mark_heading(terms: list[Term]) -> None:
 
 
 def _mark_negation(clause: list[Term]) -> None:
-    """A negator denies what follows it, or its whole clause where it comes last."""
+    """Mark as denied the terms after a negator, or the whole clause if the negator comes last."""
     negated = reached = False
     for term, following in zip(clause, [*clause[1:], None], strict=True):
         next_roles = following.roles if following else frozenset()

@@ -53,14 +53,14 @@ def find_conclusion(text: str, *, code: bool = False) -> Conclusion:
 
 
 def boxes(text: str) -> list[Span]:
-    """What stands inside each LaTeX box."""
+    """The start and end of the contents of each LaTeX box."""
     starts = [match.end() for match in _BOX.finditer(text)]
     ends = closing_brackets(text) if starts else {}
     return [(start + 1, ends[start] - 1) for start in starts if start in ends]
 
 
 def is_commentary(name: str) -> bool:
-    """Whether a field holds the way to an answer, which may differ between two right ones."""
+    """Whether a field holds reasoning or remarks, which may differ between two right answers."""
     return _COMMENTARY_FIELD.fullmatch(name.lower()) is not None
 
 

@@ -11,12 +11,12 @@ from uncertainty_guard.text.words.terms import Term
 from uncertainty_guard.text.words.values import value_agreement
 
 _MOST_TRIED = 12
-"""Each look-up tries this many of the weightiest candidates, which keeps a pair linear."""
+"""Each look-up tries only this many of the weightiest candidates, to keep the time linear."""
 _RESPELLED = 0.85
 _SHORTENED = 0.95
-"""A name with a part left out, such as a surname alone."""
+"""The agreement of a name with a shorter form of it, such as the surname alone."""
 _MAYBE = 0.5
-"""Dave and David Gahan are one person, and Mark and Mary Shelley are two."""
+"""The agreement of names that may be one person (Dave, David Gahan) or two (Mark, Mary Shelley)."""
 _SAME_FAMILY = 0.15
 
 
@@ -84,7 +84,7 @@ class Index:
 
 
 def spellings(term: Term) -> tuple[str, ...]:
-    """A capital says little: the same word may be read as a name here and stemmed there."""
+    """The keys under which a term may be found: as a name, and as a stemmed common word."""
     return (term.key, term.other_key) if term.other_key else (term.key,)
 
 
@@ -106,7 +106,10 @@ def term_agreement(first: Term, second: Term) -> float:
 
 
 def _is_respelled(first: Term, second: Term) -> bool:
-    """One letter apart, inside a long word: Tchaikovsky and Tchaikowsky, but not Iran and Iraq."""
+    """Whether two long words are one letter apart, as Tchaikovsky and Tchaikowsky are.
+
+    Short words never count, since Iran is not Iraq.
+    """
     a, b = plain(first.text), plain(second.text)
     if a[:2] != b[:2]:
         return False
@@ -126,7 +129,10 @@ def _is_respelled(first: Term, second: Term) -> bool:
 
 
 def _names(first: Phrase, second: Phrase) -> float:
-    """One name may leave out a part of the other. If each has a part of its own, they differ."""
+    """How far two names agree.
+
+    One may leave out a part of the other. If each has a part of its own, they differ.
+    """
     table = [[term_agreement(ours, theirs) for theirs in second.terms] for ours in first.terms]
     sides = (first, list(map(max, table))), (second, list(map(max, zip(*table, strict=True))))
     shared = [(term, found) for term, found in zip(first.terms, sides[0][1], strict=True) if found]

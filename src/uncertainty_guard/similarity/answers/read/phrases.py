@@ -22,9 +22,9 @@ class Phrase:
     core: int = 0
     """How many terms come before an "of", as in "Gulf of Mexico". 0 if there is none."""
     weight: float = 0.0
-    """How likely it is to be the answer. The likeliest phrase of a reply weighs 1."""
+    """How likely the phrase is to be the answer. The likeliest phrase of a reply weighs 1."""
     series: int = 0
-    """The same for the members of one list."""
+    """A number that the members of one list share."""
 
     @property
     def negated(self) -> bool:
@@ -36,7 +36,7 @@ class Phrase:
 
     @property
     def sort(self) -> str:
-        """Phrases of one sort are rivals for one place in an answer."""
+        """The phrase's kind, or "date". Phrases of one sort are rival answers."""
         return "date" if is_date(self.terms[0].value) else self.kind
 
 

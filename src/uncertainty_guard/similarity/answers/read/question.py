@@ -20,7 +20,7 @@ from uncertainty_guard.text.words.terms import Term, promote_small_words, read_t
 from uncertainty_guard.text.words.values import is_date
 
 ECHO = 0.05
-"""The novelty of a word of the question itself."""
+"""The novelty of a word that only repeats the question. A word that is new has novelty 1."""
 _NEARBY = 0.55
 """The novelty of a word that stands near the question. It may still be the answer."""
 ROOT = 5
@@ -38,20 +38,23 @@ class Question:
     text: str = ""
     """The sentence that asks, without the documents around it."""
     kind: str = "thing"
-    """What it wants: name, place, number, date, open (no short answer) or thing."""
+    """What is asked for: name, place, number, date, open (no short answer) or thing."""
     terms: list[Term] = field(default_factory=list)
     novelty: dict[str, float] = field(default_factory=dict)
-    """By key. Words of documents are not here: a right and a wrong answer both stand in them."""
+    """Maps the key of each word in or near the question to how new it would be in a reply.
+
+    Words of documents are left out, since a right and a wrong answer both stand in them.
+    """
     options: dict[str, list[Term]] = field(default_factory=dict)
     lettered: bool = False
     yes_or_no: bool = False
     code: bool = False
     numbers: int = 0
-    """How many numbers it gives."""
+    """How many numbers the question gives."""
 
     @cached_property
     def roots(self) -> set[str]:
-        """How its own words begin, by which "Australian" is known as an echo of "Australia"."""
+        """The first letters of the question's long words, so "Australian" echoes "Australia"."""
         return {
             key[:ROOT]
             for key, novelty in self.novelty.items()
@@ -94,7 +97,7 @@ def read_question(message: str) -> Question:
 
 
 def letter_pairs(terms: list[Term]) -> list[str]:
-    """Without spaces, one shared letter means little, so echoes are found two letters at a time."""
+    """Each term joined to the next, since in a script without spaces one letter means little."""
     return [a.text + b.text for a, b in pairwise(terms)]
 
 

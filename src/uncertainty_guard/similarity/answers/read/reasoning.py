@@ -31,7 +31,7 @@ def concluding_part(sentences: list[Sentence], question: Question) -> Sentence |
     if concluded is None:
         return None
     opening = list(takewhile(lambda term: term is not concluded[0], sentences[0]))
-    # It may list the values that could apply, and then pick one.
+    # A reply may list the values that could apply, and then pick one.
     if set() < {t.key for t in _results(concluded)} < {t.key for t in _results(opening)}:
         return concluded
     # A reply that opens with its answer goes on to say "so" about other things.
@@ -110,7 +110,7 @@ def _last_result(sentences: list[Sentence]) -> Sentence | None:
 
 
 def _solutions(sentence: Sentence) -> Sentence | None:
-    """A closing "x = 2 or x = 3", as a list of its values."""
+    """The values of a closing "x = 2 or x = 3", or None if the sentence does not end so."""
     ending = [term for term in sentence if term.text != "."]
     found: Sentence = []
     while len(ending) > 2 and ending[-2].text == "=" and ending[-1].value:

@@ -1,4 +1,4 @@
-"""One reply, read once for all the pairs that it is in."""
+"""Reads a reply into sentences and phrases, once for all the pairs that it is in."""
 
 from __future__ import annotations
 
@@ -41,10 +41,10 @@ class Reply:
     sentences: list[list[Term]]
     phrases: list[Phrase]
     stance: str | None = None
-    """The option that it picks, or yes or no."""
+    """The option that the reply picks, or yes or no."""
     fields: dict[str, str] = field(default_factory=dict)
     is_worked: bool = False
-    """Whether the rest of the reply is only the way to these sentences."""
+    """Whether the rest of the reply is only the reasoning that leads to `texts`."""
 
     @cached_property
     def index(self) -> Index:

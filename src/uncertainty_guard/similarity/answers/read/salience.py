@@ -11,7 +11,7 @@ from uncertainty_guard.similarity.answers.read.phrases import Phrase, carry_on_l
 from uncertainty_guard.similarity.answers.read.question import ECHO, Question
 from uncertainty_guard.text.words.terms import Term, wording
 
-# By what the question asks for, then by the sort of phrase.
+# How well a phrase fits as the answer: by what the question asks for, then by the phrase's sort.
 _FIT = {
     "name": {"name": 1.0, "word": 0.2, "value": 0.2, "date": 0.2, "literal": 0.3},
     "place": {"name": 1.0, "word": 0.35, "value": 0.3, "date": 0.2, "literal": 0.3},
@@ -22,13 +22,13 @@ _FIT = {
 }
 _AT = frozenset({"at", "in", "on"})
 _IN_PASSING = 0.3
-"""For an aside, a denial or an introduction."""
+"""The factor on the weight of a phrase in an aside, a denial or an introduction."""
 _LESSER = 0.65
-"""For each sign that a phrase only describes the answer."""
+"""The factor on a phrase's weight for each sign that it only describes the answer."""
 _NEXT_OF_ITS_SORT = 0.65
 _NEXT_SENTENCE = 0.35
 _RESTATES_MORE = 0.4
-"""By this much of the question a later sentence takes the lead from the first."""
+"""A later sentence is taken as the answer if it repeats this much more of the question."""
 
 
 def weighed_phrases(sentences: list[list[Term]], question: Question) -> list[Phrase]:
@@ -103,7 +103,10 @@ def _opens_statement(phrase: Phrase) -> bool:
 def _prominence(
     sentences: list[list[Term]], split: list[list[Phrase]], question: Question
 ) -> list[float]:
-    """Most for the sentence that answers: the first to say something, or to repeat the question."""
+    """A weight for each sentence, which is highest for the one that answers.
+
+    That is the first to say something new, unless a later one repeats much more of the question.
+    """
     if question.kind == "open":
         return [1.0] * len(sentences)
     says = [

@@ -42,7 +42,7 @@ def stance(
 
 
 def _yes_or_no(terms: list[Term], question: Question, tried: int = 1) -> str | None:
-    """A clause of nothing but yes or no: "No, ..." answers, and "No fee is due" does not."""
+    """The yes or no that stands as a clause by itself: "No, ..." but not "No fee is due"."""
     if terms and terms[0].key == "yes" and terms[0].kind != "name":
         return "yes"
     # The sentence splitter takes "No." before a number for an abbreviation.
@@ -61,7 +61,7 @@ def _yes_or_no(terms: list[Term], question: Question, tried: int = 1) -> str | N
 
 
 def _restated(terms: list[Term], question: Question) -> str | None:
-    """A reply that repeats the question as a statement says yes, or no if it denies it."""
+    """Gives "yes" if a sentence repeats the question as a statement, and "no" if it denies it."""
     asked = [term.key for term in question.terms if term.is_content]
     for clause in clauses(terms):
         content = [term for term in clause if term.is_content]
