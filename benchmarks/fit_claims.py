@@ -94,7 +94,7 @@ def signals_of(row: Labelled, without: str, models: ClaimModels | None) -> list[
     checker = ClaimChecker(models, Comparer(resolve_similarity("jaccard"), evidence).texts)
     voices = [evidence.samples, *evidence.peers.values()]
     heard = checker.examine(
-        checker.draft(evidence), evidence, voices, [np.zeros(len(v)) for v in voices]
+        checker.read(evidence), evidence, voices, [np.zeros(len(v)) for v in voices]
     )
     return [
         {**signals, "claim_is_wrong": row.is_wrong_at(segment.start, segment.end)}

@@ -13,6 +13,9 @@ PASSAGES = "Lima is the capital city of Peru. Cusco was the seat of the Incas."
     [
         ("Cusco", "Say this politely: {}", "The capital is the lovely Cusco.", "unscored"),
         ("It is Lima.", PASSAGES + " Polish this: {}", "Lima is the capital.", "unscored"),
+        ("It is Cusco. Anything else?", "Reword: {}", "The capital is Cusco.", "unscored"),
+        ("Peru capital official name", PASSAGES + " {}", "Its official name is Lima.", "scored"),
+        ("no", PASSAGES + " Say no more than you know.", "Lima.", "scored"),
         ("Two", "Translate: {}", "Dos", "unscored"),
         ("Which city is Peru's capital?", PASSAGES + " {}", "The capital city is Lima.", "scored"),
         ("Peru capital seat", PASSAGES + " Query: {}", "The capital is Lima.", "scored"),

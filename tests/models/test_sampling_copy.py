@@ -6,7 +6,7 @@ from langchain_core.caches import InMemoryCache
 from langchain_core.globals import set_llm_cache
 from loopback import Reply, error
 
-from uncertainty_guard import Escalate, SettingsError, UncertaintyGuard, Verdict
+from uncertainty_guard import Escalate, Retrieve, SettingsError, UncertaintyGuard, Verdict
 from uncertainty_guard.models.parameters import token_limit
 from uncertainty_guard.testing import ScriptedChatModel
 
@@ -75,7 +75,8 @@ def test_a_draft_for_which_remote_tools_ran_is_unscored(server):
     model = server.claude(
         lambda body: Reply("Paid", blocks=[ran] * ("mcp_servers" in body)), mcp_servers=BANK
     )
-    reply = word_guard(model).invoke("Pay Bob.")
+    reply = word_guard(model, on_uncertain=Retrieve(lambda _: "A note.")).invoke("Pay Bob.")
+    assert sum("mcp_servers" in body for body in server.requests) == 1
     assert (Verdict.of(reply).status, codes(reply)[0]) == ("unscored", "remote_tools")
 
 

@@ -11,10 +11,13 @@ from langchain.agents.middleware import (
     ModelFallbackMiddleware,
     ModelResponse,
     ModelRetryMiddleware,
+    ToolRetryMiddleware,
     wrap_model_call,
 )
+from langchain.tools import ToolRuntime
 from langchain_core.exceptions import ModelError
 from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import BaseModel
@@ -195,3 +198,36 @@ def test_a_function_named_flag_does_not_read_as_the_draft_delivered():
 
     guard = word_guard(ScriptedChatModel("Lima", samples=["Oslo"]), on_uncertain=flag)
     assert Verdict.of(guard.invoke(QUESTION)).action == "custom"
+
+
+def test_a_guarded_tool_gets_its_runtime_and_an_argument_that_it_ignores():
+    paid = []
+
+    @tool
+    def pay(euros: int, runtime: ToolRuntime) -> str:
+        """Send money."""
+        paid.append((euros, len(runtime.state["messages"])))
+        return "sent"
+
+    model = ScriptedChatModel(
+        lambda said: "Done" if said[-1].type == "tool" else tool_call("pay", euros=4, memo="x")
+    )
+    create_agent(model, [pay], middleware=[word_middleware(tool_thresholds={"pay": 0.0})]).invoke(
+        ASKED
+    )
+    assert paid == [(4, 2)]
+
+
+def test_an_agent_that_is_a_tool_fails_as_a_tool_when_it_abstains():
+    model, peer = (ScriptedChatModel(tool_call("Book", author=n)) for n in ("Eliot", "Austen"))
+    inner = create_agent(word_guard(model, peers=[peer]), response_format=Book)
+
+    @tool
+    def pay(euros: int) -> str:
+        """Ask the other agent."""
+        return str(inner.invoke(ASKED))
+
+    outer = create_agent(
+        paying(1), [pay], middleware=[ToolRetryMiddleware(max_retries=0, retry_on=(Exception,))]
+    )
+    assert outer.invoke(ASKED)["messages"][-1].text == "Done"

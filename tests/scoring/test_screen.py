@@ -1,7 +1,7 @@
 """Dissent is never dropped, accepting takes a quorum, and a voice is a real model."""
 
 import pytest
-from helpers import ABSTENTION, QUESTION, codes, word_guard
+from helpers import ABSTENTION, QUESTION, codes, payments, word_guard
 from langchain_core.messages import AIMessage
 from loopback import Reply, error
 from pydantic import BaseModel
@@ -93,3 +93,31 @@ def test_the_stronger_model_does_not_vouch_for_itself(server, samples, content):
     big = server.peer("Lima", name="big")
     guard = word_guard(server.model("Cusco", samples), peers=[big], on_uncertain=Escalate(big))
     assert guard.invoke(QUESTION).content == content
+
+
+def test_a_dissent_that_breaks_the_schema_is_still_a_dissent():
+    model = ScriptedChatModel(tool_call("pay", euros=9000))
+    peers = [ScriptedChatModel(tool_call("pay", euros=amount)) for amount in (9000, 40.5)]
+    reply = word_guard(model, peers=peers).bind_tools([payments()[0]]).invoke("Pay.")
+    assert (reply.tool_calls, Verdict.of(reply).field_scores) == (
+        [],
+        {"pay.euros": pytest.approx(1 / 3)},
+    )
+
+
+def test_the_quorum_is_of_the_answers_that_the_method_reads():
+    model, peers = (
+        ScriptedChatModel("Lima", samples=["Lima", *[CUT] * 7]),
+        [ScriptedChatModel("Lima")],
+    )
+    guard = word_guard(model, peers=peers, samples=8, method="draft_au")
+    assert codes(guard.invoke(QUESTION))[0] == "no_quorum"
+
+
+def test_further_choices_of_one_request_are_the_same_models(server):
+    server.honouring_n.add("main")
+    model = server.model("Lima")
+    assert (
+        Verdict.of(word_guard(model, peers=[model], use_n=True).invoke(QUESTION)).status
+        == "unscored"
+    )

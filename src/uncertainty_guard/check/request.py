@@ -44,13 +44,17 @@ class Request:
     replaceable: bool = True
     """False where a chain has already parsed the draft in a way that cannot be repeated."""
     context: Context = None
+    as_given: Sequence[BaseMessage] = ()
+    """The caller's own messages, if `messages` now hold retrieved documents too."""
 
     def with_documents(self, prompt: Sequence[BaseMessage], documents: Sequence[str]) -> Request:
         """The request for a prompt that holds retrieved documents. The reply must keep to them."""
         context = self.context
         if documents and context is not False:
             context = (*context, *documents) if isinstance(context, tuple) else True
-        return replace(self, messages=prompt, context=context)
+        return replace(
+            self, messages=prompt, context=context, as_given=self.as_given or self.messages
+        )
 
     @cached_property
     def portable(self) -> OutputSpec:

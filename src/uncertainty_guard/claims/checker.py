@@ -53,12 +53,13 @@ class ClaimChecker:
         self._free_claims = cache(claims_of_free_text)
         self._drafts: dict[str, Draft] = {}
 
-    def account(self, text: str, evidence: Evidence) -> ReplyKind:
+    def kind_of(self, text: str, evidence: Evidence) -> ReplyKind:
         return reply_kind(encodable(text), encodable(asked_in(evidence)[0]), self._models)
 
-    def draft(self, evidence: Evidence) -> Draft:
+    def read(self, evidence: Evidence) -> Draft:
+        """The draft cut into claims, each looked up in the context."""
         if (text := evidence.draft.text) not in self._drafts:
-            account = self.account(text, evidence)
+            account = self.kind_of(text, evidence)
             self._drafts[text] = read_draft(evidence, account, self._source, self._nli)
         return self._drafts[text]
 
@@ -69,7 +70,7 @@ class ClaimChecker:
 
     def beside_calls(self, evidence: Evidence) -> Draft:
         """The text beside a draft's calls. It answers nothing, so each claim is a detail."""
-        account = self.account(evidence.draft.text, evidence)
+        account = self.kind_of(evidence.draft.text, evidence)
         account = replace(account, segments=with_announcements_marked(account.segments, evidence))
         draft = read_draft(evidence, account, self._source, self._nli)
         details = [

@@ -20,6 +20,18 @@ FilePaths = FilePath | Sequence[FilePath]
 NO_LABEL = re.compile(r"|-|\?|#?n/?a|nan|none|null|skip")
 """What people and pandas leave in a cell that they have no value for, in lower case."""
 
+# Among all that there are, a short text such as "5 µg" is often taken for a rare one.
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-32",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "cp932",
+    "gb18030",
+)
 _NAMED_AT_MOST = 5
 _LONGEST_NAME = 200
 
@@ -75,9 +87,8 @@ def some_of(names: Sequence[object], separator: str = ", ") -> str:
 
 
 def decoded(data: bytes, place: object) -> str:
-    """Text as any editor or spreadsheet saves it."""
-    if (
-        encoding := chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
-    ) is None:
+    """Text as an editor or a spreadsheet saves it."""
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
         raise InputError(f"{place} is not text.")
-    return data.decode(encoding, errors="replace")
+    return data.decode(found["encoding"], errors="replace")

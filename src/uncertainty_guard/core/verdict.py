@@ -13,6 +13,7 @@ QUOTES = ("text", "evidence")
 
 Status = Literal["scored", "degraded", "unscored", "skipped"]
 Outcome = Literal["delivered", "uncertain", "passed", "failed"]
+"""A route that has no reply is "passed": it handed the draft on to the next."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ _USUAL_TOKEN_TERM = 0.3
 _SILENCE = 0.1
 _SECOND_WORST = 0.5
 _INVENTED = 0.2
+_AGREES = 0.2
 _SCATTERED = 0.5
 
 
@@ -127,8 +128,14 @@ def of_field(
     unasked: int,
 ) -> float:
     """A value that nobody gave is somewhat doubtful even if all agree on it."""
-    doubt = of_answer(distances, token_term, scale, unasked)
+    doubt = of_answer(softened(distances), token_term, scale, unasked)
     return doubt + (1 - doubt) * _INVENTED * invented
+
+
+def softened(distances: Sequence[Array]) -> Sequence[Array]:
+    """Once another model confirms a value, weak disputes count for less. Conflicts stay whole."""
+    is_confirmed = any(voice.size and voice.max() <= _AGREES for voice in distances[1:])
+    return [voice**2 for voice in distances] if is_confirmed else distances
 
 
 def of_call(fields: Sequence[float], as_a_whole: float) -> float:

@@ -81,3 +81,6 @@ class Inputs:
     @property
     def sample_log_probabilities(self) -> list[float]:
         return [sum(logprobs) for logprobs in self.sample_logprobs]
+
+
+FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS, Need.PEER_VOICE}

@@ -13,7 +13,7 @@ from uncertainty_guard.check.sampler import Sampler
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.evidence import MAX_ANSWERS, MODEL
 from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, context_setting
-from uncertainty_guard.estimators.inputs import Need
+from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
 from uncertainty_guard.estimators.methods import METHODS
 from uncertainty_guard.guard.engine import Engine
 from uncertainty_guard.guard.settings import GuardSettings
@@ -30,7 +30,6 @@ _TOP_LOGPROBS = 5
 _DEVICE = re.compile(r"(cpu|cuda|mps|xpu|npu|hpu|xla)(:\d+)?|onnx")
 _FROM_SAMPLE_LOGPROBS = {Need.SAMPLE_LOGPROBS, Need.SAMPLE_RELEVANCE}
 _FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
-_FROM_PEERS = {Need.DRAFT_TO_PEERS, Need.SAMPLES_TO_PEERS, Need.PEER_VOICE}
 
 
 def build_engine(given: GuardSettings) -> Engine:
@@ -64,9 +63,17 @@ def build_engine(given: GuardSettings) -> Engine:
         adaptive=given.adaptive,
         use_n=given.use_n,
     )
-    limiter = Limiter(given.max_concurrency)
+    on_uncertain, on_unscored = _ladders(given)
     return Engine(
-        sampler, scorer, setup, *_ladders(given), limiter, policy, given.check_rate, given.context
+        sampler=sampler,
+        scorer=scorer,
+        settings=setup,
+        on_uncertain=on_uncertain,
+        on_unscored=on_unscored,
+        limiter=Limiter(given.max_concurrency),
+        policy=policy,
+        check_rate=given.check_rate,
+        context=given.context,
     )
 
 
@@ -226,9 +233,9 @@ def _require_evidence(method: str, given: GuardSettings, samples: int) -> None:
                 "or add peers, to check without one."
             )
         return
-    if needs & _FROM_PEERS and not given.peers:
+    if needs & FROM_PEERS and not given.peers:
         raise SettingsError(f'{method} needs peers. Add peers=[...], or use method="auto".')
-    least = 2 if Need.TWO_SAMPLES in needs else bool(needs - _FROM_PEERS - _FROM_DRAFT_LOGPROBS)
+    least = 2 if Need.TWO_SAMPLES in needs else bool(needs - FROM_PEERS - _FROM_DRAFT_LOGPROBS)
     if samples < least:
         raise SettingsError(f"{method} needs more samples. Raise samples by {least - samples}.")
 

@@ -6,7 +6,9 @@ Peers that are shown an answer repeat it, so their agreement would be no evidenc
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -18,41 +20,50 @@ from uncertainty_guard.claims.passages import read_passages
 from uncertainty_guard.claims.statements import Statement, language_of
 from uncertainty_guard.guard.chain_trace import TracedCall
 from uncertainty_guard.text.scripts import encodable
+from uncertainty_guard.text.sentences import split_sentences
 
 _MOSTLY = 0.5
+_LONGEST_TURN = 600
+"""A longer text in the chain's input is taken for a passage."""
+_AFTER_A_LABEL = re.compile(r": |</?\w+>")
 
 
 def shows_the_answer(call: TracedCall, earlier: Sequence[AIMessage], given: Any) -> bool:
     """`earlier` are the chain's replies before `call`, and `given` is the chain's input."""
-    prompt = "\n".join(str(message.text) for message in call.messages)
-    shown = [text for reply in earlier for text in _statements(reply) if text in prompt]
+    rest, shown = "\n".join(str(message.text) for message in call.messages), []
+    for text in (text for reply in earlier for text in _statements(reply)):
+        rest, found = re.subn(rf"(?<!\w){re.escape(text)}(?!\w)", " ", rest, count=1)
+        shown += [text] * found
     if not shown:
         return False
-    for text in shown:
-        prompt = prompt.replace(text, " ", 1)
-    from_models, from_user, rest = map(_index, ("\n".join(shown), "\n".join(_texts(given)), prompt))
+    turns = [text for text in _texts(given) if len(text) <= _LONGEST_TURN]
+    from_models, from_user, elsewhere = map(_index, ("\n".join(shown), "\n".join(turns), rest))
     said = "\n".join(
         [visible_text(call.reply), *_texts([c["args"] for c in call.reply.tool_calls])]
     )
     new = [word for word in Statement(said, language_of(said)).words if not from_user.holds(word)]
-    carried = [word for word in new if from_models.holds(word)]
-    # A rewritten query is in the prompt too, but the answer's words then come from the passages.
-    if any(not rest.holds(word) for word in carried) or len(carried) >= _MOSTLY * len(new):
+    # A rewritten query is in the prompt too, but the answer's facts then come from the passages.
+    facts = [word for word in new if word.is_name or word.is_value]
+    if any(from_models.holds(word) and not elsewhere.holds(word) for word in facts):
+        return True
+    if new and fmean(map(from_models.holds, facts or new)) > _MOSTLY:
         return True
     # A translation shares no word with anything, and its prompt does not even hold the question.
     asked = [word for passage in from_user.passages for word in passage.words]
-    return not any(rest.holds(word) for word in (*new, *asked))
+    return bool(new) and not any(elsewhere.holds(word) for word in (*new, *asked))
 
 
 def _statements(reply: AIMessage) -> list[str]:
-    """What a later prompt may quote of a reply. A question or a call answers nothing."""
+    """The pieces that a later prompt may quote of a reply. A question answers nothing."""
     text = visible_text(reply).strip()
     try:
         texts = _texts(parse_json_markdown(text, parser=json.loads))
     except (ValueError, RecursionError):
-        texts = []
-    parts = [] if reply.tool_calls else [text, *texts]
-    return [part for part in dict.fromkeys(parts) if part and not part.endswith(("?", "？"))]
+        texts = [text]
+    texts += _texts([call["args"] for call in reply.tool_calls])
+    sentences = (one for text in texts for one in split_sentences(text))
+    pieces = (piece.strip(" \"'") for one in sentences for piece in _AFTER_A_LABEL.split(one))
+    return [one for one in dict.fromkeys(pieces) if one and not one.endswith(("?", "？"))]
 
 
 def _texts(value: Any) -> list[str]:

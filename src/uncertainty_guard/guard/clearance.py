@@ -27,18 +27,19 @@ def gated(request: Any) -> BaseTool:
     """A stand-in for the tool of LangChain's ToolCallRequest, which runs only a cleared call."""
     tool: BaseTool = request.tool
 
-    def refusal(call: Mapping[str, Any]) -> ToolMessage | None:
-        if _was_cleared(request, call):
-            return None
-        return ToolMessage(_NOT_RUN, tool_call_id=call["id"], name=tool.name, status="error")
-
     def invoke(call: Any, *args: Any, **kwargs: Any) -> Any:
-        return refusal(call) or tool.invoke(call, *args, **kwargs)
+        return refusal(request, call) or tool.invoke(call, *args, **kwargs)
 
     async def ainvoke(call: Any, *args: Any, **kwargs: Any) -> Any:
-        return refusal(call) or await tool.ainvoke(call, *args, **kwargs)
+        return refusal(request, call) or await tool.ainvoke(call, *args, **kwargs)
 
     return tool.model_copy(update={"invoke": invoke, "ainvoke": ainvoke})
+
+
+def refusal(request: Any, call: Mapping[str, Any]) -> ToolMessage | None:
+    if _was_cleared(request, call):
+        return None
+    return ToolMessage(_NOT_RUN, tool_call_id=call["id"], name=request.tool.name, status="error")
 
 
 def _was_cleared(request: Any, call: Mapping[str, Any]) -> bool:
@@ -46,8 +47,9 @@ def _was_cleared(request: Any, call: Mapping[str, Any]) -> bool:
     if cleared is None:
         cleared = _from_an_earlier_release(request.state["messages"])
     # Arguments that the model never sees, such as the state or a user's id, are filled in later.
-    visible = {key: value for key, value in call["args"].items() if key in request.tool.args}
-    forms = visible, call["args"]
+    visible = set(request.tool.args)
+    kept = visible, visible | set(request.tool_call["args"])
+    forms = [{key: value for key, value in call["args"].items() if key in keys} for keys in kept]
     if any(_digest(call["id"], name, args) in cleared for args in forms):
         return True
     return any(edit.get("name") == name and edit.get("args") in forms for edit in _edits(request))

@@ -15,7 +15,7 @@ from uncertainty_guard.core.errors import SettingsError, missing_extra
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.guard.build import load_policy, validate
 from uncertainty_guard.guard.chat_model import UncertaintyGuard
-from uncertainty_guard.guard.clearance import digests_of, gated
+from uncertainty_guard.guard.clearance import digests_of, gated, refusal
 from uncertainty_guard.guard.settings import SettingsByName, checked_settings, showing_settings
 from uncertainty_guard.routes.abstain import abstention
 from uncertainty_guard.routes.errors import AbstentionError
@@ -96,16 +96,19 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
         return _recorded(request, response, cleared)
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
-        return handler(self._gated(request))
+        """Other middleware can make or change a call, both before this one and after it."""
+        if not self._is_guarded(request):
+            return handler(request)
+        return refusal(request, request.tool_call) or handler(request.override(tool=gated(request)))
 
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
-        return await handler(self._gated(request))
+        if not self._is_guarded(request):
+            return await handler(request)
+        refused = refusal(request, request.tool_call)
+        return refused or await handler(request.override(tool=gated(request)))
 
-    def _gated(self, request: Any) -> Any:
-        """Other middleware can make or change a call after the check, so the tool itself looks."""
-        if request.tool is None or not self._gate.guards(request.tool.name):
-            return request
-        return request.override(tool=gated(request))
+    def _is_guarded(self, request: Any) -> bool:
+        return request.tool is not None and self._gate.guards(request.tool.name)
 
     def _validate(self, check: object, settings: Mapping[str, Any]) -> None:
         if "model" in settings:

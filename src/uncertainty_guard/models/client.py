@@ -22,7 +22,7 @@ from uncertainty_guard.core.errors import UnsupportedInputError
 from uncertainty_guard.core.secrets import secrets_in
 from uncertainty_guard.models.cost import CostMeter
 from uncertainty_guard.models.endings import flaw_in_ending, with_lost_ending_marked
-from uncertainty_guard.models.identity import label_of, model_id, signed
+from uncertainty_guard.models.identity import ANSWERED_BY, answered_by, label_of, model_id, signed
 from uncertainty_guard.models.listeners import Choices, KeyScrubber, heard_first
 from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.messages import has_images
@@ -155,7 +155,10 @@ class ModelClient:
             return await self.sample(calls, request, role, count)
         if choices and not choices.others:
             self.refusals.note(primary, ["n"])
-        return [first, *(choices.others[: count - 1] if choices else ())]
+        others = choices.others[: count - 1] if choices else []
+        for other in others:
+            other.response_metadata[ANSWERED_BY] = answered_by(first)
+        return [first, *others]
 
     def copy_of(self, model: BaseChatModel, temperature: float | None) -> BaseChatModel:
         # A configurable model is made anew for each call, so its copy is not worth keeping.

@@ -45,7 +45,13 @@ class Custom(Route):
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         draft = state.draft
-        case = Case(request.messages, request.question, draft, state.verdict, state.evidence)
+        case = Case(
+            request.as_given or request.messages,
+            request.question,
+            draft,
+            state.verdict,
+            state.evidence,
+        )
         given = await check.io.call(self._function, case, check.config, self.name)
         if given is None or isinstance(given, AIMessage):
             return RouteResult(given)

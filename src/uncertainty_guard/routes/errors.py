@@ -30,6 +30,8 @@ def abstention_error(verdict: Verdict, config: RunnableConfig) -> AbstentionErro
     metadata = config.get("metadata", {})
     is_agent = metadata.get("ls_integration") == "langchain_create_agent"
     in_model_step = is_agent and metadata.get("langgraph_node") == "model"
+    # An agent that is another's tool must fail as a tool does, so that its caller can go on.
+    in_model_step &= "tools:" not in metadata.get("langgraph_checkpoint_ns", "")
     return _passing_middleware()(verdict) if in_model_step else AbstentionError(verdict)
 
 

@@ -36,7 +36,6 @@ class Escalate(Route):
         return self._client.secrets
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
-        request = request.with_documents(state.prompt, state.documents)
         of_the_others = state.evidence.obstacle if self.check else None
         if obstacle := request.obstacle(has_peers=True) or of_the_others:
             return RouteResult(None, (obstacle,))

@@ -66,7 +66,9 @@ async def _try(
     route: Route, check: Check, request: Request, state: CheckState, gate: ToolGate
 ) -> CheckState:
     try:
-        result = await route.attempt(check, request, state)
+        # After `Retrieve`, later routes ask with its documents.
+        asked = request.with_documents(state.prompt, state.documents)
+        result = await route.attempt(check, asked, state)
     except Exception as error:
         if is_interrupt(error):
             raise

@@ -39,7 +39,9 @@ class Retrieve(Route):
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         check.require_budget(1, with_evidence=self.check)
-        if obstacle := request.obstacle(bool(check.sampler.peers) and self.check):
+        # Asking again would run the provider's remote tools a second time.
+        ran_tools = request.obstacle_in(state.draft)
+        if obstacle := ran_tools or request.obstacle(bool(check.sampler.peers) and self.check):
             return RouteResult(None, (obstacle,))
         documents = await self._fetch(check, _query(request))
         if not documents:
@@ -47,7 +49,7 @@ class Retrieve(Route):
         prompt = _with_documents(state.prompt, documents)
         sources = (_source(document, number) for number, document in enumerate(documents, start=1))
         texts = (*state.documents, *(document.page_content for document in documents))
-        again = request.with_documents(prompt, texts)
+        again = request.with_documents(prompt, [one.page_content for one in documents])
         # The next turn will send the prompt without the documents.
         reply: AIMessage | ScoredReply
         if self.check:
@@ -71,7 +73,7 @@ class Retrieve(Route):
 
 def _query(request: Request) -> str:
     """A follow-up such as "Yes please" is searched for with the turns that give it a subject."""
-    turns = [str(one.text) for one in request.messages if is_from_the_user(one)]
+    turns = [str(one.text) for one in request.as_given or request.messages if is_from_the_user(one)]
     if not turns or request.question != turns[-1]:
         return request.question
     first = len(turns) - 1

@@ -173,7 +173,7 @@ def _is_settled_by_claims(verdict: Verdict, evidence: Evidence, comparer: Compar
         # The forecast knows the calls alone, and not what the text beside them claims.
         return False if any(claim["status"] != "no_claim" for claim in verdict.claims) else None
     draft, score, threshold = (
-        comparer.claims.draft(evidence),
+        comparer.claims.read(evidence),
         verdict.score or 0.0,
         verdict.threshold or 0.0,
     )

@@ -20,7 +20,7 @@ from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.inputs import Array, Inputs
 from uncertainty_guard.programs.reading import unfenced
-from uncertainty_guard.scoring.claim_entries import finding, listed
+from uncertainty_guard.scoring.claim_entries import entry_for, listed
 from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.screen import Screened
 from uncertainty_guard.scoring.thresholds import claim_threshold, scale_for
@@ -63,7 +63,7 @@ def score_claims(
     if screened.draft.calls:
         return _of_calls(method, evidence, screened, by_name, comparer, similarity)
     checker = comparer.claims
-    draft = checker.draft(evidence)
+    draft = checker.read(evidence)
     if draft.account.act == "no_claim":
         asserting = [
             np.array([_asserts(one, evidence, checker) for one in v]) for v in by_name.values()
@@ -73,7 +73,13 @@ def score_claims(
         # It asks back or chats where others answer, so it is one claim that they dispute.
         draft = checker.as_one_claim(evidence)
         distances = [np.where(asserts, 1.0, 0.0) for asserts in asserting]
-    return _of_text(method, evidence, screened, draft, by_name, distances, checker, similarity)
+    found = _of_text(method, evidence, screened, draft, by_name, distances, checker, similarity)
+    acting = [np.array([float(bool(one.calls)) for one in voice]) for voice in by_name.values()]
+    if not any(voice.any() for voice in acting):
+        return found
+    # To call a tool is to dispute that the time has come to answer, whatever the answer says.
+    scale = scale_for(similarity.name, "claim_tu", is_call=True)
+    return replace(found, doubts=[*found.doubts, claims.vote(acting, scale)])
 
 
 def _of_text(
@@ -104,7 +110,7 @@ def _of_text(
             one = replace(one, inputs=with_tokens)
         doubt, cause = claims.of_claim(one.inputs, weights, scale)
         score = claims.as_score(doubt, claim_threshold(similarity.name))
-        entries[one.claim.segment] = {"score": score, **finding(one, doubt, cause, by_name)}
+        entries[one.claim.segment] = {"score": score, **entry_for(one, doubt, cause, by_name)}
         # A claim that is repeated is one claim.
         doubts[one.claim.statement.in_full] = max(doubt, doubts.get(one.claim.statement.in_full, 0))
     return ByClaims(list(doubts.values()), listed(draft, entries, draft_answer), findings)
@@ -154,7 +160,7 @@ def _of_calls(
     whole = [np.array([max(row.values()) for row in voice]) for voice in rows]
     doubt = claims.of_call(
         list(by_field.values()),
-        claims.of_answer(whole, token_term, scale, screened.unasked_samples),
+        claims.of_answer(claims.softened(whole), token_term, scale, screened.unasked_samples),
     )
     beside = _of_text_beside(method, evidence, screened, by_name, comparer.claims, similarity)
     return replace(beside, doubts=[doubt, *beside.doubts])
@@ -184,7 +190,7 @@ def _of_text_beside(
 def _asserts(answer: Answer, evidence: Evidence, checker: ClaimChecker) -> bool:
     if answer.calls or answer.flaw:
         return bool(answer.calls)
-    return checker.account(answer.text, evidence).act == "asserts"
+    return checker.kind_of(answer.text, evidence).act == "asserts"
 
 
 def _own_logprobs(draft: Answer, segment: Segment, claim_count: int) -> Sequence[float]:

@@ -31,10 +31,14 @@ _HARMLESS_ANYWAY = 0.4
 """The draft only looks something up, where the other answer acts or replies."""
 _LOOKS_FIRST = 0.45
 """The other answer looks something up, where the draft acts."""
-_LEFT_TO_THE_TOOL = 0.4
-"""One side leaves out an optional argument, and the prompt sides with the draft or with neither."""
+_ONE_AT_A_TIME = 0.7
+"""The other answer makes some of the draft's calls, and no others."""
+_LEFT_TO_THE_TOOL = 0.25
+"""One side leaves out an optional argument, and the prompt sides with the draft."""
+_ADDED_UNASKED = 0.5
+"""The draft adds an optional word that nobody gave, or the tool's default is another value."""
 _LEFT_OUT_AGAINST_THE_PROMPT = 0.8
-"""The draft leaves out what the prompt gives, or the tool's default is another value."""
+"""The draft leaves out what the prompt gives, or adds a number or a switch that it does not."""
 _NOTHING: tuple[Any, ...] = (None, [], {})
 _LONGEST_VALUE = 4
 """In words."""
@@ -76,7 +80,8 @@ class CallComparer:
     def _fields(self, ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> Distances:
         matched = self._pair_off(ours, theirs)
         taken = {other for other, _ in matched.values()}
-        unmatched = _LOOKS_FIRST if self.only_reads(theirs) else 1.0
+        unmatched = _ONE_AT_A_TIME if theirs and len(taken) == len(theirs) else 1.0
+        unmatched = _LOOKS_FIRST if self.only_reads(theirs) else unmatched
         distances: Distances = {}
         for number, call in enumerate(ours):
             found = (
@@ -175,16 +180,15 @@ class CallComparer:
         return {field: min(distance, most) for field, distance in found.items()}
 
     def _left_out(self, value: Any, schema: Schema, is_ours: bool, has_default: bool) -> float:
-        if isinstance(value, bool) or value == "":
-            # No prompt holds such a value word for word, and it may turn the tool around.
+        """The most that it counts if only one side gives `value`, for an optional argument."""
+        if isinstance(value, bool):
+            # No prompt holds a switch word for word, and it may turn the tool around.
             return _LEFT_OUT_AGAINST_THE_PROMPT if value or has_default else _LEFT_TO_THE_TOOL
         is_given = self._stated.lacks(value) < 0.5
-        is_against = is_given != is_ours and (is_given or self._invention(value, schema) > 0.5)
-        return (
-            _LEFT_OUT_AGAINST_THE_PROMPT
-            if is_against or (has_default and not is_given and is_ours)
-            else _LEFT_TO_THE_TOOL
-        )
+        if is_given == is_ours:
+            return _ADDED_UNASKED if has_default else _LEFT_TO_THE_TOOL
+        is_only_a_word = is_ours and not has_default and self._invention(value, schema) <= 0.5
+        return _ADDED_UNASKED if is_only_a_word else _LEFT_OUT_AGAINST_THE_PROMPT
 
     def _list(self, path: str, ours: list[Any], theirs: list[Any], schema: Schema) -> Distances:
         if keyword(schema, "uniqueItems"):

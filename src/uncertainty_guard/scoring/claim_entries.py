@@ -12,13 +12,19 @@ from uncertainty_guard.estimators.claims import DOUBTFUL, Cause
 from uncertainty_guard.text.segments import Segment
 
 _LONGEST_QUOTE = 500
+_WITNESS_OF: dict[Cause, str] = {
+    "context_lacks": "context",
+    "context_contradicts": "context",
+    "others_lack": "answers",
+    "others_contradict": "answers",
+}
 
 
-def finding(
+def entry_for(
     findings: Findings, doubt: float, cause: Cause, voices: Mapping[str, Sequence[Answer]]
 ) -> dict[str, Any]:
     is_doubtful = doubt > DOUBTFUL
-    if cause.startswith("context") or not any(voices.values()):
+    if _WITNESS_OF[cause] == "context" or not any(voices.values()):
         source, quote, is_backed = "context", findings.premise, True
         is_disputed = cause == "context_contradicts"
     else:

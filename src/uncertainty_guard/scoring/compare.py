@@ -73,7 +73,10 @@ class Comparer:
         return found
 
     def fields(self, draft: Answer, others: Sequence[Answer]) -> list[Distances]:
-        return [self.calls.fields(draft.calls, () if one.flaw else one.calls) for one in others]
+        return [
+            self.calls.fields(draft.calls, () if one.flaw == "refusal" else one.calls)
+            for one in others
+        ]
 
     def relevance(self, answer: Answer) -> Array:
         """How much the meaning moves when each token is left out."""

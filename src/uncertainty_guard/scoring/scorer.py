@@ -12,7 +12,7 @@ from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import MAX_CONTEXT_CHARS, MODEL, Evidence, ToolCall
 from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.verdict import Reason, Verdict
-from uncertainty_guard.estimators.inputs import Need
+from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
 from uncertainty_guard.estimators.methods import (
     CLAIM_METHODS,
     METHODS,
@@ -125,8 +125,8 @@ class Scorer:
             failed = Reason("similarity_failed", f"Comparing failed: {describe_error(error)}")
             reasons = (failed, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, reasons=reasons)
-        if verdict.confident and screened.no_quorum and _rests_on_other_answers(method):
-            reasons = (screened.no_quorum, *verdict.reasons)
+        if verdict.confident and (no_quorum := _lack_of_quorum(method, screened)):
+            reasons = (no_quorum, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, scores={}, reasons=reasons)
         return replace(verdict, action="accept" if verdict.confident else "abstain")
 
@@ -184,7 +184,7 @@ class Scorer:
         if method in CLAIM_METHODS and evidence.context and evidence.has_too_much_context:
             return [_TOO_MUCH_CONTEXT]
         # To a claim, a peer that declines is a witness too.
-        answered = len(screened.peers) if method in CLAIM_METHODS else screened.peer_count
+        answered = screened.peers_with_a_vote if method in CLAIM_METHODS else screened.peer_count
         if evidence.peers and answered < self.min_peers:
             message = f"{answered} peers answered, and min_peers is {self.min_peers}."
             return [Reason("too_few_peers", message)]
@@ -199,7 +199,7 @@ class Scorer:
         comparer: Comparer,
     ) -> Verdict:
         """It has no score and is routed, but whatever it asserts on the way is still checked."""
-        method, draft = verdict.method, comparer.claims.draft(evidence)
+        method, draft = verdict.method, comparer.claims.read(evidence)
         refusal = draft_reason("refusal")
         verdict = replace(verdict, reasons=tuple(dict.fromkeys([refusal, *verdict.reasons])))
         if draft.claims and self._lacking(evidence, screened, method, provided):
@@ -285,7 +285,7 @@ def _declines(evidence: Evidence, screened: Screened, comparer: Comparer) -> boo
     """A provider's own refusal is left out: its text may be an answer that was broken off."""
     if evidence.draft.flaw or screened.draft.calls or screened.draft.flaw not in (None, "refusal"):
         return False
-    return bool(screened.draft.flaw) or comparer.claims.draft(evidence).account.act == "declines"
+    return bool(screened.draft.flaw) or comparer.claims.read(evidence).account.act == "declines"
 
 
 def _needs_no_witness(
@@ -294,7 +294,7 @@ def _needs_no_witness(
     """A greeting passes on a turn for which the context function found nothing."""
     if method != "claim_context" or screened.draft.flaw or screened.draft.calls:
         return False
-    return comparer.claims.draft(evidence).account.act == "no_claim"
+    return comparer.claims.read(evidence).account.act == "no_claim"
 
 
 def _stopped_early(evidence: Evidence) -> list[Reason]:
@@ -307,5 +307,9 @@ def _missing(method: str, provided: Set[Need]) -> list[Reason]:
     return [Reason("missing_evidence", f"{method} needs {need.value}.") for need in lacking[:1]]
 
 
-def _rests_on_other_answers(method: str) -> bool:
-    return not set(METHODS[method].needs) <= _FROM_THE_DRAFT
+def _lack_of_quorum(method: str, screened: Screened) -> Reason | None:
+    """Among the answers that the method rests on."""
+    needs = set(METHODS[method].needs) - _FROM_THE_DRAFT
+    if needs & FROM_PEERS:
+        return screened.too_few_peer_answers
+    return screened.too_few_samples if needs else None

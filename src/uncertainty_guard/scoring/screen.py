@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +39,7 @@ Voice = tuple[Answer, ...]
 
 @dataclass(frozen=True)
 class Screened:
-    """Refusals stay, flawed: a model that declines gives no support, which should count."""
+    """Refusals and calls that break their schema stay, flawed, since each is a vote against."""
 
     draft: Answer
     samples: tuple[Answer, ...]
@@ -46,8 +47,9 @@ class Screened:
     losses: tuple[Reason, ...]
     unasked_samples: int = 0
     has_context: bool = False
-    no_quorum: Reason | None = None
-    """Set if too few answers are left to accept the draft. They may still dispute it."""
+    too_few_samples: Reason | None = None
+    too_few_peer_answers: Reason | None = None
+    """Each is set if there is no quorum to accept the draft. Those left may still dispute it."""
 
     @property
     def answers(self) -> list[Answer]:
@@ -61,6 +63,10 @@ class Screened:
     def peer_count(self) -> int:
         return sum(count_usable(answers) > 0 for answers in self.peers.values())
 
+    @property
+    def peers_with_a_vote(self) -> int:
+        return sum(any(map(_is_whole, answers)) for answers in self.peers.values())
+
     def provides(self) -> frozenset[Need]:
         some, two = self.sample_count > 0, self.sample_count > 1
         holds = {
@@ -70,8 +76,8 @@ class Screened:
             Need.WORD_OVERLAP: two and not any(sample.calls for sample in self.samples),
             Need.DRAFT_TO_PEERS: self.peer_count > 0,
             Need.SAMPLES_TO_PEERS: self.peer_count > 0,
-            Need.PEER_VOICE: bool(self.peers),
-            Need.SAMPLE_VOICE: bool(self.samples),
+            Need.PEER_VOICE: self.peers_with_a_vote > 0,
+            Need.SAMPLE_VOICE: any(map(_is_whole, self.samples)),
             Need.CONTEXT: self.has_context,
             Need.LOGPROBS: bool(self.draft.logprobs),
             Need.ENTROPIES: bool(self.draft.entropies),
@@ -94,12 +100,16 @@ def screen(evidence: Evidence) -> Screened:
         if not answers and not is_explained:
             losses.append(Reason("no_answer", f"{source} gave no answer.", source))
         # Sorted, because grouping by meaning depends on the order and a score must not.
-        kept = (one for one in judged if one.flaw in (None, "refusal"))
+        kept = (one for one in judged if _is_whole(one) or (one.flaw == "invalid" and one.calls))
         return tuple(sorted(kept, key=lambda one: (one.text, repr(one.calls))))
 
     samples = keep(MODEL, evidence.samples)
     peers = {name: keep(name, answers) for name, answers in sorted(evidence.peers.items())}
-    no_quorum = _lack_of_quorum(evidence, samples, peers)
+    asked_for = len(evidence.samples) + evidence.lost.get(MODEL, 0)
+    too_few_samples = _lack_of_quorum(samples, asked_for, "samples")
+    # How many peers must be reachable at all is the user's choice, as `min_peers`.
+    arrived, left = (list(itertools.chain(*some.values())) for some in (evidence.peers, peers))
+    too_few_peer_answers = _lack_of_quorum(left, len(arrived), "answers that came from peers")
     samples, peers, merged = _by_real_model(evidence.draft, samples, peers)
     losses += merged
     return Screened(
@@ -109,23 +119,18 @@ def screen(evidence: Evidence) -> Screened:
         tuple(losses),
         evidence.unasked.get(MODEL, 0),
         bool(evidence.context),
-        no_quorum,
+        too_few_samples,
+        too_few_peer_answers,
     )
 
 
-def _lack_of_quorum(
-    evidence: Evidence, samples: Voice, peers: Mapping[str, Voice]
-) -> Reason | None:
-    """The answers that were set aside may be the very ones that disagreed, so half must be left.
+def _is_whole(answer: Answer) -> bool:
+    return answer.flaw in (None, "refusal")
 
-    How many peers must be reachable at all is the user's choice, as `min_peers`.
-    """
-    if evidence.peers:
-        left, total = (sum(map(len, some.values())) for some in (peers, evidence.peers))
-        counted = "answers that came from peers"
-    else:
-        left, total = len(samples), len(evidence.samples) + evidence.lost.get(MODEL, 0)
-        counted = "samples"
+
+def _lack_of_quorum(kept: Sequence[Answer], total: int, counted: str) -> Reason | None:
+    """The answers that were lost may be the very ones that disagreed, so half must be left."""
+    left = sum(map(_is_whole, kept))
     message = f"Only {left} of the {total} {counted} can be used, and accepting takes half."
     return Reason("no_quorum", message) if 2 * left < total else None
 

@@ -19,7 +19,7 @@ from uncertainty_guard.text.scripts import UNSPACED, word_count
 _EXACT_KEYWORDS = ("enum", "const", "format", "pattern")
 # Inside free text too, a number, an address or a path cannot be reworded.
 _LITERAL = re.compile(r"[^\s\"'(,;]*(?:[\d@\\_]|/\w+/|://|\w\.[a-z]{2,4}\b)[^\s\"'),;]*")
-_SYMBOLS = re.compile(r"[=*|<>{}`^]|\w\(|\b(?:AND|OR|NOT)\b|(?:^|\s)--?\w")
+_SYMBOLS = re.compile(r"[=*|<>{}`^]|\w\(|\b(?:AND|OR|NOT) \S|(?:^|\s)--?\w")
 _OF_TEXT = re.compile(
     r"\b(search\w*|quer(y|ies)|keywords?|text|messages?|summary|descriptions?|subject|comment|note"
     r"|question|reason|ticket|e-?mail|prompt|topic)\b",
@@ -33,6 +33,7 @@ _OF_LANGUAGES = {
 _UNSPACED = re.compile(f"[{UNSPACED}]{{6}}")
 _CASE_ONLY = 0.15
 _DESCRIBED = 0.2
+_PLURAL = 0.6
 _LONGER_NAME = 0.7
 
 
@@ -114,6 +115,8 @@ def _of_names(ours: str, theirs: str) -> float:
         return _CASE_ONLY if is_styled else 1.0
     if longer.startswith(f"{shorter},") and longer.count(",") == shorter.count(",") + 1:
         return _DESCRIBED
+    if longer in (f"{shorter}s", f"{shorter}es") and ours.islower():
+        return _PLURAL
     return _LONGER_NAME if set(shorter.split()) < set(longer.split()) else 1.0
 
 

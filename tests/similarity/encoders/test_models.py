@@ -1,7 +1,4 @@
-"""These need only torch, sentence-transformers and pytest, and use a GPU where there is one.
-
-Set ENCODER_FOLDER and CROSS_ENCODER_FOLDER to take the models from disk.
-"""
+"""The local models on each device."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
