@@ -21,6 +21,7 @@ nav:
   - Detection figures: detection.md
   - Speed and cost: speed.md
   - API and commands: api.md
+  - Methods for whole answers: methods.md
   - The log: log-format.md
   - The policy file: policy-format.md
   - Glossary: glossary.md
