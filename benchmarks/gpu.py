@@ -21,7 +21,8 @@ import transformers
 from answers import answer, question
 from tokenizers import BertWordPieceTokenizer
 
-from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer, pick_device
+from uncertainty_guard.similarity.encoders.devices import pick_device
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 
 CALLERS = 64

@@ -265,13 +265,14 @@ def test_samples_answer_the_same_request_without_the_deployments_seed(upstream, 
         client = openai.OpenAI(base_url=url, api_key=MASTER_KEY, max_retries=0)
         cited = Reply("Cusco", extra={"citations": ["https://cusco.example"]})
         script(cited, "Lima")
-        asked = {"store": False, "user": "u1", "service_tier": "flex"}
+        asked = {"store": False, "safety_identifier": "u1", "service_tier": "flex"}
         response = create(client, **asked, extra_body={"guided_choice": ["Lima", "Cusco"]})
         sent = list(upstream.requests)
         streamed = [chunk.model_dump_json() for chunk in create(client, stream=True)]
     assert sorted("seed" in body or "top_p" in body for body in sent) == [False] * 4 + [True]
     own = [body for body in sent if body["model"] == "main"]
-    assert all(asked.items() <= body.items() and body["guided_choice"] for body in own)
+    assert {tuple(map(body.get, asked)) for body in own} == {(False, "u1", "flex")}
+    assert [body.get("guided_choice") for body in own] == [["Lima", "Cusco"]] * 3
     assert {body["store"] for body in sent} == {False}
     assert response.choices[0].message.content == ABSTENTION
     assert "cusco" not in (response.model_dump_json() + "".join(streamed)).lower()
@@ -279,7 +280,7 @@ def test_samples_answer_the_same_request_without_the_deployments_seed(upstream, 
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_draft_that_the_server_broke_off_is_not_accepted(client, script, stream):
-    script(Reply("Lima", finish="error"), "Lima", strong=error(400))
+    script(Reply("Lima", finish="insufficient_system_resource"), "Lima", strong=error(400))
     response = create(client, stream=stream)
     last = [one for one in response if "uncertainty" in one.model_extra][-1] if stream else response
     assert last.model_extra["uncertainty"]["status"] == "unscored"

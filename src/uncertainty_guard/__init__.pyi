@@ -8,6 +8,7 @@ from .integrations.remote_embeddings import RemoteEmbeddings as RemoteEmbeddings
 from .models.litellm.config import peers_from_config as peers_from_config
 from .models.local import LocalChatModel as LocalChatModel
 from .routes.abstain import Abstain as Abstain
+from .routes.clarify import Clarify as Clarify
 from .routes.custom import Case as Case
 from .routes.errors import AbstentionError as AbstentionError
 from .routes.escalate import Escalate as Escalate
@@ -15,6 +16,6 @@ from .routes.flag import Flag as Flag
 from .routes.retrieve import Retrieve as Retrieve
 from .routes.review import HumanReview as HumanReview
 from .scoring.policy import Policy as Policy
-from .tracing.callbacks import collect_verdicts as collect_verdicts
+from .tracing.collect import collect_verdicts as collect_verdicts
 from .tracing.log import UncertaintyLog as UncertaintyLog
 from .tracing.telemetry import UncertaintyTelemetry as UncertaintyTelemetry

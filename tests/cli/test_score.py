@@ -164,3 +164,22 @@ def test_a_record_too_long_to_read_back_loses_only_its_texts(score, monkeypatch)
     monkeypatch.setattr("uncertainty_guard.core.redaction.MAX_LINE_BYTES", 4000)
     _, (record,) = score([{**GOOD, "context": "Lima is here. " * 200}], "--similarity", "jaccard")
     assert (record["texts"], record["verdict"]["action"]) == ("dropped", "accept")
+
+
+def test_recorded_calls_are_scored_against_their_tools(score):
+    parameters = {
+        "type": "object",
+        "properties": {"euros": {"type": "integer"}},
+        "required": ["euros"],
+    }
+    tools = [{"type": "function", "function": {"name": "pay", "parameters": parameters}}]
+    as_openai = {"tool_calls": [{"function": {"name": "pay", "arguments": '{"euros": "40"}'}}]}
+    row = {"question": "Pay 40 euros.", "tools": tools, "peers": {"p": [as_openai]}}
+    drafts = (
+        {"calls": [{"name": "pay", "args": args}]} for args in ({"euros": 40}, {"euros": 4}, {})
+    )
+    status, records = score(
+        [{**row, "answer": draft} for draft in drafts], "--similarity", "jaccard"
+    )
+    assert (status, [one["verdict"]["score"] for one in records]) == (0, [0, 1, None])
+    assert records[1]["verdict"]["field_scores"] == {"pay.euros": 1}

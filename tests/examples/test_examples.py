@@ -79,3 +79,10 @@ def test_the_telemetry_app_prints_spans_and_metrics():
     output = subprocess.check_output([sys.executable, ROOT / "integrations/opentelemetry/app.py"])
     assert output.count(b'"name": "uncertainty.check"') == 2
     assert b'"name": "uncertainty.checks"' in output
+
+
+def test_the_support_agent_finishes_and_stops_a_wrong_refund(run):
+    right, wrong = run("examples/support_agent.py").split("The model would refund")[1:]
+    assert all(part in right for part in ("REFUNDED 49 euros", "TICKET", "I have refunded 49"))
+    assert "REFUNDED" not in wrong
+    assert "the euros (490 or 49?)" in wrong

@@ -41,6 +41,8 @@ class Request:
     bound: Mapping[str, Any] = field(default_factory=dict)
     """What the user's model is set up with. Peers need its tools and stop words too."""
     ignored_fields: tuple[str, ...] = ()
+    read_only_tools: tuple[str, ...] = ()
+    """Those that the user lists. The tools themselves may mark more."""
     replaceable: bool = True
     """False where a chain has already parsed the draft in a way that cannot be repeated."""
     context: Context = None

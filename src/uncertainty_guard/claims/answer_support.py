@@ -28,6 +28,7 @@ _ENOUGH = 0.75
 _SUPPORT_OF_COSINE = (0.35, 0.75), (0.0, 0.8)
 _MOST_PAIRED = 8
 _MOST_PROGRAMS = 40
+_UNRELATED_CODE = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,9 @@ class Support:
     passage: Statement | None = None
     is_suspect: bool = False
     """Whether the words differ in a way that only a model can settle."""
+
+
+_SILENT = Support(0.8)
 
 
 def by_words(claim: Claim, witness: Witness) -> Support:
@@ -148,6 +152,15 @@ def of_code(claim: Claim, witness: Witness, read: Reader) -> Support:
     theirs = _programs_in(witness) or [witness.text]
     apart = min(program_distance(claim.segment.text, one, None, read) for one in theirs)
     return Support() if witness.declines else Support(1 - apart, apart)
+
+
+def as_an_aside(said: Mapping[Witness, Support]) -> dict[Witness, Support]:
+    """Once some witness has a further block, such as an example of use, others may leave it out."""
+    is_backed = any(one.support == 1 for one in said.values())
+    return {
+        witness: _SILENT if is_backed and one.contradiction > _UNRELATED_CODE else one
+        for witness, one in said.items()
+    }
 
 
 def against_inline_code(claim: Claim, witness: Witness, read: Reader) -> Support | None:

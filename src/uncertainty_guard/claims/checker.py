@@ -11,6 +11,7 @@ from uncertainty_guard.claims.answer_support import (
     Support,
     Witness,
     against_inline_code,
+    as_an_aside,
     by_words,
     in_other_words,
     of_code,
@@ -136,6 +137,8 @@ class ClaimChecker:
         open_cases = []
         for claim, grounding in zip(draft.claims, draft.groundings, strict=True):
             row = {witness: self._support(claim, witness) for witness in witnesses}
+            if claim.role == "code" and claim is not draft.main_code:
+                row = as_an_aside(row)
             if grounding is None and len(draft.claims) == 1 and claim.role == "answer":
                 row = {w: _unless_swapped(claim, draft, w, one) for w, one in row.items()}
             # Beside a context only a unanimous contradiction counts, which one answer can rule out.

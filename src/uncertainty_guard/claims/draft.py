@@ -39,6 +39,11 @@ class Draft:
     is_declared: bool
 
     @property
+    def main_code(self) -> Claim | None:
+        blocks = (claim for claim in self.claims if claim.role == "code")
+        return max(blocks, key=lambda claim: len(claim.segment.text), default=None)
+
+    @property
     def lead(self) -> Claim:
         return next((claim for claim in self.claims if claim.role == "answer"), self.claims[0])
 

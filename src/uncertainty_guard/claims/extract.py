@@ -6,12 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from uncertainty_guard.claims.statements import Statement, Tongue, Word, language_of
 from uncertainty_guard.similarity.answers.read.conclusion import boxes, is_commentary
 from uncertainty_guard.similarity.answers.read.question import Question
 from uncertainty_guard.similarity.answers.read.reply import Reply, read_reply
+from uncertainty_guard.text.code import programs_of
 from uncertainty_guard.text.scripts import word_count
 from uncertainty_guard.text.segments import Segment
 
@@ -70,6 +72,8 @@ def read_claims(
     language, reply = language_of(text, question.text), read_reply(text, question)
     segments = _with_boxes(text, [one if is_held else _unless_commentary(one) for one in segments])
     stated = [one for one in segments if one.kind == "claim"] or [segments[-1]]
+    if programs_of(text):
+        return _of_a_program(segments, language)
     lead = _lead(stated, reply, language)
     is_argued = len(reply.texts) == 1 and not has_passages and _CONCLUDES.match(lead.text)
     if (reply.is_worked or is_argued) and not is_held and not reply.fields:
@@ -90,6 +94,22 @@ def read_claims(
         seen[segment.form, segment.label] += 1
         claims.append(_as_answer(claim, question, reply, len(stated)) if segment is lead else claim)
     return list(segments), claims
+
+
+def _of_a_program(
+    segments: Sequence[Segment], language: Tongue
+) -> tuple[list[Segment], list[Claim]]:
+    """The code is the answer. A line that leads into it, and holds no number, claims nothing."""
+    marked = list(segments)
+    for number, (one, following) in enumerate(pairwise(segments)):
+        leads_in = following.form == "code" and one.form != "code" and one.text.endswith(":")
+        if leads_in and one.kind == "claim" and not re.search(r"\d", one.text):
+            marked[number] = replace(one, kind="lead_in")
+    stated = (one for one in marked if one.kind == "claim")
+    return marked, [
+        _claim(one, "code" if one.form == "code" else "detail", language, None, [])
+        for one in stated
+    ]
 
 
 def _unless_commentary(segment: Segment) -> Segment:

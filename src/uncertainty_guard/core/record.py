@@ -43,6 +43,7 @@ class ScoringSetup:
     ignore_fields: tuple[str, ...] | None = None
     similarity_id: str | None = None
     """For a similarity that is a function, the Python that ran it and a digest of its code."""
+    read_only_tools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

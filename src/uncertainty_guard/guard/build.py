@@ -121,6 +121,7 @@ def _setup(
         model_revisions=model_revisions(scorer.similarity.name),
         model_ids={name: client.id for name, client in sorted({MODEL: model, **peers}.items())},
         ignore_fields=tuple(sorted(set(given.ignore_fields))),
+        read_only_tools=tuple(sorted(set(given.read_only_tools))),
         similarity_id=scorer.similarity.code_id,
     )
 

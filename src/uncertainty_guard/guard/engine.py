@@ -92,6 +92,7 @@ class Engine:
             await io.offload(self.load)
         if not call_policy.obstacle:
             request = replace(request, context=context_for(self.context, request.messages))
+        request = replace(request, read_only_tools=self.settings.read_only_tools)
         check = self._new_check(io, trace, request, call_policy)
         drafting: Drafting = partial(check.draft, request, on_chunk)
         if made_elsewhere:

@@ -170,10 +170,10 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
 
     def _fall_back(self, error: AbstentionError, request: _Request) -> _Response:
         if request.response_format is None:
-            return agents.ModelResponse([abstention(error.verdict)])
+            return agents.ModelResponse([abstention(error.verdict, request.messages)])
         if self._fallback is None:
             raise error
-        return agents.ModelResponse([abstention(error.verdict)], self._fallback)
+        return agents.ModelResponse([abstention(error.verdict, request.messages)], self._fallback)
 
 
 def _validated(settings: Mapping[str, Any]) -> dict[str, Any]:

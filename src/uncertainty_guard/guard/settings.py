@@ -73,6 +73,8 @@ class GuardSettings(BaseModel):
     that it lacks to the other answers."""
     ignore_fields: Names = ()
     """Arguments or fields that may differ freely, such as `reasoning` or `items.note`."""
+    read_only_tools: Names = ()
+    """Tools that change nothing. A call of one passes where a peer chose another such step."""
     on_uncertain: Any = Field(default=None, exclude=True)
     """A route or a list of routes. The default abstains."""
     on_unscored: Any = Field(default=None, exclude=True)
@@ -117,6 +119,7 @@ class SettingsByName(TypedDict, total=False):
     question: Callable[[Sequence[BaseMessage]], str] | None
     context: bool | Callable[[Sequence[BaseMessage]], Any] | None
     ignore_fields: Sequence[str] | str | None
+    read_only_tools: Sequence[str] | str | None
     on_uncertain: OneRoute | Sequence[OneRoute] | None
     on_unscored: OneRoute | Sequence[OneRoute] | None
     timeout: float

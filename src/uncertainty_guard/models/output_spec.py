@@ -12,6 +12,7 @@ from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.json_schema import dereference_refs
 
+from uncertainty_guard.core.tools import is_marked_read_only, schema_of
 from uncertainty_guard.models.tools import as_functions, provider_tool_name
 
 _UNNAMED_OBJECT = "output"
@@ -36,6 +37,8 @@ class OutputSpec:
     """The prompt alone asks for JSON, so there is nothing to bind."""
     provider_tools: tuple[str, ...] = ()
     """In a portable spec, the names of the tools that only the guarded model has."""
+    read_only: tuple[str, ...] = ()
+    """In a portable spec, the names of the tools that MCP marks as read-only."""
 
     def bind(self, model: BaseChatModel) -> tuple[Runnable[Any, Any], dict[str, Any]]:
         bound: Runnable[Any, Any] = model
@@ -68,7 +71,11 @@ class OutputSpec:
         }
         options = {name: value for name, value in options.items() if value}
         own = own or self.provider_tools
-        return OutputSpec(functions or None, options, json_text=self.json_text, provider_tools=own)
+        marked = (
+            found for tool, found in tools if is_marked_read_only(getattr(tool, "metadata", tool))
+        )
+        read_only = tuple(one["name"] for found in marked for one in found) or self.read_only
+        return OutputSpec(functions or None, options, None, self.json_text, own, read_only)
 
     def unforced(self) -> OutputSpec:
         """For a model that refuses to be made to call a tool."""
@@ -106,7 +113,7 @@ class OutputSpec:
     @cached_property
     def schemas(self) -> dict[str, dict[str, Any]]:
         """The arguments' JSON Schema by tool name. For portable specs."""
-        found = {function["name"]: function.get("parameters", {}) for function in self.tools or ()}
+        found = {function["name"]: schema_of(function) for function in self.tools or ()}
         found |= dict([self.output] if self.output else [])
         return {name: _without_references(schema) for name, schema in found.items()}
 

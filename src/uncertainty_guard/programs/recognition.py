@@ -20,7 +20,7 @@ _WORDS_OF_PROSE = re.compile(
 _SHELL_SYNTAX = re.compile(
     r"\s--?[A-Za-z]|&&|\s\|\s|\s\d?>>?\s?[/\w]|\$[({A-Za-z]|\s(?:~|\.{0,2})/\w|\s\*"
 )
-_COMMAND = re.compile(r"\s*(?:#[^\n]*\n\s*)*(?:\$ )?(?:\w+=\S+ )*([a-z./~][\w./~+-]*)\s+\S")
+_COMMAND = re.compile(r"\s*(?:#[^\n]*\n\s*)*(?:\$ )?(?:\w+=\S+ )*([a-z./~][\w./~+-]*)(?<!\.)\s+\S")
 # No sentence starts with these.
 _PROGRAMS = frozenset(
     [

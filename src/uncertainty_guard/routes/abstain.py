@@ -2,41 +2,75 @@
 
 from __future__ import annotations
 
-from langchain_core.messages import AIMessage
+from collections import Counter
+from collections.abc import Sequence
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.core.verdict import METADATA_KEY, Verdict
+from uncertainty_guard.core.verdict import METADATA_KEY, Reason, Verdict
+from uncertainty_guard.models.messages import last_user_index
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 from uncertainty_guard.scoring.by_claims import DECLINED
 
 ABSTENTION = "I'm not confident enough to answer that."
+_AFTER_TOOLS = "These tools have already run: {tools}."
 
 
 class Abstain(Route):
     """Withhold the draft, and reply with `message`.
 
+    If tools have run since the user's last message, `after_tools` follows it, with their names in
+    place of `{tools}`. Your own `message` is left as it is, unless you give `after_tools` too.
     With the default message, a draft that itself declines is passed on in the model's own words,
     unless it holds a doubtful claim.
     """
 
     name = "abstain"
 
-    def __init__(self, message: str = ABSTENTION) -> None:
-        if not isinstance(message, str):
+    def __init__(self, message: str = ABSTENTION, *, after_tools: str | None = None) -> None:
+        if not isinstance(message, str) or not isinstance(after_tools, str | None):
             raise SettingsError("Abstain takes a string. To compute a reply, use a function.")
         self.message = message
+        self.after_tools = (
+            _AFTER_TOOLS if after_tools is None and message == ABSTENTION else after_tools
+        )
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         declined = any(reason.code == DECLINED for reason in state.verdict.reasons)
         own_words = declined and self.message == ABSTENTION
-        text = state.evidence.draft.text if own_words else self.message
-        return RouteResult(in_place_of(state.draft, AIMessage(text)), withholds=True)
+        text = state.evidence.draft.text if own_words else abstention_text(self, request.messages)
+        ran = _tools_that_ran(request.messages)
+        reasons = (Reason("tools_ran", f"These tools have run: {ran}."),) if ran else ()
+        return RouteResult(in_place_of(state.draft, AIMessage(text)), reasons, withholds=True)
 
 
-def abstention(verdict: Verdict) -> AIMessage:
-    return AIMessage(ABSTENTION, response_metadata={METADATA_KEY: verdict.to_dict()})
+def abstention(verdict: Verdict, messages: Sequence[BaseMessage] = ()) -> AIMessage:
+    return AIMessage(
+        abstention_text(Abstain(), messages), response_metadata={METADATA_KEY: verdict.to_dict()}
+    )
+
+
+def abstention_text(route: Abstain, messages: Sequence[BaseMessage]) -> str:
+    if route.after_tools and (ran := _tools_that_ran(messages)):
+        return f"{route.message} {route.after_tools.replace('{tools}', ran)}"
+    return route.message
+
+
+def _tools_that_ran(messages: Sequence[BaseMessage]) -> str:
+    """Their names, in order, since the user last spoke."""
+    turn = messages[(last_user_index(messages) or 0) :]
+    names = {
+        c["id"]: c["name"] for one in turn if isinstance(one, AIMessage) for c in one.tool_calls
+    }
+    ran = Counter(
+        names[one.tool_call_id] + " (failed)" * (one.status == "error")
+        for one in turn
+        if isinstance(one, ToolMessage) and one.tool_call_id in names
+    )
+    return ", ".join(name + f" ({times} times)" * (times > 1) for name, times in ran.items())
 
 
 def in_place_of(draft: AIMessage, reply: AIMessage) -> AIMessage:

@@ -41,7 +41,7 @@ def _as_route(route: Any, name: str) -> Route:
     if not callable(route):
         raise SettingsError(
             f"{name} cannot hold a {type(route).__name__}. Use Abstain(), Escalate(model), "
-            "Retrieve(retriever), Flag(), HumanReview() or a function."
+            "Retrieve(retriever), Clarify(), Flag(), HumanReview() or a function."
         )
     return Custom(route)
 

@@ -14,7 +14,7 @@ from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import missing_extra
 from uncertainty_guard.core.evidence import MODEL, ToolCall
 from uncertainty_guard.core.verdict import Reason
-from uncertainty_guard.routes.abstain import ABSTENTION, Abstain, in_place_of
+from uncertainty_guard.routes.abstain import ABSTENTION, Abstain, abstention_text, in_place_of
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 from uncertainty_guard.routes.checkpoint import require_resumable
 from uncertainty_guard.routes.custom import written_like
@@ -47,7 +47,7 @@ class HumanReview(Route):
     def __init__(self, message: str = ABSTENTION) -> None:
         if find_spec("langgraph") is None:
             raise missing_extra("HumanReview", "agents")
-        self._message = Abstain(message).message
+        self._rejection = Abstain(message)
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         from langgraph.types import interrupt
@@ -64,7 +64,9 @@ class HumanReview(Route):
 
     def _decided(self, decision: _Decision, request: Request, state: CheckState) -> RouteResult:
         if decision.type == "reject":
-            reply = in_place_of(state.draft, AIMessage(self._message))
+            reply = in_place_of(
+                state.draft, AIMessage(abstention_text(self._rejection, request.messages))
+            )
             return RouteResult(
                 reply, (Reason("rejected", "The reviewer rejected it."),), withholds=True
             )

@@ -11,6 +11,7 @@ from typing import Any
 from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.claims.stated_values import StatedValues
 from uncertainty_guard.core.evidence import Evidence, ToolCall
+from uncertainty_guard.programs.recognition import language_of_program
 from uncertainty_guard.scoring.arguments import (
     Schema,
     as_schema,
@@ -33,7 +34,7 @@ _LOOKS_FIRST = 0.45
 """The other answer looks something up, where the draft acts."""
 _ONE_AT_A_TIME = 0.7
 """The other answer makes some of the draft's calls, and no others."""
-_LEFT_TO_THE_TOOL = 0.25
+_LEFT_TO_THE_TOOL = 0.35
 """One side leaves out an optional argument, and the prompt sides with the draft."""
 _ADDED_UNASKED = 0.5
 """The draft adds an optional word that nobody gave, or the tool's default is another value."""
@@ -225,6 +226,8 @@ class CallComparer:
             or isinstance(value, bool)
             or word_count(str(value)) > _LONGEST_VALUE
         ):
+            return 0.0
+        if isinstance(value, str) and language_of_program(value):
             return 0.0
         lacking = self._stated.lacks(value, str(keyword(schema, "description") or ""))
         # A model may well know a name that nobody gave, but not an id or an amount.

@@ -163,6 +163,9 @@ class Policy:
         unknown = [name for name in _NOT_RECORDED if self.recorded and ours[name] is None]
         # An earlier release did not record these.
         unknown += [name for name in _ADDED_LATER if ours[name] is None]
+        if self.recorded:
+            # Recorded rows mark their read-only tools themselves.
+            unknown.append("read_only_tools")
         if _python_of(self.settings) != _python_of(settings) and settings.similarity_id:
             unknown.append("similarity_id")
         return [

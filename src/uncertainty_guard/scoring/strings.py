@@ -30,6 +30,7 @@ _OF_LANGUAGES = {
     "python": re.compile(r"\bpython\b", re.IGNORECASE),
     "shell": re.compile(r"\b(shell|bash|terminal|CLI)\b|\bcommand\b", re.IGNORECASE),
 }
+_EXAMPLE_WITH_A_COMMA = re.compile(r"""(?:['"]|e\.g\.,? |such as )[A-Z][\w .]{1,30}, [A-Z]""")
 _UNSPACED = re.compile(f"[{UNSPACED}]{{6}}")
 _CASE_ONLY = 0.15
 _DESCRIBED = 0.2
@@ -55,7 +56,7 @@ def string_distance(
     if ours.split() == theirs.split() and len(ours.split()) > 1:
         return 0.0
     if not is_free_text(both, described):
-        return _of_names(ours, theirs)
+        return _of_names(ours, theirs, described)
     mine, other = (set(_literals(text)) for text in both)
     return 1.0 if mine - other and other - mine else checker.distance_of_free_text(ours, theirs)
 
@@ -100,7 +101,7 @@ def _is_a_name(text: str) -> bool:
     return all(not word[0].islower() for word in (words[0], *inside, words[-1]))
 
 
-def _of_names(ours: str, theirs: str) -> float:
+def _of_names(ours: str, theirs: str, description: str) -> float:
     """Anna need not be Anna Berg. What follows a comma, as in "Paris, France", only describes."""
     if not all(
         re.fullmatch(r"[^\W\d_](?:[^\W\d_]|[ ,'’]|\.(?: |$))*", one) for one in (ours, theirs)
@@ -114,7 +115,9 @@ def _of_names(ours: str, theirs: str) -> float:
         )
         return _CASE_ONLY if is_styled else 1.0
     if longer.startswith(f"{shorter},") and longer.count(",") == shorter.count(",") + 1:
-        return _DESCRIBED
+        # Unless the tool's own examples have that part, and it is the draft that lacks it.
+        is_owed = len(ours) < len(theirs) and _EXAMPLE_WITH_A_COMMA.search(description)
+        return 1.0 if is_owed else _DESCRIBED
     if longer in (f"{shorter}s", f"{shorter}es") and ours.islower():
         return _PLURAL
     return _LONGER_NAME if set(shorter.split()) < set(longer.split()) else 1.0

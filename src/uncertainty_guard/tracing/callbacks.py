@@ -6,17 +6,15 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tracers.context import register_configure_hook
 
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.secrets import describe_error
-from uncertainty_guard.core.verdict import METADATA_KEY, Verdict, without_quotes
+from uncertainty_guard.core.verdict import METADATA_KEY, without_quotes
 from uncertainty_guard.models.runtime import Runtime
 
 STREAM_HANDLER_MARK = "tap_output_iter"
@@ -42,37 +40,6 @@ class CheckHandler(BaseCallbackHandler, ABC):
 
     @abstractmethod
     def on_check(self, record: Record) -> None: ...
-
-
-class _Collector(CheckHandler):
-    def __init__(self, outer: _Collector | None) -> None:
-        self.verdicts: list[Verdict] = []
-        self._outer = outer
-
-    def on_check(self, record: Record) -> None:
-        self.verdicts.append(without_quotes(record.verdict))
-        if self._outer:
-            self._outer.on_check(record)
-
-
-_collector: ContextVar[_Collector | None] = ContextVar("uncertainty_verdicts", default=None)
-register_configure_hook(_collector, inheritable=True)
-
-
-@contextmanager
-def collect_verdicts() -> Iterator[list[Verdict]]:
-    """Collect the verdict of every check that is made inside a `with` block.
-
-    `with collect_verdicts() as verdicts:` gives a list that grows as each check finishes. Use it
-    where a chain or a parser drops the message that carries the verdict. Blocks may be nested, and
-    an outer one gets the inner one's verdicts too.
-    """
-    collector = _Collector(_collector.get())
-    token = _collector.set(collector)
-    try:
-        yield collector.verdicts
-    finally:
-        _collector.reset(token)
 
 
 class TraceContext:

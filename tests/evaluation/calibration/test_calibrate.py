@@ -10,6 +10,7 @@ from uncertainty_guard.evaluation import calibrate, record_feedback
 from uncertainty_guard.scoring.policy import REVISIONS, Policy
 
 OTHER_VALUES = {
+    "read_only_tools": ("search",),
     "model_ids": {"model": "other"},
     "ignore_fields": ("*",),
     "similarity_id": "python:2",

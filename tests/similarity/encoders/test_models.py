@@ -10,8 +10,9 @@ from helpers import codes
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from uncertainty_guard import SettingsError, UncertaintyGuard, Verdict
-from uncertainty_guard.similarity.encoders import models
-from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer, pick_device
+from uncertainty_guard.similarity.encoders import devices, models
+from uncertainty_guard.similarity.encoders.devices import pick_device
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
 from uncertainty_guard.testing import ScriptedChatModel
 
 pytestmark = pytest.mark.slow
@@ -119,9 +120,9 @@ def test_cosine_flags_an_answer_that_it_could_not_read_to_the_end():
 
 def test_a_child_forked_after_cuda_was_used_falls_back_to_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(models, "_process", process := models._Process())
-    assert models.pick_device(None) == "cuda"
+    monkeypatch.setattr(devices, "_process", process := devices._Process())
+    assert pick_device(None) == "cuda"
     process._enter_child()
-    assert models.pick_device(None) == "cpu"
+    assert pick_device(None) == "cpu"
     with pytest.raises(SettingsError, match="forked"):
-        models.pick_device("cuda")
+        pick_device("cuda")

@@ -20,6 +20,7 @@ from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.runtime import Runtime
 from uncertainty_guard.models.sampling_copy import WITHHELD_FROM_SAMPLES, sampling_kwargs
 from uncertainty_guard.routes.abstain import ABSTENTION, Abstain
+from uncertainty_guard.routes.clarify import Clarify
 from uncertainty_guard.routes.escalate import Escalate
 from uncertainty_guard.routes.flag import Flag
 from uncertainty_guard.scoring.policy import Policy
@@ -64,7 +65,7 @@ class _Options(BaseModel):
     exempt: Names = ()
     escalate_to: str | None = None
     check_escalation: bool = True
-    on_uncertain: Literal["abstain", "flag"] = "abstain"
+    on_uncertain: Literal["abstain", "clarify", "flag"] = "abstain"
     on_unscored: Literal["abstain", "flag"] | None = None
     message: str = ABSTENTION
     policy: str | None = None
@@ -103,7 +104,8 @@ class Configuration:
             has_samples = settings.get("samples") != 0
             settings["method"] = auto_methods(False, has_samples, by_claims)[-1]
         last = {"abstain": Abstain(options.message), "flag": Flag()}
-        ladder: list[Any] = [last[options.on_uncertain]]
+        asks = options.on_uncertain == "clarify"
+        ladder: list[Any] = [Clarify(), last["abstain"]] if asks else [last[options.on_uncertain]]
         if options.escalate_to:
             stronger = RouterModel.named(options.escalate_to)
             ladder.insert(0, Escalate(stronger, check=options.check_escalation))

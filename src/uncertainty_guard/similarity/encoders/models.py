@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -17,10 +16,8 @@ from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.forking import after_fork
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.similarity.encoders.batching import Batcher, Rows, by_tokens
+from uncertainty_guard.similarity.encoders.devices import ONNX, loading_quietly, pick_device
 from uncertainty_guard.similarity.encoders.pinned import REVISIONS
-
-ONNX = "onnx"
-"""The `device` that means the CPU, through ONNX Runtime."""
 
 _Model = TypeVar("_Model", bound="LocalModel")
 
@@ -40,61 +37,6 @@ _PROBES = (
 )
 
 _shared: dict[tuple[type, str, str], Any] = {}
-
-
-class _Process:
-    """What a forked child must know of its parent."""
-
-    def __init__(self) -> None:
-        self.loading = threading.RLock()
-        self.has_used_cuda = self.has_lost_cuda = False
-        after_fork(self, _Process._enter_child)
-
-    def _enter_child(self) -> None:
-        self.loading, self.has_lost_cuda = threading.RLock(), self.has_used_cuda
-
-
-_process = _Process()
-
-
-def pick_device(requested: str | None) -> str:
-    """The torch device to use: the one requested, or else the first of CUDA, MPS and the CPU.
-
-    CUDA is ruled out in a child that was forked after its parent had used it, where torch fails.
-    """
-    import torch
-
-    if _process.has_lost_cuda and (requested or "").startswith("cuda"):
-        raise SettingsError(
-            "CUDA was in use before this process was forked, so it cannot be used here. Call "
-            "warmup() in each worker after the fork, or start workers with spawn."
-        )
-    if requested == ONNX or (_process.has_lost_cuda and requested is None):
-        return "cpu"
-    found: dict[str, Callable[[], bool]] = {
-        "cuda": torch.cuda.is_available,
-        "mps": torch.backends.mps.is_available,
-    }
-    device = requested or next((name for name, is_there in found.items() if is_there()), "cpu")
-    _process.has_used_cuda |= device.startswith("cuda")
-    return device
-
-
-@contextmanager
-def loading_quietly() -> Iterator[None]:
-    """Silence transformers, and load one model at a time, since loading patches global state."""
-    with _process.loading:
-        from transformers.utils import logging
-
-        bars_were_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
-        logging.disable_progress_bar()
-        logging.set_verbosity_error()
-        try:
-            yield
-        finally:
-            logging.set_verbosity(verbosity)
-            if bars_were_on:
-                logging.enable_progress_bar()
 
 
 @dataclass(frozen=True)
