@@ -8,9 +8,10 @@ from dataclasses import astuple, replace
 
 from uncertainty_guard.claims.context_signals import Grounding, measure_against
 from uncertainty_guard.claims.extract import Claim
+from uncertainty_guard.claims.failed_tools import claiming_success
 from uncertainty_guard.claims.index import PassageIndex, share_in
 from uncertainty_guard.claims.nli import Inference, NliReader
-from uncertainty_guard.claims.statements import Statement, Word
+from uncertainty_guard.claims.statements import Statement
 from uncertainty_guard.similarity.answers.read.arithmetic import closing_sum
 from uncertainty_guard.text.words.values import value_agreement
 
@@ -21,10 +22,6 @@ _A_TRANSLATION = 0.9
 _RELEVANT = 0.34
 """The share of a claim's words that passages must hold to count as being about that claim."""
 _SETTLED = 0.5
-_REPORTS_TROUBLE = re.compile(
-    r"(?i)\b(?:fail|unable|error|declin|denied|reject|pending|tried|attempt|problem|could ?n[o']t|"
-    r"(?:was|did|has|have|is) ?n[o']t)"
-)
 _PROVEN = 0.9
 
 
@@ -62,37 +59,10 @@ def ground(
         for claim in chosen
     }
     for failure in failures:
-        for claim in _claiming_success(list(chosen), failure, nli):
+        for claim in claiming_success(list(chosen), failure, nli):
             groundings[claim].signals["conflict"] = _PROVEN
             groundings[claim].premise.insert(0, failure)
     return [groundings.get(claim) for claim in claims]
-
-
-def _claiming_success(
-    claims: Sequence[Claim], failure: Statement, nli: NliReader | None
-) -> list[Claim]:
-    """The claims that say a tool call succeeded, although `failure` says that it did not.
-
-    Claims that open with a denial or speak of trouble are left out, as they may report the failure.
-    """
-    affirming = [
-        claim
-        for claim in claims
-        for words in [claim.statement.words]
-        if words and not (words[0].term.negated or _REPORTS_TROUBLE.search(claim.statement.text))
-    ]
-    done = {key for word in failure.words if word.term.negated for key in word.keys}
-    read = nli.infer([(claim, [failure]) for claim in affirming]) if nli else []
-    denied = {c for c, found in zip(affirming, read, strict=False) if found.contradicts > _SETTLED}
-    return [
-        c for c in affirming if c in denied or any(_is_done(w, done) for w in c.statement.words)
-    ]
-
-
-def _is_done(word: Word, actions: set[str]) -> bool:
-    return word.term.text.endswith("ed") and not (
-        word.term.negated or actions.isdisjoint(word.keys)
-    )
 
 
 def _premise(

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from uncertainty_guard.claims.context_signals import Grounding
 from uncertainty_guard.claims.context_support import QUOTED, ground, is_quoted
 from uncertainty_guard.claims.extract import Claim, read_claims
+from uncertainty_guard.claims.failed_tools import failed_steps
 from uncertainty_guard.claims.index import PassageIndex, share_in
 from uncertainty_guard.claims.nli import NliReader
-from uncertainty_guard.claims.prompt import asked_in, context_of, failed_steps
+from uncertainty_guard.claims.prompt import asked_in, context_of
 from uncertainty_guard.claims.reply_kind import ReplyKind
 from uncertainty_guard.claims.sets import asks_for_a_set, lacks_an_item
 from uncertainty_guard.claims.statements import Statement, language_of

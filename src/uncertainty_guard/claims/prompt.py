@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from uncertainty_guard.core.evidence import Evidence
-from uncertainty_guard.text.fields import in_words, is_data, read_fields
+from uncertainty_guard.text.fields import in_words, is_data
 from uncertainty_guard.text.intent import wants_an_edit
 from uncertainty_guard.text.sentences import split_sentences
 
@@ -31,12 +31,6 @@ _INSTRUCTS = re.compile(
 _CALL = re.compile(r"^\[([\w.-]+) \{.*\}\]$", re.MULTILINE)
 _HEARSAY = re.compile(r"(?i)\W*(?:hi|hello|i|i'm|i've|my|someone|you (?:said|told))\b")
 _LONG_WORD = re.compile(r"[^\W\d]{6,}")
-_NOT_DONE = r"error|fail(?:ed|ure)?|denied|declined|rejected|pending\w*"
-_SAYS_NOT_DONE = re.compile(
-    rf"(?i)\A\W{{0,3}}(?:[a-z]+ ){{0,2}}(?:{_NOT_DONE})\b|"
-    rf"\A(?:[^\n]{{0,80}}[,;] )?(?:status|result|state|outcome) ?[:=] ?(?:{_NOT_DONE})"
-)
-_OPENS_WITH_ERROR = re.compile(r"""\s*\{\s*["']errors?["']\s*:\s*(?:\[\s*)?[{"']\s*["'\w]""")
 
 Message = Mapping[str, Any]
 
@@ -58,31 +52,6 @@ def context_of(evidence: Evidence) -> list[str]:
     return stated
 
 
-def failed_steps(evidence: Evidence) -> list[str]:
-    """The tools whose latest call did not go through, by their names in words."""
-    if evidence.context not in (None, True):
-        return []
-    latest = {name: result for name, result in _tool_results(evidence.prompt) if name}
-    return [in_words(name) for name, result in latest.items() if _is_failure(name, result)]
-
-
-def _is_failure(tool: str, result: str) -> bool:
-    if not is_data(result):
-        return _SAYS_NOT_DONE.search(result[:500]) is not None
-    # A failed record among those that were looked up is no failure of the call.
-    start = len(result) - len(result.lstrip())
-    own = {f.name.lower(): f.value.lower() for f in read_fields(result[:5000]) if f.owner == start}
-    if own.get("error", "null") not in ("null", "none", "false", ""):
-        return True
-    outcomes = ("success", "ok", in_words(tool).lower().partition(" ")[0][:5])
-    return bool(_OPENS_WITH_ERROR.match(result)) or any(
-        _SAYS_NOT_DONE.search(f"{name}: {value}")
-        or (value == "false" and name.startswith(outcomes))
-        for name, value in own.items()
-        if name != "error"
-    )
-
-
 def asked_in(evidence: Evidence) -> list[str]:
     """The question without its passages, and then the user's earlier turns, the latest first."""
     question = evidence.question
@@ -98,11 +67,11 @@ def _stated(prompt: Sequence[Message]) -> Iterator[str]:
     yield from system
     topics = set(_LONG_WORD.findall(" ".join(system).casefold()))
     yield from (_material(one["content"], topics) for one in prompt if one["role"] == "user")
-    for name, result in _tool_results(prompt):
+    for name, result in tool_results(prompt):
         yield f"{in_words(name)}:\n{result}" if name else result
 
 
-def _tool_results(prompt: Sequence[Message]) -> Iterator[tuple[str, str]]:
+def tool_results(prompt: Sequence[Message]) -> Iterator[tuple[str, str]]:
     """The name and the result of each tool call. Results are taken to come in call order."""
     names: list[str] = []
     for message in prompt:

@@ -14,6 +14,7 @@ import pandas as pd
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import FilePath, FilePaths, new_file, require_free
 from uncertainty_guard.evaluation.analysis import costs, routes, traffic
+from uncertainty_guard.evaluation.analysis.drift import measure_drift
 from uncertainty_guard.evaluation.analysis.methods import method_table
 from uncertainty_guard.evaluation.analysis.peers import (
     confident_errors,
@@ -120,7 +121,7 @@ def evaluate(
     outcome = _outcome(drafts)
     drift, differences = None, []
     if policy:
-        drift = traffic.measure_drift(prompts["score"], policy.score_spread, policy.threshold)
+        drift = measure_drift(prompts["score"], policy.score_spread, policy.threshold)
         differences = policy.differences(settings)
     results = {
         "summary": _summary(outcome, data.model_labelled, len(log.rows) - len(drafts)),

@@ -13,8 +13,8 @@ from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePaths
 from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.estimators.methods import require_method
+from uncertainty_guard.evaluation.analysis.drift import score_spread
 from uncertainty_guard.evaluation.analysis.metrics import Floats
-from uncertainty_guard.evaluation.analysis.traffic import score_spread
 from uncertainty_guard.evaluation.calibration import risk_control, setups
 from uncertainty_guard.evaluation.calibration.error_curve import (
     MOST_FITTED,
