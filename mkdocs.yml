@@ -12,6 +12,7 @@ nav:
   - RAG and chains: rag.md
   - Claims and witnesses: claims.md
   - Agents, tools and streams: agents.md
+  - How calls and programs are compared: calls.md
   - Peers and methods: choosing.md
   - Similarities: similarities.md
   - When it fails: limits.md

@@ -40,9 +40,9 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
 
     Its settings go under `uncertainty:` in the guardrail's `litellm_params`. `peers`, `escalate_to`
     and `exempt` name entries of the proxy's `model_list`. `on_uncertain` and `on_unscored` are
-    "abstain" or "flag". Its other keys are `check_escalation`, `message`, `policy`, `log`,
-    `drop_texts` and `telemetry`, and the rest are settings of `UncertaintyGuard`. A wrong setting
-    stops the proxy from starting.
+    "abstain" or "flag", and the first may be "clarify". Its other keys are `check_escalation`,
+    `message`, `policy`, `log`, `drop_texts` and `telemetry`, and the rest are settings of
+    `UncertaintyGuard`. A wrong setting stops the proxy from starting.
 
     Each response carries its verdict. A stream is held back until it has been checked.
     """
