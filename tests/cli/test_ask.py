@@ -49,7 +49,7 @@ def test_a_claim_is_marked_beside_the_passage_that_contradicts_it(command, tmp_p
     assert whole["verdict"]["method"] == "draft_tu"
 
 
-@pytest.mark.parametrize("data", [b"", "Perú".encode("utf-16"), "Perú".encode("latin-1"), None])
+@pytest.mark.parametrize("data", [b"", bytes(range(256)), None])
 def test_an_unusable_context_is_named_before_any_call(command, server, tmp_path, data):
     if data is not None:
         (tmp_path / "page").write_bytes(data)

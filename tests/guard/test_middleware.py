@@ -11,6 +11,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from uncertainty_guard import Escalate, SettingsError
 from uncertainty_guard.testing import ScriptedChatModel, tool_call
 
+STOPPED = f"{ABSTENTION} These tools have already run: balance."
 START = {"messages": "Pay my bill."}
 
 
@@ -73,7 +74,7 @@ def test_a_dangerous_tool_has_a_stricter_threshold(ask):
     assert ask(agent(**lenient), START)["messages"][-1].content == "The bill is paid."
     strict = {"tool_thresholds": {"pay": 0.1}, "on_uncertain": Escalate(clerk(100))}
     state = ask(agent(**lenient, **strict), START)
-    assert state["messages"][-1].content == ABSTENTION
+    assert state["messages"][-1].content == STOPPED
     assert [verdict["threshold"] for verdict in state["uncertainty_verdicts"]] == [0.3, 0.1]
     assert state["uncertainty_verdicts"][1]["steps"][0]["threshold"] == 0.1
 
@@ -81,7 +82,7 @@ def test_a_dangerous_tool_has_a_stricter_threshold(ask):
 def test_a_spent_budget_withholds_unless_told_to_deliver(ask):
     state = ask(agent(max_extra_calls=7, on_uncertain=Escalate(clerk())), START)
     assert statuses(state) == ["scored", "skipped"]
-    assert (state["messages"][-1].content, state["uncertainty_calls"]) == (ABSTENTION, 4)
+    assert (state["messages"][-1].content, state["uncertainty_calls"]) == (STOPPED, 4)
     state = ask(agent(max_extra_calls=7, over_budget="deliver"), START)
     assert statuses(state) == ["scored", "skipped", "skipped"]
 
@@ -103,7 +104,7 @@ def test_a_guard_as_the_agents_model_keeps_its_settings():
     guard = word_guard(clerk(), peers=[clerk(100)])
     made = create_agent(guard, [balance, pay], middleware=[word_middleware(check=["pay"])])
     state = made.invoke(START)
-    assert (statuses(state), state["messages"][-1].content) == (["skipped", "scored"], ABSTENTION)
+    assert (statuses(state), state["messages"][-1].content) == (["skipped", "scored"], STOPPED)
 
 
 def test_a_misspelt_tool_is_warned_of():
@@ -149,7 +150,7 @@ for use in (lambda: uncertainty_guard.UncertaintyMiddleware, HumanReview):
 )
 def test_a_tool_with_a_threshold_never_runs_unchecked(policy):
     state = agent(model=clerk(4000), tool_thresholds={"pay": 0}, **policy).invoke(START)
-    assert [message.text for message in state["messages"][-2:]] == ["You owe 10.", ABSTENTION]
+    assert [message.text for message in state["messages"][-2:]] == ["You owe 10.", STOPPED]
 
 
 def test_a_fallback_model_cannot_take_the_guards_place():
@@ -159,6 +160,6 @@ def test_a_fallback_model_cannot_take_the_guards_place():
         broken = ScriptedChatModel(RuntimeError("down"))
         return create_agent(broken, [balance, pay], middleware=middleware).invoke(START)
 
-    assert run(falling, guarding)["messages"][-1].text == ABSTENTION
+    assert run(falling, guarding)["messages"][-1].text == STOPPED
     with pytest.raises(SettingsError, match="List UncertaintyMiddleware last"):
         run(guarding, falling)

@@ -154,7 +154,9 @@ class CallComparer:
         if isinstance(ours, str) and isinstance(theirs, str):
             tool = self._evidence.schemas.get(path.partition(".")[0], {})
             purpose = str(tool.get("description", ""))
-            return {path: string_distance(ours, theirs, schema, purpose, self._checker)}
+            return {
+                path: string_distance(ours, theirs, schema, purpose, self._checker, self._stated)
+            }
         equal = ours == theirs and isinstance(ours, bool) == isinstance(theirs, bool)
         return {path: float(not equal)}
 

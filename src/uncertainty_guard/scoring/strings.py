@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 
 from uncertainty_guard.claims.checker import ClaimChecker
+from uncertainty_guard.claims.stated_values import StatedValues
 from uncertainty_guard.claims.statements import language_of
 from uncertainty_guard.programs.reading import program_distance, unfenced
 from uncertainty_guard.programs.recognition import language_of_program
@@ -32,6 +33,8 @@ _OF_LANGUAGES = {
 }
 _EXAMPLE_WITH_A_COMMA = re.compile(r"""(?:['"]|e\.g\.,? |such as )[A-Z][\w .]{1,30}, [A-Z]""")
 _UNSPACED = re.compile(f"[{UNSPACED}]{{6}}")
+_REFERENCE = re.compile(r"[A-Za-z]+[-_]?\d[\w-]*|\d{5,}")
+_GIVEN = 0.5
 _CASE_ONLY = 0.15
 _DESCRIBED = 0.2
 _PLURAL = 0.6
@@ -39,7 +42,12 @@ _LONGER_NAME = 0.7
 
 
 def string_distance(
-    ours: str, theirs: str, schema: Schema, purpose: str, checker: ClaimChecker
+    ours: str,
+    theirs: str,
+    schema: Schema,
+    purpose: str,
+    checker: ClaimChecker,
+    stated: StatedValues,
 ) -> float:
     """`purpose` is the description of the tool."""
     if ours == theirs:
@@ -56,9 +64,14 @@ def string_distance(
     if ours.split() == theirs.split() and len(ours.split()) > 1:
         return 0.0
     if not is_free_text(both, described):
-        return _of_names(ours, theirs, described)
+        return _of_names(ours, theirs, described, is_given=stated.lacks(ours) < _GIVEN)
     mine, other = (set(_literals(text)) for text in both)
-    return 1.0 if mine - other and other - mine else checker.distance_of_free_text(ours, theirs)
+    # One side alone may repeat a reference from the prompt. A missing limit changes the request.
+    may_be_alone = {*mine, *filter(_REFERENCE.fullmatch, other)}
+    is_changed = (mine - other and other - mine) or any(
+        one not in may_be_alone or stated.lacks(one) >= _GIVEN for one in mine ^ other
+    )
+    return 1.0 if is_changed else checker.distance_of_free_text(ours, theirs)
 
 
 def is_free_text(texts: Sequence[str], description: str) -> bool:
@@ -101,7 +114,7 @@ def _is_a_name(text: str) -> bool:
     return all(not word[0].islower() for word in (words[0], *inside, words[-1]))
 
 
-def _of_names(ours: str, theirs: str, description: str) -> float:
+def _of_names(ours: str, theirs: str, description: str, is_given: bool) -> float:
     """Anna need not be Anna Berg. What follows a comma, as in "Paris, France", only describes."""
     if not all(
         re.fullmatch(r"[^\W\d_](?:[^\W\d_]|[ ,'’]|\.(?: |$))*", one) for one in (ours, theirs)
@@ -109,11 +122,11 @@ def _of_names(ours: str, theirs: str, description: str) -> float:
         return 1.0
     shorter, longer = sorted((ours.casefold(), theirs.casefold()), key=len)
     if shorter == longer:
-        # Case is style in a word or a name, and matters in a key such as "aBcD".
+        # Case is style in a word that the prompt gave, and matters in a key such as "aBcD".
         is_styled = all(
             w.islower() or w.istitle() or w.isupper() for w in f"{ours} {theirs}".split()
         )
-        return _CASE_ONLY if is_styled else 1.0
+        return _CASE_ONLY if is_styled and is_given else 1.0
     if longer.startswith(f"{shorter},") and longer.count(",") == shorter.count(",") + 1:
         # Unless the tool's own examples have that part, and it is the draft that lacks it.
         is_owed = len(ours) < len(theirs) and _EXAMPLE_WITH_A_COMMA.search(description)

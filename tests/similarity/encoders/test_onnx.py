@@ -55,7 +55,7 @@ def test_an_export_is_used_again_only_for_the_same_weights(monkeypatch):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.delitem(sys.modules, exported.__name__)
+    monkeypatch.delitem(sys.modules, exported.__module__)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(SettingsError, match=r'pip install "\.\[onnx\]"'):
         fresh()._on_onnx_runtime()
