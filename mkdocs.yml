@@ -11,6 +11,7 @@ nav:
   - First steps: index.md
   - RAG and chains: rag.md
   - Claims and witnesses: claims.md
+  - Mending and streaming a reply: mending.md
   - Agents, tools and streams: agents.md
   - How calls and programs are compared: calls.md
   - Peers and methods: choosing.md

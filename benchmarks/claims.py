@@ -65,6 +65,7 @@ def judged(row: Labelled, witnesses: str, scorer: Scorer) -> dict[str, object]:
         "score": verdict.score,
         "whole": verdict.scores.get(WHOLE_ANSWER_OF.get(verdict.method, "")),
         "accepted": verdict.confident,
+        "verdict": verdict.to_dict(),
         # What was taken for no claim counts too, with a score of 0.
         "claims": [(c["score"], row.is_wrong_at(c["start"], c["end"])) for c in verdict.claims],
     }

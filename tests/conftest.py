@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -51,3 +52,14 @@ def _routing_tests_load_no_model(request, monkeypatch):
     folder = request.path.relative_to(Path(__file__).parent).parts[0]
     if folder in ROUTING and not request.node.get_closest_marker("slow"):
         monkeypatch.setattr(LocalModel, "shared", refuse)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        # CI must never pass without these tests.
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

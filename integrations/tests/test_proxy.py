@@ -9,6 +9,8 @@ import pytest
 from helpers import ABSTENTION, QUESTION, read_log
 from loopback import KEY, Reply, Server, call, error, in_turn
 from proxy_process import MASTER_KEY, StartError, proxy
+from shop import ASKED as ABOUT_RETURNS
+from shop import CHANGED, MAIN, PASSAGES, REFUNDS
 
 from uncertainty_guard.core.verdict import Verdict, without_quotes
 
@@ -287,3 +289,26 @@ def test_a_draft_that_the_server_broke_off_is_not_accepted(client, script, strea
     response = create(client, stream=stream)
     last = [one for one in response if "uncertainty" in one.model_extra][-1] if stream else response
     assert last.model_extra["uncertainty"]["status"] == "unscored"
+
+
+def test_a_reply_is_trimmed_revised_and_streamed_in_checked_sentences(upstream, script, tmp_path):
+    messages = [
+        {"role": "system", "content": " ".join(PASSAGES)},
+        {"role": "user", "content": ABOUT_RETURNS},
+    ]
+    settings = {"context": True, "samples": 0, "similarity": "jaccard", "stream_draft": "checked"}
+    settings |= {"on_uncertain": "trim", "trim_note": "", "revise_with": "strong", "judge": "one"}
+    with proxy(tmp_path, models(upstream), settings, workers=1) as url:
+        client = openai.OpenAI(base_url=url, api_key=MASTER_KEY, max_retries=0)
+        for second, revision, action, text in [
+            (REFUNDS, "unused", "accept", f"{MAIN} {REFUNDS}"),
+            (CHANGED, CHANGED, "trim", MAIN),
+            (CHANGED, f"{MAIN} {REFUNDS}", "revise", f"{MAIN} {REFUNDS}"),
+        ]:
+            script(f"{MAIN} {second}", "unused", revision)
+            whole = create(client, messages=messages)
+            chunks = list(create(client, messages=messages, stream=True))
+            pieces = [chunk.choices[0].delta.content or "" for chunk in chunks]
+            assert whole.choices[0].message.content == "".join(pieces) == text
+            assert chunks[-1].model_extra["uncertainty"]["action"] == action
+            assert action == "accept" or pieces[0] == MAIN

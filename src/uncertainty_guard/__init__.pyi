@@ -15,6 +15,8 @@ from .routes.escalate import Escalate as Escalate
 from .routes.flag import Flag as Flag
 from .routes.retrieve import Retrieve as Retrieve
 from .routes.review import HumanReview as HumanReview
+from .routes.revise import Revise as Revise
+from .routes.trim import Trim as Trim
 from .scoring.policy import Policy as Policy
 from .tracing.collect import collect_verdicts as collect_verdicts
 from .tracing.log import UncertaintyLog as UncertaintyLog

@@ -1,25 +1,13 @@
-import os
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
 from evaluation.builders import SETTINGS, record
-from playwright.sync_api import sync_playwright
 
 from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.evaluation import evaluate
 
 MARKUP = "</script></dd><img src=x><script>document.title='ran'</script>{{ 7 * 7 }}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        # CI must never pass without these tests.
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

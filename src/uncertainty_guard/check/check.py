@@ -9,6 +9,8 @@ from functools import partial
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
+from uncertainty_guard.check.judge import Judge
+from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.replies import draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler
@@ -38,6 +40,7 @@ class Check:
     answer: Choice
     stops_at: dict[str, float] | None = None
     """By method, the threshold that adaptive sampling stops by."""
+    judge: Judge | None = None
 
     @property
     def io(self) -> Runtime:
@@ -66,13 +69,17 @@ class Check:
         options = self.sampler.draft_options if to_score else {}
         return await client.ask(self.calls, request.for_another_model(options), role)
 
-    async def score_new(self, request: Request, draft: Drafting | None = None) -> ScoredReply:
+    async def score_new(
+        self, request: Request, draft: Drafting | None = None, releaser: Releaser | None = None
+    ) -> ScoredReply:
         """Gather new evidence for a draft, and score it. Without `draft`, one is asked for."""
         # One comparer, so that pairs compared while a slow answer is awaited are kept.
-        comparer = Comparer(self.scorer.similarity, draft_alone(request, AIMessage("")))
+        comparer = releaser.comparer if releaser else self.comparer_for(request)
         review = partial(self.io.offload, self._still_needed, comparer)
         draft = draft or partial(self.draft, request)
-        replies = await self.sampler.collect(self.calls, request, draft, review)
+        replies = await self.sampler.collect(
+            self.calls, request, draft, review, releaser.note_answers if releaser else None
+        )
         message, evidence = replies.draft, replies.evidence
         if self.answer != "draft":
             evidence, chosen = choose_answer(evidence, self.answer)
@@ -83,8 +90,20 @@ class Check:
         self, message: AIMessage, evidence: Evidence, comparer: Comparer | None = None
     ) -> ScoredReply:
         """Score a reply against evidence that is in hand, and whose `draft` is that reply."""
+        comparer = comparer or Comparer(self.scorer.similarity, evidence)
         verdict = await self.io.offload(self.scorer.score, evidence, None, comparer)
+        if (
+            self.judge
+            and (ruled := await self.judge.rule_on(self.calls, evidence, verdict)) is not evidence
+        ):
+            evidence, verdict = (
+                ruled,
+                await self.io.offload(self.scorer.score, ruled, None, comparer),
+            )
         return ScoredReply(message, evidence, verdict)
+
+    def comparer_for(self, request: Request) -> Comparer:
+        return Comparer(self.scorer.similarity, draft_alone(request, AIMessage("")))
 
     def without_shortcuts(self) -> Check:
         """A check that asks for every answer, and scores the very reply that it is given."""

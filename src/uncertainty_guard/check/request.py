@@ -98,9 +98,10 @@ ContextSetting = Callable[[Sequence[BaseMessage]], Any] | bool | None
 
 
 def context_for(setting: ContextSetting, messages: Sequence[BaseMessage]) -> Context:
-    if not callable(setting):
-        return setting
-    found = setting(messages)
+    return passages_in(setting(messages)) if callable(setting) else setting
+
+
+def passages_in(found: Any) -> tuple[str, ...]:
     if isinstance(found, str | Document | Mapping) or not isinstance(found, Iterable):
         found = [] if found is None else [found]
     return tuple(text for text in map(_as_text, found) if text.strip())
@@ -109,7 +110,8 @@ def context_for(setting: ContextSetting, messages: Sequence[BaseMessage]) -> Con
 def _as_text(passage: Any) -> str:
     if not isinstance(passage, str | Document):
         raise SettingsError(
-            "The context function must return a text, or a list of texts or Documents, "
+            "The context, or what the context function returns, must be a text, or a list of "
+            "texts or Documents, "
             f"not a {type(passage).__name__}."
         )
     return str(passage) if isinstance(passage, str) else passage.page_content

@@ -30,6 +30,8 @@ _RESTING = Failure("resting", f"it failed {STRIKES} checks in a row, and is bein
 _logger = logging.getLogger("uncertainty_guard")
 
 OnChunk = Callable[[AIMessageChunk], None]
+OnAnswers = Callable[[Sequence[Outcome]], None]
+"""Is told once every extra answer has come or failed."""
 Drafting = Callable[[], Coroutine[Any, Any, AIMessage]]
 Review = Callable[[Evidence, Sequence[str]], Awaitable[int]]
 """Scores the answers so far, and says how many of the awaited ones are still needed."""
@@ -67,10 +69,15 @@ class Sampler:
         return await self.model.ask(calls, asked, "draft")
 
     async def collect(
-        self, calls: CallContext, request: Request, draft: Drafting, review: Review
+        self,
+        calls: CallContext,
+        request: Request,
+        draft: Drafting,
+        review: Review,
+        on_answers: OnAnswers | None = None,
     ) -> Replies:
         """The draft and the extra answers, which are asked for at the same time."""
-        batch = _Batch(self, calls, request, calls.io.spawn(draft()))
+        batch = _Batch(self, calls, request, calls.io.spawn(draft()), on_answers)
         try:
             return await batch.run(review)
         finally:
@@ -97,8 +104,14 @@ class _Batch:
     """The requests for one prompt that are open, answered or not yet sent."""
 
     def __init__(
-        self, sampler: Sampler, calls: CallContext, request: Request, draft: Job[AIMessage]
+        self,
+        sampler: Sampler,
+        calls: CallContext,
+        request: Request,
+        draft: Job[AIMessage],
+        on_answers: OnAnswers | None,
     ) -> None:
+        self._on_answers = on_answers
         self._sampler, self._calls, self._request, self.draft = sampler, calls, request, draft
         resting = {name for name, breaker in sampler.breakers.items() if not breaker.may_ask()}
         self._outcomes: list[Outcome] = [(n, _RESTING) for n in sampler.order if n in resting]
@@ -203,6 +216,8 @@ class _Batch:
             # A provider that ignores `n` is asked for the rest one at a time.
             for _ in range(sent.count - len(given)):
                 self._start(sent.name, 1)
+        if arrived and self._on_answers and not self._awaited:
+            self._on_answers(tuple(self._outcomes))
         return bool(arrived)
 
     def _time_out(self) -> None:

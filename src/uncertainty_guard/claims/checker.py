@@ -26,7 +26,7 @@ from uncertainty_guard.claims.free_text import claims_of_free_text, doubt_of_fre
 from uncertainty_guard.claims.index import PassageIndex
 from uncertainty_guard.claims.nli import NliReader
 from uncertainty_guard.claims.passages import read_passages
-from uncertainty_guard.claims.prompt import asked_in
+from uncertainty_guard.claims.prompt import asked_in, context_of
 from uncertainty_guard.claims.reply_kind import ReplyKind, as_claims, reply_kind
 from uncertainty_guard.claims.sets import asks_for_a_set, lacks_an_item
 from uncertainty_guard.claims.statements import Statement, language_of
@@ -63,6 +63,11 @@ class ClaimChecker:
             account = self.kind_of(text, evidence)
             self._drafts[text] = read_draft(evidence, account, self._source, self._nli)
         return self._drafts[text]
+
+    def prepare(self, evidence: Evidence) -> None:
+        """Index the context now, while the draft is still being written."""
+        if not evidence.has_too_much_context:
+            self._source(tuple(context_of(evidence)))
 
     def as_one_claim(self, evidence: Evidence) -> Draft:
         """For a draft that makes no claim where others do. The context has no say in that."""

@@ -86,7 +86,11 @@ def measure_against(
         lacks_an_item(context, [statement], asked) is not None and not is_foreign
     )
     signals["conflict"] = _RULE * _is_in_conflict(signals, claim.is_bare and is_plain)
-    signals["absence"] = _RULE * _is_absent(signals)
+    # The shares above are small for a claim of one word, even if nothing backs it.
+    has_no_footing = not context.passages or (claim.is_bare and 0 < len(words) == len(missing))
+    signals["absence"] = _RULE * (
+        _is_absent(signals) or (has_no_footing and found.entails < _SETTLED)
+    )
     return Grounding(premise, missing, signals)
 
 

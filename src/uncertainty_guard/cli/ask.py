@@ -22,8 +22,11 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser.add_argument(
         "--context", type=Path, metavar="FILE", help="a text that the reply must keep to"
     )
+    parser.add_argument("--answer", help="check this answer, and ask no model for a draft")
     forms = f"a litellm name, an entry of --config, or {_LOCAL}NAME for a transformers model"
-    parser.add_argument("--model", help=f"{forms} (default: a small local model)")
+    parser.add_argument(
+        "--model", help=f"{forms} (default: a small local model, or none with --answer)"
+    )
     parser.add_argument("--peer", action="append", default=[], help="the same; may be repeated")
     parser.add_argument("--config", type=Path, help="a LiteLLM config.yaml")
     parser.add_argument("--samples", type=count)
@@ -38,10 +41,12 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 def run(options: argparse.Namespace) -> int:
     if not options.question.strip():
         raise InputError("The question is empty.")
+    if options.answer is not None and not (options.context or options.model or options.peer):
+        raise InputError("--answer needs a witness. Give --context, --peer or --model.")
     context = _read_context(options.context) if options.context else None
     prompt = f"{context}\n\n{options.question}" if context else options.question
 
-    from uncertainty_guard.cli.show_check import Keeper, as_json, show
+    from uncertainty_guard.cli.show_check import Keeper, as_json, show, show_marked
     from uncertainty_guard.tracing.log import UncertaintyLog
 
     guard, keeper = _guard(options, context), Keeper()
@@ -49,7 +54,10 @@ def run(options: argparse.Namespace) -> int:
     with progress() as bar:
         bar.add_task("Asking", total=None)
         try:
-            guard.invoke(prompt, {"callbacks": callbacks})
+            if options.answer is None:
+                guard.invoke(prompt, {"callbacks": callbacks})
+            else:
+                guard.check(prompt, options.answer, config={"callbacks": callbacks})
         except SettingsError:
             raise
         except Exception as error:
@@ -57,6 +65,8 @@ def run(options: argparse.Namespace) -> int:
             return 1
     if options.json:
         say_json({**as_json(keeper.record), "question": options.question})
+    elif options.answer is not None:
+        show_marked(keeper.record)
     else:
         show(keeper.record)
     return 0
@@ -66,8 +76,9 @@ def _guard(options: argparse.Namespace, context: str | None) -> Any:
     from uncertainty_guard.guard.chat_model import UncertaintyGuard
     from uncertainty_guard.models.local import DEFAULT_MODEL, LocalChatModel
 
-    names = [options.model or _LOCAL + DEFAULT_MODEL, *options.peer]
-    model, *peers = (_model(name, options) for name in names)
+    name = options.model or (_LOCAL + DEFAULT_MODEL if options.answer is None else None)
+    model = _model(name, options) if name else None
+    peers = [_model(peer, options) for peer in options.peer]
     is_slow = any(isinstance(one, LocalChatModel) for one in (model, *peers))
     thresholds = dict(options.threshold)
     if None in thresholds and len(thresholds) > 1:

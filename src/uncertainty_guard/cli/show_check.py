@@ -10,10 +10,12 @@ from uncertainty_guard.cli.output import say
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.verdict import Verdict, without_quotes
+from uncertainty_guard.text.cutting import edited
 from uncertainty_guard.tracing.callbacks import CheckHandler
 
 _PAPERS = ("au", "eu", "tu", "cocoa_msp", "cocoa_ppl", "cocoa_mte")
 _LONGEST_QUOTE = 70
+_MARKS = {"start": "[[", "end": "]]"}
 
 
 class Keeper(CheckHandler):
@@ -58,15 +60,30 @@ def show(record: Record) -> None:
     _line(verdict.action.upper(), record.reply.text if record.reply else "")
 
 
-def _show_claims(verdict: Verdict) -> None:
+def show_marked(record: Record) -> None:
+    """An answer that was given, with its doubtful claims in double brackets."""
+    verdict, draft = record.verdict, record.evidence.draft
+    doubtful = list(filter(verdict.doubts, verdict.claims))
+    places = ((c[side] - draft.offset, mark) for c in doubtful for side, mark in _MARKS.items())
+    _line("answer", edited(draft.text, [(at, at, mark) for at, mark in places]))
+    _show_claims(verdict, even_a_lone_one=True)
+    _line("score", verdict.summary())
+    for reason in verdict.reasons if verdict.score is not None else ():
+        _line("note", reason.message)
+    _line("ACCEPT" if verdict.confident else "WITHHOLD", "")
+
+
+def _show_claims(verdict: Verdict, even_a_lone_one: bool = False) -> None:
     claims = [claim for claim in verdict.claims if claim["status"] != "no_claim"]
-    if len(claims) == 1 and claims[0]["source"] != "context":
+    if len(claims) == 1 and claims[0]["source"] != "context" and not even_a_lone_one:
         # The answers above already show what a short draft was compared with.
         return
     for claim in claims:
-        is_doubtful = claim["score"] > (verdict.threshold or 0)
+        is_doubtful = verdict.doubts(claim)
         said = f'{claim["score"]:.2f} {claim["status"]}: "{_one_line(claim["text"])}"'
         _line("DOUBTFUL" if is_doubtful else "claim", said)
+        if is_doubtful and claim.get("reason"):
+            _line("", claim["reason"])
         if is_doubtful and claim["evidence"]:
             _line("", f'{claim["source"]}: "{_one_line(claim["evidence"])}"')
 

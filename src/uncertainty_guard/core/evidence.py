@@ -54,6 +54,15 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Ruling:
+    """What the judge said about the claim at these offsets of the draft."""
+
+    start: int
+    end: int
+    status: Literal["supported", "contradicted", "unsupported"]
+
+
+@dataclass(frozen=True)
 class Evidence:
     question: str
     draft: Answer
@@ -80,6 +89,9 @@ class Evidence:
     """By source, how many answers were asked for and did not arrive."""
     obstacle: Reason | None = None
     """Why the other answers say nothing about the draft, however well they agree with it."""
+    rulings: tuple[Ruling, ...] = ()
+    signals: dict[str, float] = field(default_factory=dict)
+    """The user's own scores of the draft."""
 
     @property
     def has_too_much_context(self) -> bool:

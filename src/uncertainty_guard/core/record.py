@@ -44,6 +44,7 @@ class ScoringSetup:
     similarity_id: str | None = None
     """For a similarity that is a function, the Python that ran it and a digest of its code."""
     read_only_tools: tuple[str, ...] = ()
+    judge: str | None = None
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,8 @@ class Verdict:
     """The answers themselves, withheld ones included. Filled only on request."""
     claims: tuple[dict[str, Any], ...] = ()
     """Each part of the first draft, with its `start`, `end`, `score` and `status`."""
+    signals: dict[str, float] = field(default_factory=dict)
+    """The user's own scores. They are reported, and decide nothing."""
 
     @classmethod
     def of(cls, reply: Any) -> Verdict:
@@ -104,6 +106,10 @@ class Verdict:
         if self.score is None or self.threshold is None:
             return False
         return self.score <= self.threshold
+
+    def doubts(self, claim: Mapping[str, Any]) -> bool:
+        """Whether one of `claims` scores above the threshold."""
+        return bool(claim["score"] > (self.threshold or 0))
 
     def summary(self) -> str:
         if self.score is None:

@@ -8,15 +8,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from uncertainty_guard.check.judge import Judge
 from uncertainty_guard.check.request import stored_state
 from uncertainty_guard.check.sampler import Sampler
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.evidence import MAX_ANSWERS, MODEL
 from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, context_setting
 from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
-from uncertainty_guard.estimators.methods import METHODS
+from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
 from uncertainty_guard.guard.engine import Engine
 from uncertainty_guard.guard.settings import GuardSettings
+from uncertainty_guard.models.absent import NoModel
 from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.resilience import CircuitBreaker, Limiter
 from uncertainty_guard.models.sampling_copy import settings_of
@@ -37,6 +39,8 @@ def build_engine(given: GuardSettings) -> Engine:
     if given.context is None and policy and policy.recorded and policy.settings.context:
         # The rows that it was made from declared their context, which a live prompt now holds.
         given = GuardSettings.model_construct(**{**vars(given), "context": True})
+    if isinstance(given.model, NoModel):
+        given = _without_a_model(given)
     model, peers = _client(given.model), _named(given.peers)
     _require_no_stored_state(model, has_peers=bool(peers))
     samples, scorer = _sample_count(given), _scorer(given)
@@ -74,7 +78,18 @@ def build_engine(given: GuardSettings) -> Engine:
         policy=policy,
         check_rate=given.check_rate,
         context=given.context,
+        check_if=given.check_if,
+        judge=None if given.judge is None else Judge(_client(given.judge), given.timeout),
+        signals=given.signals,
+        needs_claims=_needing_claims(given) is not None,
     )
+
+
+def _without_a_model(given: GuardSettings) -> GuardSettings:
+    if given.samples:
+        raise SettingsError("Samples come from the model. Give a model, or leave samples out.")
+    context = True if given.context is None and not given.peers else given.context
+    return GuardSettings.model_construct(**{**vars(given), "samples": 0, "context": context})
 
 
 def validate(given: GuardSettings) -> None:
@@ -123,6 +138,7 @@ def _setup(
         ignore_fields=tuple(sorted(set(given.ignore_fields))),
         read_only_tools=tuple(sorted(set(given.read_only_tools))),
         similarity_id=scorer.similarity.code_id,
+        judge=None if given.judge is None else _client(given.judge).id,
     )
 
 
@@ -143,6 +159,13 @@ def _require_workable(given: GuardSettings, scorer: Scorer) -> None:
             f"{deciding[0]} compares whole answers, and would not read the context. Leave "
             "context= out, or give the method, threshold or policy of a claim_* method."
         )
+    if (wanting := _needing_claims(given)) and deciding[0] not in CLAIM_METHODS:
+        raise SettingsError(
+            f"{wanting} works on claims, and {deciding[0]} compares whole answers. Give the "
+            "method, threshold or policy of a claim_* method."
+        )
+    if given.stream_draft == "checked" and given.answer != "draft":
+        raise SettingsError('answer= may replace the draft. Leave stream_draft="checked" out.')
     if given.adaptive and given.answer != "draft":
         raise SettingsError("answer= chooses among all the samples. Leave adaptive= out.")
     for method in deciding:
@@ -152,6 +175,13 @@ def _require_workable(given: GuardSettings, scorer: Scorer) -> None:
             raise SettingsError(
                 f"{method} has no default threshold. Give threshold=, or calibrate a policy."
             )
+
+
+def _needing_claims(given: GuardSettings) -> str | None:
+    if given.stream_draft == "checked":
+        return 'stream_draft="checked"'
+    routes = (type(route).__name__ for route in _ladders(given)[0] if route.needs_claims)
+    return "judge=" if given.judge is not None else next(routes, None)
 
 
 def _require_no_stored_state(client: ModelClient, has_peers: bool) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, Self, Unpack
 
 from langchain_core.callbacks import Callbacks
@@ -22,12 +23,12 @@ from langchain_core.utils.uuid import uuid7
 from pydantic import ConfigDict, PrivateAttr, ValidationError
 
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.check.sampler import OnChunk
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.core.verdict import METADATA_KEY
+from uncertainty_guard.core.verdict import METADATA_KEY, Verdict
 from uncertainty_guard.guard import streaming, structured
 from uncertainty_guard.guard.build import build_engine
 from uncertainty_guard.guard.chain import GuardedChain
+from uncertainty_guard.guard.check_answer import Passages, check_answer
 from uncertainty_guard.guard.engine import CallPolicy, Engine
 from uncertainty_guard.guard.settings import (
     GuardSettings,
@@ -36,6 +37,8 @@ from uncertainty_guard.guard.settings import (
     settings_error,
     showing_settings,
 )
+from uncertainty_guard.guard.streaming import CheckedRelay, Relay
+from uncertainty_guard.models.absent import NoModel
 from uncertainty_guard.models.litellm.loop import close_litellm
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.output_spec import OutputSpec, Structured
@@ -51,12 +54,14 @@ class _Invocation:
 
     config: RunnableConfig
     reply: AIMessage | None = None
+    came_in_sentences: bool = False
 
     def finish(self, message: Any) -> Any:
         """The guard's own run reports no usage, or callbacks would count the reply twice."""
         if self.reply is None or METADATA_KEY not in message.response_metadata:
             return message
-        if streaming.RETRACT_KEY in message.response_metadata and type(message) is AIMessage:
+        is_rearranged = self.came_in_sentences or streaming.RETRACT_KEY in message.response_metadata
+        if is_rearranged and type(message) is AIMessage:
             return self.reply.model_copy(update={"id": message.id})
         return message.model_copy(update={"usage_metadata": self.reply.usage_metadata})
 
@@ -101,7 +106,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
 
     @showing_settings
     def __init__(self, model: Model | None = None, **settings: Unpack[_GuardFields]) -> None:
-        given: dict[str, Any] = {**({} if model is None else {"model": model}), **settings}
+        given: dict[str, Any] = {"model": NoModel() if model is None else model, **settings}
         try:
             super().__init__(**given)
         except ValidationError as error:
@@ -158,6 +163,32 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         """
         ignored = tuple(self.ignore_fields)
         return GuardedChain(self._engine, chain, answer, question, ignored).runnable()
+
+    def check(
+        self,
+        question: LanguageModelInput,
+        answer: str | AIMessage,
+        context: Passages | None = None,
+        *,
+        config: RunnableConfig | None = None,
+    ) -> Verdict:
+        """Judge an answer that was made elsewhere. No route is taken.
+
+        `question` is a text or a list of messages. `context` holds the passages that the answer
+        must stay within.
+        """
+        return block_on(self._check_answer(BLOCKING, question, answer, context, config))
+
+    async def acheck(
+        self,
+        question: LanguageModelInput,
+        answer: str | AIMessage,
+        context: Passages | None = None,
+        *,
+        config: RunnableConfig | None = None,
+    ) -> Verdict:
+        """The same as `check`, for async callers."""
+        return await self._check_answer(ASYNC, question, answer, context, config)
 
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
@@ -234,13 +265,12 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     ) -> AsyncGenerator[ChatGenerationChunk, None]:
         messages, stop, run_manager, kwargs = arguments
 
-        async def check(on_chunk: OnChunk | None) -> AIMessage:
-            return await self._check(io, messages, stop, run_manager, kwargs, on_chunk)
-
+        check = partial(self._check, io, messages, stop, run_manager, kwargs)
         if not self.stream_draft:
-            yield ChatGenerationChunk(message=streaming.last_chunk(await check(None)))
+            yield ChatGenerationChunk(message=streaming.last_chunk(await check()))
             return
-        async with aclosing(streaming.draft_first(io, check)) as chunks:
+        relay = CheckedRelay() if self.stream_draft == "checked" else Relay()
+        async with aclosing(streaming.relayed(io, relay, partial(check, relay))) as chunks:
             async for chunk in chunks:
                 yield ChatGenerationChunk(message=chunk)
 
@@ -251,27 +281,48 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         stop: Any,
         run_manager: Any,
         kwargs: dict[str, Any],
-        on_chunk: OnChunk | None = None,
+        relay: Relay | None = None,
     ) -> AIMessage:
         call = self._call or _Invocation(ensure_config())
         if run_manager is None:
             run = TraceContext(call.config, call.config.get("run_id"), self.callbacks)
         else:
             run = TraceContext(call.config, run_manager.run_id, run_manager.handlers)
-        request = Request(
+        request = self._request(messages, self._arguments(stop, kwargs), call.config)
+        # Half an object is of no use to a reader, and a parser would act on it.
+        relay = None if request.portable.forbids_prose else relay
+        releaser = relay.releaser if isinstance(relay, CheckedRelay) else None
+        listener = releaser or relay
+        call.reply = await self._engine.check(
+            io,
+            run,
+            request,
+            self._call_policy,
+            on_chunk=listener.push if listener else None,
+            releaser=releaser,
+        )
+        call.came_in_sentences = bool(releaser and releaser.shown)
+        return call.reply
+
+    async def _check_answer(
+        self, io: Runtime, question: Any, answer: Any, context: Any, config: RunnableConfig | None
+    ) -> Verdict:
+        config = ensure_config(config)
+        trace = TraceContext(config, config.get("run_id") or uuid7(), self.callbacks)
+        request = self._request(self._convert_input(question).to_messages(), {}, config)
+        return await check_answer(self._engine, io, trace, request, answer, context)
+
+    def _request(
+        self, messages: list[BaseMessage], arguments: dict[str, Any], config: RunnableConfig
+    ) -> Request:
+        return Request(
             messages,
             (self.question or last_user_text)(messages),
             self._spec,
-            self._arguments(stop, kwargs),
-            chosen_settings(*chat_models(self._engine.sampler.model.model, call.config)[0]),
+            arguments,
+            chosen_settings(*chat_models(self._engine.sampler.model.model, config)[0]),
             tuple(self.ignore_fields),
         )
-        # Half an object is of no use to a reader, and a parser would act on it.
-        on_chunk = None if request.portable.forbids_prose else on_chunk
-        call.reply = await self._engine.check(
-            io, run, request, self._call_policy, on_chunk=on_chunk
-        )
-        return call.reply
 
     def _arguments(self, stop: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
         own = {"stop": stop or self.stop, "max_tokens": self.max_tokens}

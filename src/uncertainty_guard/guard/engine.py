@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
-from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
 
 from uncertainty_guard.check.check import Check
+from uncertainty_guard.check.judge import Judge
+from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.replies import draft_alone, read_answer
 from uncertainty_guard.check.request import ContextSetting, Request, context_for
 from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler, in_hand
 from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason, without_quotes
+from uncertainty_guard.guard.signals import Signals, with_signals
 from uncertainty_guard.models.client import CallContext
 from uncertainty_guard.models.cost import CostMeter, price_list
 from uncertainty_guard.models.identity import ANSWERED_BY
 from uncertainty_guard.models.resilience import Limiter
 from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.routes.after_shown import after_shown
 from uncertainty_guard.routes.base import CheckState
 from uncertainty_guard.routes.checkpoint import checkpoint_for
 from uncertainty_guard.routes.errors import abstention_error
@@ -35,6 +39,7 @@ from uncertainty_guard.tracing.callbacks import TraceContext
 # Its own generator, so that an application's seed neither moves it nor is moved by it.
 _dice = random.SystemRandom()
 _NOT_SAMPLED = Reason("not_sampled", "check_rate left this call out.")
+_NOT_WANTED = Reason("check_if", "check_if left this call out.")
 _OVER_BUDGET = Reason("budget_spent", "The run's budget of extra calls is spent.")
 
 
@@ -51,6 +56,8 @@ class CallPolicy:
     """Why the draft cannot be checked at all."""
     on_delivery: Callable[[AIMessage], None] | None = None
     """Is shown the reply before anything else can change it."""
+    counts_draft: bool = True
+    """Whether a draft that was made elsewhere is a call of this check's."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,11 @@ class Engine:
     policy: Policy | None = None
     check_rate: float = 1.0
     context: ContextSetting = None
+    check_if: Callable[[Sequence[BaseMessage]], Any] | None = None
+    judge: Judge | None = None
+    needs_claims: bool = False
+    """Whether a route or a setting works only on claims."""
+    signals: Signals = field(default_factory=dict)
     _loaded: threading.Event = field(default_factory=threading.Event)
     _call_limiters: dict[int, Limiter] = field(default_factory=dict)
 
@@ -73,10 +85,16 @@ class Engine:
             client.load()
         for route in (*self.on_uncertain, *self.on_unscored):
             route.load()
+        if self.judge:
+            self.judge.client.load()
         price_list()
         if self.sampler.adaptive:
             import scipy.special  # noqa: F401
         self._loaded.set()
+
+    async def ready(self, io: Runtime) -> None:
+        if not self._loaded.is_set():
+            await io.offload(self.load)
 
     async def check(
         self,
@@ -86,24 +104,26 @@ class Engine:
         call_policy: CallPolicy,
         made_elsewhere: Drafting | None = None,
         on_chunk: OnChunk | None = None,
+        releaser: Releaser | None = None,
     ) -> AIMessage:
         """The reply to deliver, with its verdict. A chain or a proxy makes the draft itself."""
-        if not self._loaded.is_set():
-            await io.offload(self.load)
+        await self.ready(io)
         if not call_policy.obstacle:
             request = replace(request, context=context_for(self.context, request.messages))
         request = replace(request, read_only_tools=self.settings.read_only_tools)
         check = self._new_check(io, trace, request, call_policy)
-        drafting: Drafting = partial(check.draft, request, on_chunk)
-        if made_elsewhere:
+        drafting: Drafting = made_elsewhere or partial(check.draft, request, on_chunk)
+        if made_elsewhere and call_policy.counts_draft:
             drafting = partial(check.calls.meter.count, self.sampler.model.name, made_elsewhere)
         may_pause = any(route.may_pause for route in (*self.on_uncertain, *self.on_unscored))
         with trace.observed(), checkpoint_for(check, may_pause) as checkpoint:
-            first = partial(self._first_draft, check, request, call_policy, drafting)
+            first = partial(self._first_draft, check, request, call_policy, drafting, releaser)
             state = await checkpoint.once(first)
             if state.reply is None:
                 ladder = self.on_unscored if state.verdict.score is None else self.on_uncertain
                 state = await climb(ladder, check, request, state, checkpoint, call_policy.gate)
+            if state.shown:
+                state = after_shown(state)
             record = self._record(trace, request, state, check.calls.meter)
             await trace.report(io, record)
         verdict = without_quotes(record.verdict)
@@ -128,24 +148,65 @@ class Engine:
             sampler = replace(sampler, draft_options={})
         if thresholds := call_policy.gate.thresholds:
             # They are on the scale of whole answers, which stays unless claims were asked for.
-            by_claims = scorer.by_claims and (self.context is not None or bool(scorer.thresholds))
+            is_asked = self.context is not None or bool(scorer.thresholds) or self.needs_claims
+            by_claims = scorer.by_claims and is_asked
             scorer = replace(scorer, tool_thresholds=thresholds, by_claims=by_claims)
         calls = CallContext(io, trace.inner_config(), CostMeter(call_policy.budget), limiters)
-        return Check(
-            calls, sampler, scorer, cast(Choice, self.settings.answer), self.settings.stops_at
-        )
+        answer = cast(Choice, self.settings.answer)
+        return Check(calls, sampler, scorer, answer, self.settings.stops_at, self.judge)
 
     async def _first_draft(
-        self, check: Check, request: Request, call_policy: CallPolicy, drafting: Drafting
+        self,
+        check: Check,
+        request: Request,
+        call_policy: CallPolicy,
+        drafting: Drafting,
+        releaser: Releaser | None,
+    ) -> CheckState:
+        left_out = await self._left_out(check, request)
+        scoring = partial(
+            self._score_or_skip, check, request, call_policy, drafting, left_out, releaser
+        )
+        if releaser is None:
+            state = await scoring()
+        else:
+            if left_out and not call_policy.gate.always_checked:
+                releaser.let_everything_through()
+            releaser.comparer = check.comparer_for(request)
+            async with releaser.releasing(
+                check.io, check.sampler, check.scorer, request, bool(self.judge)
+            ):
+                state = await scoring()
+            verdict = replace(state.verdict, claims=state.claims)
+            releaser.release_what_passed(state.draft.text, verdict, state.evidence)
+            state = replace(state, shown=releaser.shown)
+        if self.signals and state.verdict.status != "skipped":
+            state = await with_signals(self.signals, check, request, state)
+        return state
+
+    async def _left_out(self, check: Check, request: Request) -> Reason | None:
+        if self.check_if and not await check.io.call(
+            self.check_if, request.messages, check.config, "check_if"
+        ):
+            return _NOT_WANTED
+        return _NOT_SAMPLED if _dice.random() >= self.check_rate else None
+
+    async def _score_or_skip(
+        self,
+        check: Check,
+        request: Request,
+        call_policy: CallPolicy,
+        drafting: Drafting,
+        left_out: Reason | None,
+        releaser: Releaser | None,
     ) -> CheckState:
         gate, affordable = call_policy.gate, check.can_afford(0, with_evidence=True)
         obstacle = call_policy.obstacle or request.obstacle(bool(self.sampler.peers))
-        is_left_out = _dice.random() >= self.check_rate
-        if is_left_out or call_policy.exempts or obstacle or not affordable:
+        if left_out or call_policy.exempts or obstacle or not affordable:
             # Whether other answers are asked for depends on the draft, so they wait for it.
             drafting = in_hand(draft := await drafting())
             exemption = call_policy.exempts(draft) if call_policy.exempts else None
-            skip = _NOT_SAMPLED if is_left_out else exemption
+            skip = left_out or exemption
             if skip and not gate.needs_check(draft):
                 return _unchecked(check, request, draft, skip, deliver=True)
             if obstacle:
@@ -156,7 +217,7 @@ class Engine:
             if not affordable:
                 deliver = call_policy.deliver_over_budget and not gate.needs_score(draft)
                 return _unchecked(check, request, draft, _OVER_BUDGET, deliver)
-        scored = await check.score_new(request, drafting)
+        scored = await check.score_new(request, drafting, releaser)
         prompt = cast(list[AnyMessage], list(request.messages))
         reply = scored.message if scored.verdict.confident else None
         evidence, verdict = scored.evidence, without_quotes(scored.verdict)

@@ -6,7 +6,7 @@ import difflib
 import inspect
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.messages import BaseMessage
@@ -35,6 +35,7 @@ Count = Annotated[int, Field(strict=True, ge=0)]
 PositiveCount = Annotated[int, Field(strict=True, ge=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Function = TypeVar("Function", bound=Callable[..., Any])
+StreamDraft = bool | Literal["checked"]
 Names = Annotated[Sequence[str], BeforeValidator(_as_list)]
 
 
@@ -93,8 +94,15 @@ class GuardSettings(BaseModel):
     """Seconds for which a peer is left out once it has failed three checks in a row."""
     explain: bool = False
     """Put the groups of answers, withheld ones too, and sentence scores in the verdict."""
-    stream_draft: bool = False
-    """Stream the draft's text before it is checked, for interfaces that can retract it."""
+    stream_draft: StreamDraft = False
+    """With "checked", each sentence is streamed once it has passed. True streams the draft before
+    it is checked, for interfaces that can retract it."""
+    check_if: Callable[[Sequence[BaseMessage]], Any] | None = Field(default=None, exclude=True)
+    """A turn for which this function of the messages is false is delivered as `skipped`."""
+    judge: Annotated[Any, BeforeValidator(_hidden)] = Field(default=None, exclude=True)
+    """A model that is asked, in one call, about the claims that the other witnesses leave open."""
+    signals: dict[str, Callable[[Any], Any]] = Field(default={}, exclude=True)
+    """Your own scores for the verdict and the log, by name. Each is a function of a `Case`."""
 
 
 Model: TypeAlias = Runnable[Any, Any] | str | Mapping[str, Any]
@@ -129,7 +137,10 @@ class SettingsByName(TypedDict, total=False):
     check_rate: float
     peer_rest: float
     explain: bool
-    stream_draft: bool
+    stream_draft: StreamDraft
+    check_if: Callable[[Sequence[BaseMessage]], Any] | None
+    judge: Model | None
+    signals: dict[str, Callable[[Case], Any]]
 
 
 def showing_settings(function: Function) -> Function:
@@ -156,8 +167,8 @@ def settings_error(error: ValidationError, known: Iterable[str]) -> SettingsErro
     name = str(first["loc"][0]) if first["loc"] else "A setting"
     if first["type"] == "extra_forbidden":
         return _unknown(name, known)
-    if first["type"] == "missing":
-        return SettingsError(f"{name} is required, as in UncertaintyGuard(model=chat_model).")
+    if name == "stream_draft":
+        return SettingsError('stream_draft must be True, False or "checked".')
     if name == "context":
         return SettingsError(
             "context must be True, False or a function of the messages. For fixed passages, "

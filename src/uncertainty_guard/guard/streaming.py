@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from concurrent.futures import Future
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.base import merge_content
 from langchain_core.messages.tool import tool_call_chunk
 
-from uncertainty_guard.check.sampler import OnChunk
-from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.check.release import Releaser
+from uncertainty_guard.models.messages import with_text
+from uncertainty_guard.models.runtime import Runtime, waitable
 
 RETRACT_KEY = "uncertainty_retract"
 """True in the last chunk's metadata when its content replaces all that was streamed."""
@@ -39,16 +39,15 @@ def last_chunk(reply: AIMessage) -> AIMessageChunk:
     return chunk
 
 
-async def draft_first(
-    io: Runtime, check: Callable[[OnChunk], Awaitable[AIMessage]]
+async def relayed(
+    io: Runtime, relay: Relay, check: Callable[[], Awaitable[AIMessage]]
 ) -> AsyncGenerator[AIMessageChunk, None]:
-    """The draft's text as it comes, and then the verdict with whatever was held back."""
-    relay = _Relay()
+    """What the check sends to `relay` as it goes, and then the verdict with whatever is left."""
     link = relay.tail
 
     async def run() -> AIMessage:
         try:
-            return await check(relay.push)
+            return await check()
         finally:
             relay.tail.set_result(None)
 
@@ -62,11 +61,11 @@ async def draft_first(
         await io.cancel([job])
 
 
-class _Relay:
+class Relay:
     """A queue that a thread and an event loop can both wait on: each link holds the next."""
 
     def __init__(self) -> None:
-        self.tail = _link()
+        self.tail = waitable()
         self._sent: list[Any] = []
         self._held: list[Any] = []
 
@@ -75,7 +74,7 @@ class _Relay:
             self._held.append(chunk.content)
         elif chunk.content:
             self._sent.append(chunk.content)
-            link, self.tail = self.tail, _link()
+            link, self.tail = self.tail, waitable()
             link.set_result((AIMessageChunk(content=chunk.content), self.tail))
 
     def ending(self, reply: AIMessage) -> AIMessageChunk:
@@ -88,11 +87,18 @@ class _Relay:
         return chunk.model_copy(update={"response_metadata": metadata, "id": None})
 
 
-def _link() -> Future[Any]:
-    link: Future[Any] = Future()
-    # A running future cannot be cancelled, so a reader that leaves does not break the writer.
-    link.set_running_or_notify_cancel()
-    return link
+class CheckedRelay(Relay):
+    """Sends only what has passed. The reply starts with that, so nothing is ever retracted."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.releaser = Releaser(lambda text: self.push(AIMessageChunk(content=text)))
+
+    def ending(self, reply: AIMessage) -> AIMessageChunk:
+        if not (shown := self.releaser.shown):
+            return last_chunk(reply)
+        rest = with_text(reply, reply.text[len(shown) :])
+        return last_chunk(rest).model_copy(update={"id": None})
 
 
 def _is_only_text(chunk: AIMessageChunk) -> bool:

@@ -74,3 +74,10 @@ def _as_text(message: BaseMessage) -> str:
             digest = f"[{block.get('type')} {zlib.crc32(repr(block).encode()):08x}]"
             parts.append(attached_text(block) or digest)
     return "\n".join(parts)
+
+
+def with_text(message: AIMessage, text: str) -> AIMessage:
+    """The message with other text. Its calls and its blocks that are not text stay."""
+    others = [block for block in blocks_of(message) if block.get("type") != "text"]
+    content = [*others, {"type": "text", "text": text}] if others else text
+    return message.model_copy(update={"content": content})

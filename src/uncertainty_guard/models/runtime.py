@@ -236,6 +236,14 @@ def iterate_blocking(items: AsyncGenerator[T, None]) -> Iterator[T]:
         block_on(items.aclose())
 
 
+def waitable() -> futures.Future[Any]:
+    """A result that a thread and an event loop can both wait for, through `Runtime.result`."""
+    future: futures.Future[Any] = futures.Future()
+    # A running future cannot be cancelled, so a waiter that leaves does not break the writer.
+    future.set_running_or_notify_cancel()
+    return future
+
+
 def raise_if_cancelled() -> None:
     if (stop := _stop_signal.get()) and stop.done():
         raise asyncio.CancelledError

@@ -35,6 +35,8 @@ class CheckState:
     """Those that were retrieved into `prompt`."""
     claims: tuple[dict[str, Any], ...] = ()
     """The claims of `verdict`, with the quotes that only the log may hold."""
+    shown: str = ""
+    """The start of the draft, if a checked stream has released it."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class RouteResult:
     """Whether the reply is an abstention."""
     is_approved: bool = False
     """Whether a person approved this very reply."""
+    claims: tuple[dict[str, Any], ...] | None = None
+    """For a reply that is a part of the first draft: its claims, each with `delivered`."""
 
 
 class Route(ABC):
@@ -62,6 +66,7 @@ class Route(ABC):
     """Whether it may raise a LangGraph interrupt, after which the whole call runs again."""
     may_overrule = False
     """Whether it may deliver the draft's guarded calls although their score disputes them."""
+    needs_claims = False
 
     def load(self) -> None:  # noqa: B027 - most routes have nothing to load
         """Do slow one-off work now."""

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from uncertainty_guard.check.check import Check
-from uncertainty_guard.check.replies import draft_alone
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.check.sampler import in_hand
-from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.portable import without_signed_thinking
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
+from uncertainty_guard.routes.recheck import evidence_for, reusable_evidence
 
 
 class Escalate(Route):
@@ -39,10 +36,7 @@ class Escalate(Route):
         of_the_others = state.evidence.obstacle if self.check else None
         if obstacle := request.obstacle(has_peers=True) or of_the_others:
             return RouteResult(None, (obstacle,))
-        known = state.evidence_in_hand
-        if known and known.unasked:
-            # What was enough to doubt one answer may be too little to accept another.
-            known = None
+        known = reusable_evidence(state)
         must_gather = self.check and known is None
         check.require_budget(1, with_evidence=must_gather)
         reply = await check.ask(self._client, request, "escalation", to_score=self.check)
@@ -55,23 +49,5 @@ class Escalate(Route):
             reply = without_signed_thinking(reply)
         if not self.check:
             return RouteResult(reply)
-        if known is None:
-            known = (await check.without_shortcuts().score_new(request, in_hand(reply))).evidence
-        alone = draft_alone(request, reply)
-        evidence = replace(
-            known, draft=alone.draft, notes=alone.notes, displaced=None, obstacle=alone.obstacle
-        )
-        return RouteResult(await check.score_against(reply, _without_the_doubted(evidence, check)))
-
-
-def _without_the_doubted(evidence: Evidence, check: Check) -> Evidence:
-    """Where peers can judge alone, the model that was overruled gets no vote on its correction."""
-    method = check.scorer.candidates(bool(evidence.peers), bool(evidence.samples))[0]
-    if method not in ("claim_tu", "draft_tu", "tu"):
-        return evidence
-    models = {answer.model for answers in evidence.peers.values() for answer in answers}
-    if evidence.draft.model and models == {evidence.draft.model}:
-        # The only peer is the model that now answers, which leaves the first one to judge it.
-        peers = {**evidence.peers, f"{check.sampler.model.name} (samples)": evidence.samples}
-        return replace(evidence, samples=(), peers=peers)
-    return replace(evidence, samples=())
+        evidence = await evidence_for(reply, check, request, known)
+        return RouteResult(await check.score_against(reply, evidence))

@@ -41,7 +41,8 @@ def _as_route(route: Any, name: str) -> Route:
     if not callable(route):
         raise SettingsError(
             f"{name} cannot hold a {type(route).__name__}. Use Abstain(), Escalate(model), "
-            "Retrieve(retriever), Clarify(), Flag(), HumanReview() or a function."
+            "Retrieve(retriever), Revise(model), Trim(), Clarify(), Flag(), HumanReview() or a "
+            "function."
         )
     return Custom(route)
 
@@ -93,7 +94,8 @@ async def _try(
     scored_calls = state.evidence.draft.calls if has_score else ()
     if not (scored or result.is_approved or gate.lets_through(reply, scored_calls)):
         return _after(state, replace(step, outcome="failed", reasons=(UNSCORED_CALL,)))
-    return _after(replace(state, withheld=result.withholds), step, reply)
+    claims = result.claims or state.claims
+    return _after(replace(state, withheld=result.withholds, claims=claims), step, reply)
 
 
 def _with_score(state: CheckState, step: Step, scored: ScoredReply) -> tuple[CheckState, Step]:

@@ -30,5 +30,7 @@ def choose_answer(evidence: Evidence, choice: Choice) -> tuple[Evidence, int | N
     best = min(costs, key=costs.__getitem__)
     # The chosen sample leaves the evidence: it cannot vouch for itself.
     rest = evidence.samples[:best] + evidence.samples[best + 1 :]
-    chosen = replace(evidence, draft=evidence.samples[best], samples=rest, displaced=evidence.draft)
+    chosen = replace(
+        evidence, draft=evidence.samples[best], samples=rest, displaced=evidence.draft, rulings=()
+    )
     return chosen, best

@@ -22,6 +22,7 @@ from uncertainty_guard.estimators.inputs import Array, Inputs
 from uncertainty_guard.programs.reading import unfenced
 from uncertainty_guard.scoring.claim_entries import entry_for, listed
 from uncertainty_guard.scoring.compare import Comparer
+from uncertainty_guard.scoring.rulings import with_ruling
 from uncertainty_guard.scoring.screen import Screened
 from uncertainty_guard.scoring.thresholds import claim_threshold, scale_for
 from uncertainty_guard.similarity.base import Similarity
@@ -99,6 +100,8 @@ def _of_text(
     weights = weights_for(similarity.claim_models is not None)
     entries: dict[Segment, dict[str, Any]] = {}
     doubts: dict[str, float] = {}
+    offset = draft_answer.offset
+    rulings = {(one.start - offset, one.end - offset): one.status for one in evidence.rulings}
     for one in findings:
         if one.inputs.context is None and not any(voices):
             return ByClaims(obstacle=_UNCOMPARED)
@@ -109,8 +112,12 @@ def _of_text(
             )
             one = replace(one, inputs=with_tokens)
         doubt, cause = claims.of_claim(one.inputs, weights, scale)
-        score = claims.as_score(doubt, claim_threshold(similarity.name))
-        entries[one.claim.segment] = {"score": score, **entry_for(one, doubt, cause, by_name)}
+        segment, entry = one.claim.segment, entry_for(one, doubt, cause, by_name)
+        doubt, entry = with_ruling(doubt, entry, rulings.get((segment.start, segment.end)))
+        entries[segment] = {
+            "score": claims.as_score(doubt, claim_threshold(similarity.name)),
+            **entry,
+        }
         # A claim that is repeated is one claim.
         doubts[one.claim.statement.in_full] = max(doubt, doubts.get(one.claim.statement.in_full, 0))
     return ByClaims(list(doubts.values()), listed(draft, entries, draft_answer), findings)

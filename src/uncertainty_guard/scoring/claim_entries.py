@@ -9,6 +9,7 @@ from uncertainty_guard.claims.draft import Draft
 from uncertainty_guard.claims.findings import Findings
 from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.estimators.claims import DOUBTFUL, Cause
+from uncertainty_guard.scoring.claim_reasons import reason_for
 from uncertainty_guard.text.segments import Segment
 
 _LONGEST_QUOTE = 500
@@ -37,7 +38,9 @@ def entry_for(
         status = "contradicted" if is_disputed else "unsupported"
     else:
         status = "supported" if is_backed else "unsupported"
-    return {"status": status, "source": source, "evidence": quote}
+    reason = reason_for(findings.inputs, cause, is_disputed) if is_doubtful else None
+    role = findings.claim.role
+    return {"status": status, "source": source, "evidence": quote, "role": role, "reason": reason}
 
 
 def _deciding_answer(

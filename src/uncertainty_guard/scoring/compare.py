@@ -43,7 +43,9 @@ class Comparer:
 
     def texts(self, pairs: Iterable[Pair], question: str) -> list[float]:
         ordered = [(min(pair), max(pair)) for pair in ((a.strip(), b.strip()) for a, b in pairs)]
-        new = sorted({(a, b) for a, b in ordered if a and a != b} - self._asked(question))
+        new = sorted(
+            {(a, b) for a, b in ordered if a and a != b and (question, (a, b)) not in self._known}
+        )
         if new:
             comparison = self._similarity.compare(new, question)
             values = np.asarray(comparison.values, dtype=float)
@@ -86,9 +88,6 @@ class Comparer:
         whole = lead + "".join(parts)
         pairs = [(whole, lead + "".join(parts[:i] + parts[i + 1 :])) for i in range(len(parts))]
         return np.array([1 - value for value in self.texts(pairs, "")])
-
-    def _asked(self, question: str) -> set[Pair]:
-        return {pair for asked, pair in self._known if asked == question}
 
 
 def measure(screened: Screened, needs: Set[Need], comparer: Comparer, same_above: float) -> Inputs:

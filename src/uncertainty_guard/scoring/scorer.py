@@ -109,6 +109,7 @@ class Scorer:
                 "samples": screened.sample_count,
                 "peers": {n: count_usable(screened.peers.get(n, ())) for n in evidence.peers},
             },
+            signals=evidence.signals,
         )
         try:
             comparer = comparer or Comparer(self.similarity, evidence)
@@ -125,7 +126,7 @@ class Scorer:
             failed = Reason("similarity_failed", f"Comparing failed: {describe_error(error)}")
             reasons = (failed, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, reasons=reasons)
-        if verdict.confident and (no_quorum := _lack_of_quorum(method, screened)):
+        if verdict.confident and (no_quorum := lack_of_quorum(method, screened)):
             reasons = (no_quorum, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, scores={}, reasons=reasons)
         return replace(verdict, action="accept" if verdict.confident else "abstain")
@@ -307,7 +308,7 @@ def _missing(method: str, provided: Set[Need]) -> list[Reason]:
     return [Reason("missing_evidence", f"{method} needs {need.value}.") for need in lacking[:1]]
 
 
-def _lack_of_quorum(method: str, screened: Screened) -> Reason | None:
+def lack_of_quorum(method: str, screened: Screened) -> Reason | None:
     """Among the answers that the method rests on."""
     needs = set(METHODS[method].needs) - _FROM_THE_DRAFT
     if needs & FROM_PEERS:

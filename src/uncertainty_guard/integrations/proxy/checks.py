@@ -9,6 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
 
+from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.guard.engine import CallPolicy
@@ -69,6 +70,12 @@ class Checks:
         self._request, self._call_policy = _read(data)
         self._drafts: list[asyncio.Future[AIMessage]] = []
         self._tasks: list[asyncio.Task[AIMessage]] = []
+        wants_text = not (self._call_policy.obstacle or self._request.portable.forbids_prose)
+        is_one_stream = data.get("stream") and (data.get("n") or 1) == 1
+        self.released: asyncio.Queue[str | None] = asyncio.Queue()
+        self.releaser = None
+        if configuration.streams_sentences and wants_text and is_one_stream:
+            self.releaser = Releaser(self.released.put_nowait)
         self._start(1 if self._call_policy.obstacle else data.get("n") or 1)
 
     async def replies_to(self, drafts: list[AIMessage]) -> list[AIMessage]:
@@ -97,7 +104,12 @@ class Checks:
         run = TraceContext({"callbacks": list(self._handlers)}, uuid.uuid4())
         try:
             return await self._engine.check(
-                ASYNC, run, self._request, self._call_policy, from_the_proxy
+                ASYNC,
+                run,
+                self._request,
+                self._call_policy,
+                from_the_proxy,
+                releaser=self.releaser if draft is self._drafts[0] else None,
             )
         except AbstentionError as error:
             # Where prose would break the client's parser, OpenAI's API has `refusal`.

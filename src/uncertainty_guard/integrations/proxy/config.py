@@ -23,6 +23,8 @@ from uncertainty_guard.routes.abstain import ABSTENTION, Abstain
 from uncertainty_guard.routes.clarify import Clarify
 from uncertainty_guard.routes.escalate import Escalate
 from uncertainty_guard.routes.flag import Flag
+from uncertainty_guard.routes.revise import Revise
+from uncertainty_guard.routes.trim import LEFT_OUT, Trim
 from uncertainty_guard.scoring.policy import Policy
 from uncertainty_guard.scoring.scorer import auto_reads_claims
 from uncertainty_guard.tracing.log import UncertaintyLog
@@ -64,8 +66,11 @@ class _Options(BaseModel):
     peers: Names = ()
     exempt: Names = ()
     escalate_to: str | None = None
+    revise_with: str | None = None
+    judge: str | None = None
+    trim_note: str = LEFT_OUT
     check_escalation: bool = True
-    on_uncertain: Literal["abstain", "clarify", "flag"] = "abstain"
+    on_uncertain: Literal["abstain", "clarify", "trim", "flag"] = "abstain"
     on_unscored: Literal["abstain", "flag"] | None = None
     message: str = ABSTENTION
     policy: str | None = None
@@ -89,6 +94,7 @@ class Configuration:
         self._settings["policy"] = policy
         self.exempt = frozenset(options.exempt)
         self.delivers_unscored = (options.on_unscored or options.on_uncertain) == "flag"
+        self.streams_sentences = self._settings.get("stream_draft") == "checked"
         self.handlers = self._handlers()
         self.engine_for = lru_cache(_MOST_MODELS_KEPT)(self._engine)
         # A wrong setting, or a similarity that will not load, stops the proxy from starting.
@@ -104,11 +110,17 @@ class Configuration:
             has_samples = settings.get("samples") != 0
             settings["method"] = auto_methods(False, has_samples, by_claims)[-1]
         last = {"abstain": Abstain(options.message), "flag": Flag()}
-        asks = options.on_uncertain == "clarify"
-        ladder: list[Any] = [Clarify(), last["abstain"]] if asks else [last[options.on_uncertain]]
+        may_pass = {"clarify": Clarify(), "trim": Trim(options.trim_note)}
+        ladder: list[Any] = [last.get(options.on_uncertain, last["abstain"])]
+        if options.on_uncertain in may_pass:
+            ladder.insert(0, may_pass[options.on_uncertain])
         if options.escalate_to:
             stronger = RouterModel.named(options.escalate_to)
             ladder.insert(0, Escalate(stronger, check=options.check_escalation))
+        if options.revise_with:
+            ladder.insert(0, Revise(RouterModel.named(options.revise_with)))
+        if options.judge:
+            settings["judge"] = RouterModel.named(options.judge)
         unscored = last[options.on_unscored] if options.on_unscored else None
         settings |= {"peers": peers, "on_uncertain": ladder, "on_unscored": unscored}
         settings["model"] = RouterModel.named(model)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import weakref
 from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from uncertainty_guard.core.verdict import METADATA_KEY
 from uncertainty_guard.integrations.proxy import responses
 from uncertainty_guard.integrations.proxy.checks import Checks, cannot_check
 from uncertainty_guard.integrations.proxy.config import Configuration
+from uncertainty_guard.integrations.proxy.streams import checked_chunks
 
 try:
     from fastapi import HTTPException
@@ -38,13 +40,15 @@ class _State:
 class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore]
     """A LiteLLM proxy guardrail that checks every chat completion before the client gets it.
 
-    Its settings go under `uncertainty:` in the guardrail's `litellm_params`. `peers`, `escalate_to`
-    and `exempt` name entries of the proxy's `model_list`. `on_uncertain` and `on_unscored` are
-    "abstain" or "flag", and the first may be "clarify". Its other keys are `check_escalation`,
-    `message`, `policy`, `log`, `drop_texts` and `telemetry`, and the rest are settings of
-    `UncertaintyGuard`. A wrong setting stops the proxy from starting.
+    Its settings go under `uncertainty:` in the guardrail's `litellm_params`. `peers`, `judge`,
+    `escalate_to`, `revise_with` and `exempt` name entries of the proxy's `model_list`.
+    `on_uncertain` and `on_unscored` are "abstain" or "flag", and the first may be "clarify" or
+    "trim". Its other keys are `check_escalation`, `message`, `trim_note`, `policy`, `log`,
+    `drop_texts` and `telemetry`, and the rest are settings of `UncertaintyGuard`.
+    A wrong setting stops the proxy from starting.
 
-    Each response carries its verdict. A stream is held back until it has been checked.
+    Each response carries its verdict. A stream is held back until it has been checked, unless
+    `stream_draft` is "checked".
     """
 
     def __init__(self, uncertainty: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
@@ -123,18 +127,9 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             async for chunk in response:
                 yield chunk
             return
-        try:
-            chunks = [chunk async for chunk in response]
-            streams, usage = responses.by_choice(chunks), responses.usage_chunks(chunks)
-            drafts = [responses.draft_of([*stream, *usage]) for stream in streams.values()]
-            replies = await checks.replies_to(drafts)
-        finally:
-            checks.cancel()
-        for (index, stream), reply in zip(streams.items(), replies, strict=True):
-            for chunk in responses.checked_stream(index, stream, reply):
+        async with aclosing(checked_chunks(response, checks)) as chunks:
+            async for chunk in chunks:
                 yield chunk
-        for chunk in usage:
-            yield responses.checked_usage(chunk, replies)
 
     async def async_post_call_response_headers_hook(
         self, data: dict[str, Any], *args: Any, **kwargs: Any

@@ -12,6 +12,7 @@ from litellm.types.utils import Choices, Delta, Message, StreamingChoices
 from uncertainty_guard.core.verdict import METADATA_KEY
 from uncertainty_guard.models.litellm.loop import HIDDEN_PARAMS
 from uncertainty_guard.models.litellm.messages import as_message
+from uncertainty_guard.models.messages import with_text
 
 
 def drafts_in(response: Any) -> list[AIMessage]:
@@ -58,21 +59,29 @@ def draft_of(stream: Sequence[Any]) -> AIMessage:
     return drafts_in(litellm.stream_chunk_builder([c.model_copy(deep=True) for c in stream]))[0]
 
 
-def checked_stream(index: int, stream: Sequence[Any], reply: AIMessage) -> Iterator[Any]:
+def checked_stream(
+    index: int, stream: Sequence[Any], reply: AIMessage, shown: str
+) -> Iterator[Any]:
     """The chunks to send for one choice: the draft's own, or one with the reply in its place.
 
     The verdict goes on the last of them, since the proxy may strip a chunk that has only usage.
     """
-    if _is_the_draft(reply):
+    if _is_the_draft(reply) and not shown:
         yield from stream[:-1]
         yield _marked(stream[-1], reply)
         return
-    fields = _fields(reply)
+    fields = _fields(with_text(reply, reply.text[len(shown) :]) if shown else reply)
     fields["tool_calls"] = [
         {**c, "index": n} for n, c in enumerate(fields.get("tool_calls", ()))
     ] or None
     choice = StreamingChoices(_finish(reply), index, Delta(**fields))
-    yield _marked(_bare(stream[-1].model_copy(update={"choices": [choice]})), reply)
+    last = stream[-1].model_copy(update={"choices": [choice]})
+    yield _marked(last if _is_the_draft(reply) else _bare(last), reply)
+
+
+def text_chunk(like: Any, text: str) -> Any:
+    choice = StreamingChoices(None, 0, Delta(content=text, role="assistant"))
+    return _bare(like.model_copy(update={"choices": [choice]}))
 
 
 def checked_usage(chunk: Any, replies: Sequence[AIMessage]) -> Any:

@@ -1,0 +1,102 @@
+"""Decides whether a reply still means the same without its doubtful claims."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from uncertainty_guard.claims.sets import asks_for_a_set
+from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.text.cutting import Cut
+from uncertainty_guard.text.outline import Line
+
+_LEAST_LEFT = 0.4
+"""The share of the claims' text that must be left."""
+_WARNS = re.compile(
+    r"(?i)\b(?:warning|caution|danger\w*|beware|unsafe|toxic|fatal|overdos\w+|allerg\w+|"
+    r"irreversibl\w+|"
+    r"permanently|unless|except|only (?:if|when|after)|provided that|must not|should not|"
+    r"shouldn['’]t|"
+    r"be careful|achtung|warnung|vorsicht|advertencia|avertissement)\b|警告|注意|⚠|"
+    r"(?:\A\W*|[,:] |\b(?:please|but|and) )(?:do not|don['’]t|never|avoid)\b"
+)
+_ASKS_FOR_STEPS = re.compile(
+    r"(?i)\bhow (?:to|(?:do|can|should|would) (?:i|we|you|one))\b|\b(?:steps|instructions|recipe|"
+    r"procedure|directions)\b"
+)
+_IN_SEQUENCE = re.compile(
+    r"(?i)\W*(?:(?:first|second|third)(?:ly)?,|then\b|next,|after that|afterwards|finally,|"
+    r"step \d|\d{1,2}[.)] )"
+)
+
+_COMMANDS = re.compile(
+    r"(?!(?:The|A|An|It|They|There|This|These|All|Some)\b)\W*[A-Z][a-z]+(?<!ing)(?<![^s]s) "
+    r"(?:the|a|an|your|it|them|on|in|to|up|off|out|for|[A-Z\"*`])"
+)
+
+_MAIN_ANSWER = Reason("main_answer", "The main answer is in doubt, or too little would be left.")
+_WHOLE_SET = Reason(
+    "needed_by_the_rest", "The question asks for a whole set, so no item may be cut."
+)
+_STEP = Reason("needed_by_the_rest", "A step of a procedure cannot be cut.")
+_WARNING = Reason("needed_by_the_rest", "A warning or a condition cannot be cut.")
+_NOT_PROSE = Reason("needed_by_the_rest", "Code and data are never edited.")
+
+
+def obstacle_to_cut(
+    cut: Cut, claims: Sequence[Mapping[str, Any]], question: str, only_marks: bool
+) -> Reason | None:
+    """`claims` are the verdict's, with offsets into the cut's text."""
+    touched = [line for line in cut.lines if not cut.gone.isdisjoint(line.sentences)]
+    if any(line.form == "code" for line in touched) or any(
+        line.form == "field" for line in cut.lines
+    ):
+        return _NOT_PROSE
+    stated = [claim for claim in claims if claim["kind"] == "claim"]
+    lost = [claim for claim in stated if cut.removes((claim["start"], claim["end"]))]
+    if _size(lost) > (1 - _LEAST_LEFT) * _size(stated) or any(
+        c.get("role") == "answer" for c in lost
+    ):
+        return _MAIN_ANSWER
+    if only_marks:
+        return None
+    if asks_for_a_set(question) and any(line.form in ("item", "row") for line in touched):
+        return _WHOLE_SET
+    if any(_WARNS.search(cut.text[start:end]) for start, end in cut.gone):
+        return _WARNING
+    return _STEP if any(_loses_a_step(cut, line, question) for line in touched) else None
+
+
+def _size(claims: Sequence[Mapping[str, Any]]) -> int:
+    return sum(claim["end"] - claim["start"] for claim in claims)
+
+
+def _loses_a_step(cut: Cut, line: Line, question: str) -> bool:
+    if line.form == "item":
+        before = cut.lines[: cut.lines.index(line)]
+        lead_in = next((one for one in reversed(before) if one.form != "item"), None)
+        announced = cut.text[slice(*lead_in.sentences[-1])] if lead_in else ""
+        marked = cut.text[line.start : line.end]
+        is_asked = any(map(_ASKS_FOR_STEPS.search, (question, announced)))
+        return (
+            is_asked
+            or (bool(line.number) and _reads_as_steps(cut))
+            or marked.lower().startswith("step")
+        )
+    after = [one for other in cut.lines for one in other.sentences if one >= line.sentences[0]]
+    pairs = zip_longest(after[: len(line.sentences)], after[1 : len(line.sentences) + 1])
+    return any(
+        _IN_SEQUENCE.match(cut.text, *one)
+        for pair in pairs
+        if pair[0] in cut.gone
+        for one in pair
+        if one
+    )
+
+
+def _reads_as_steps(cut: Cut) -> bool:
+    """Whether most numbered items open like a command, as in "Open the lid"."""
+    items = [cut.text[slice(*line.sentences[0])] for line in cut.lines if line.number]
+    return 2 * sum(bool(_COMMANDS.match(item)) for item in items) >= len(items)
