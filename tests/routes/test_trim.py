@@ -34,6 +34,11 @@ def test_the_note_and_the_mark_can_be_set():
             f"{MAIN} {LABEL} Follow these steps:\n1. Call Zorblat on 555.\n2. {SHIPPING}",
             "needed_by_the_rest",
         ),
+        (
+            "How do I return items?",
+            f"{MAIN} {LABEL} {REFUNDS} {SHIPPING} Call Zorblat on 555.",
+            "needed_by_the_rest",
+        ),
         (ASKED, f"{MAIN} {LABEL} First, call Zorblat on 555. {SHIPPING}", "needed_by_the_rest"),
         (
             "Give the terms as JSON.",

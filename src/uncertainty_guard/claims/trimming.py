@@ -9,9 +9,13 @@ from typing import Any
 
 from uncertainty_guard.claims.sets import asks_for_a_set
 from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.similarity.answers.read.question import Question
 from uncertainty_guard.text.cutting import Cut
 from uncertainty_guard.text.outline import Line
 
+Claim = Mapping[str, Any]
+
+_LONG = 5
 _LEAST_LEFT = 0.4
 """The share of the claims' text that must be left."""
 _WARNS = re.compile(
@@ -32,8 +36,9 @@ _IN_SEQUENCE = re.compile(
 )
 
 _COMMANDS = re.compile(
-    r"(?!(?:The|A|An|It|They|There|This|These|All|Some)\b)\W*[A-Z][a-z]+(?<!ing)(?<![^s]s) "
-    r"(?:the|a|an|your|it|them|on|in|to|up|off|out|for|[A-Z\"*`])"
+    r"\W*(?:(?:To|If|Once|When|After|Before) [^,]{1,80}, (?!(?:the|a|an|it|they|there|this)\b)|"
+    r"(?!(?:The|An?|It|They|There|This|These|All|Some|You|We|In|On|For|Both|Each|Many|Most)\b)"
+    r"[A-Z][a-z]+(?<!ing)(?<![^s]s) (?!(?:is|are|was|were|has|have|can|will|may|\w+[^s\W]s)\b))"
 )
 
 _MAIN_ANSWER = Reason("main_answer", "The main answer is in doubt, or too little would be left.")
@@ -46,7 +51,7 @@ _NOT_PROSE = Reason("needed_by_the_rest", "Code and data are never edited.")
 
 
 def obstacle_to_cut(
-    cut: Cut, claims: Sequence[Mapping[str, Any]], question: str, only_marks: bool
+    cut: Cut, claims: Sequence[Claim], question: Question, only_marks: bool
 ) -> Reason | None:
     """`claims` are the verdict's, with offsets into the cut's text."""
     touched = [line for line in cut.lines if not cut.gone.isdisjoint(line.sentences)]
@@ -56,47 +61,58 @@ def obstacle_to_cut(
         return _NOT_PROSE
     stated = [claim for claim in claims if claim["kind"] == "claim"]
     lost = [claim for claim in stated if cut.removes((claim["start"], claim["end"]))]
-    if _size(lost) > (1 - _LEAST_LEFT) * _size(stated) or any(
-        c.get("role") == "answer" for c in lost
+    if (
+        _size(lost) > (1 - _LEAST_LEFT) * _size(stated)
+        or _main_answer(cut, stated, question) in lost
     ):
         return _MAIN_ANSWER
     if only_marks:
         return None
-    if asks_for_a_set(question) and any(line.form in ("item", "row") for line in touched):
+    if asks_for_a_set(question.text) and any(line.form in ("item", "row") for line in touched):
         return _WHOLE_SET
     if any(_WARNS.search(cut.text[start:end]) for start, end in cut.gone):
         return _WARNING
     return _STEP if any(_loses_a_step(cut, line, question) for line in touched) else None
 
 
-def _size(claims: Sequence[Mapping[str, Any]]) -> int:
+def _size(claims: Sequence[Claim]) -> int:
     return sum(claim["end"] - claim["start"] for claim in claims)
 
 
-def _loses_a_step(cut: Cut, line: Line, question: str) -> bool:
-    if line.form == "item":
-        before = cut.lines[: cut.lines.index(line)]
-        lead_in = next((one for one in reversed(before) if one.form != "item"), None)
-        announced = cut.text[slice(*lead_in.sentences[-1])] if lead_in else ""
-        marked = cut.text[line.start : line.end]
-        is_asked = any(map(_ASKS_FOR_STEPS.search, (question, announced)))
-        return (
-            is_asked
-            or (bool(line.number) and _reads_as_steps(cut))
-            or marked.lower().startswith("step")
-        )
-    after = [one for other in cut.lines for one in other.sentences if one >= line.sentences[0]]
-    pairs = zip_longest(after[: len(line.sentences)], after[1 : len(line.sentences) + 1])
+def _main_answer(cut: Cut, stated: Sequence[Claim], question: Question) -> Claim | None:
+    """A long reply to an open question has no one answer, unless it opens with it in prose."""
+    if question.kind != "open" or len(stated) < _LONG:
+        return next((claim for claim in stated if claim.get("role") == "answer"), None)
+    first = next(line for line in cut.lines if line.end > stated[0]["start"])
+    return stated[0] if first.form == "prose" else None
+
+
+def _loses_a_step(cut: Cut, line: Line, question: Question) -> bool:
+    """A step is a command, in a procedure that was asked for, announced or numbered."""
+    before = cut.lines[: cut.lines.index(line)]
+    lead_in = next((one for one in reversed(before) if one.form != "item"), None)
+    announced = cut.text[slice(*lead_in.sentences[-1])] if lead_in and lead_in.introduces else ""
+    is_procedure = any(map(_ASKS_FOR_STEPS.search, (question.text, announced)))
+    if line.number and line.sentences[0] in cut.gone and (is_procedure or _reads_as_steps(cut)):
+        return True
+    lost = [one for one in line.sentences if one in cut.gone]
+    if (is_procedure or line.number) and any(_COMMANDS.match(cut.text, *one) for one in lost):
+        return True
+    following = [other.sentences[0] for other in cut.lines[len(before) + 1 :][:1]]
+    pairs = zip_longest(line.sentences, (*line.sentences[1:], *following))
     return any(
         _IN_SEQUENCE.match(cut.text, *one)
         for pair in pairs
-        if pair[0] in cut.gone
+        if pair[0] in lost
         for one in pair
         if one
     )
 
 
 def _reads_as_steps(cut: Cut) -> bool:
-    """Whether most numbered items open like a command, as in "Open the lid"."""
-    items = [cut.text[slice(*line.sentences[0])] for line in cut.lines if line.number]
-    return 2 * sum(bool(_COMMANDS.match(item)) for item in items) >= len(items)
+    """Whether the numbered items are called steps, or half of them open like a command."""
+    items = [line for line in cut.lines if line.number]
+    commands = sum(bool(_COMMANDS.match(cut.text, *line.sentences[0])) for line in items)
+    return 2 * commands >= len(items) or bool(
+        _IN_SEQUENCE.match(cut.text, items[0].start) and cut.text[items[0].start].isalpha()
+    )

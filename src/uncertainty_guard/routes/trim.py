@@ -78,7 +78,7 @@ class Trim(Route):
         doubtful = [(one["start"], one["end"]) for one in claims if verdict.doubts(one)]
         cut = Cut(text, doubtful)
         if obstacle := obstacle_to_cut(
-            cut, claims, read_question(asked_in(evidence)[0]).text, only_marks=bool(self.mark)
+            cut, claims, read_question(asked_in(evidence)[0]), only_marks=bool(self.mark)
         ):
             return obstacle
         if self.mark:
