@@ -135,3 +135,23 @@ def test_however_it_is_chunked_no_doubtful_claim_is_shown(
     assert "Members" not in shown
     assert "19" not in shown
     assert sentences[0] not in PASSAGES or shown.startswith(sentences[0])
+
+
+@pytest.mark.parametrize(
+    ("draft", "shown"),
+    [
+        (f"**{MAIN}** {CHANGED} {LABEL}", f"**{MAIN}**"),
+        (f"{MAIN}\n**{LABEL} {CHANGED}**", MAIN),
+        (f"{MAIN}\n\n---\n\n{CHANGED}", MAIN),
+        (f"{MAIN}\n{REFUNDS[:-1]}\nfor Zorblat members who pay 15 euros.", MAIN),
+        (f"{MAIN}\n* {LABEL[:-1]}\n* {CHANGED}", f"{MAIN}\n* {LABEL[:-1]}"),
+    ],
+)
+def test_it_pauses_only_after_a_whole_sentence_in_whole_markdown(draft, shown):
+    assert "".join(chunk.text for chunk in texts(checked(draft))) == f"{shown}\n\n{ABSTENTION}"
+
+
+def test_a_later_replys_reasoning_does_not_land_in_the_middle():
+    strong = ScriptedChatModel(f"<think>Hm.</think>{MAIN} {REFUNDS}", model_name="strong")
+    chunks = texts(checked(f"{MAIN} {CHANGED}", on_uncertain=Escalate(strong)))
+    assert "".join(chunk.text for chunk in chunks) == f"{MAIN} {REFUNDS}"

@@ -91,3 +91,10 @@ def test_signals_reach_the_verdict_and_the_log_and_a_bad_one_is_named(ask, tmp_p
         == read_log(tmp_path / "log")[0]["evidence"]["signals"]
     )
     assert (verdict.action, codes(verdict)) == ("accept", ["signal_failed"])
+
+
+@pytest.mark.parametrize(
+    "answer", [f"{CHANGED} The tag is `</think>`. {MAIN}", f"{MAIN} <think>{CHANGED}</think>"]
+)
+def test_a_tag_inside_a_reply_hides_no_claim(answer):
+    assert not word_guard().check(ASKED, answer, PASSAGES).confident

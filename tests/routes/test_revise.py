@@ -45,3 +45,11 @@ def test_a_peer_that_was_quoted_does_not_vouch_either(other, text):
     guard = word_guard(named("main", "Cusco"), peers=peers, on_uncertain=Revise(writer))
     assert guard.invoke(QUESTION).text == text
     assert "Lima" in writer.calls[0].messages[-1].text
+
+
+@pytest.mark.parametrize("revision", ["Sorry about that.", REFUNDS])
+def test_a_reply_that_leaves_out_the_answer_is_not_delivered(revision):
+    guard = shop_guard(
+        f"{MAIN} {CHANGED}", on_uncertain=[Revise(named("writer", revision)), Trim("")]
+    )
+    assert guard.invoke(ASKED).text == MAIN

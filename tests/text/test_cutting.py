@@ -40,6 +40,22 @@ from uncertainty_guard.text.cutting import Cut, edited
             "Tea is hot [1].\n\nSources:\n[1] tea.pdf",
         ),
         ("Tea is hot. Ice is BAD. [2]", "Tea is hot."),
+        ("Tea is hot.[^1] Ice is BAD.[^2] Milk is cold.", "Tea is hot.[^1] Milk is cold."),
+        (
+            "Tea is hot. BAD people never find that\nmilk is cold. Ice is cold.",
+            "Tea is hot.\nIce is cold.",
+        ),
+        ("Tea is hot. Milk is free\nfor BAD people.", "Tea is hot."),
+        ("**Tea is hot.** *Ice is BAD.* Milk is cold.", "**Tea is hot.** Milk is cold."),
+        ("Tea is hot.\n\n_Ice is BAD. Milk is cold._", "Tea is hot."),
+        (
+            "Tea is hot.\n\n## Ice\n\nIce is BAD.\n\nI hope this helps!",
+            "Tea is hot.\n\nI hope this helps!",
+        ),
+        (
+            "Tea is hot.\n\nIce\n----\nIce is BAD.\n\nMilk\n----\nMilk is cold.",
+            "Tea is hot.\n\nMilk\n----\nMilk is cold.",
+        ),
     ],
 )
 def test_nothing_is_left_hanging(text, left):

@@ -26,10 +26,12 @@ from uncertainty_guard.scoring.parts import obstacle_to_parts
 from uncertainty_guard.scoring.rulings import open_claims
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.text.fields import is_data
-from uncertainty_guard.text.sentences import sentence_spans
+from uncertainty_guard.text.outline import is_balanced
+from uncertainty_guard.text.sentences import runs_on, sentence_spans
 
 _WAITS_FOR_THE_END = re.compile(r"```|^\s*(?:[|{<]|\[[\"{])| \| ", re.MULTILINE)
 """Code, tables, data and hidden reasoning cannot be judged by their start."""
+_MARKER = re.compile(r"\A\s*(?:\*|\w{1,3}\)) ")
 
 
 class Releaser:
@@ -84,7 +86,7 @@ class Releaser:
         if found := _WAITS_FOR_THE_END.search(text):
             limit = min(limit, found.start())
         ends = [end for _, end in sentence_spans(text) if end <= limit]
-        end = next((end for end in reversed(ends) if _ends_in_a_claim(text[:end], verdict)), 0)
+        end = next((end for end in reversed(ends) if _may_pause_at(text, end, verdict)), 0)
         self._show(text[:end], even_if_stopped=True)
 
     async def _follow(
@@ -117,7 +119,7 @@ class Releaser:
             if (
                 verdict.confident
                 and verdict.method in CLAIM_METHODS
-                and _ends_in_a_claim(start, verdict)
+                and _may_pause_at(self._written, read, verdict)
             ):
                 self._show(start)
 
@@ -145,13 +147,14 @@ def _through_next_sentence(text: str, after: int) -> str:
     return text[: ends[0]] if len(ends) > 1 or (ends and "\n" in text[ends[0] :]) else ""
 
 
-def _ends_in_a_claim(start: str, verdict: Verdict) -> bool:
-    """A greeting, a heading or a lead-in waits for what it introduces."""
-    kinds = [
-        c["kind"] for c in verdict.claims if c["start"] < len(start) and c["kind"] != "citation"
-    ]
-    is_heading = start.rpartition("\n")[2].startswith("#")
-    return kinds[-1:] == ["claim"] and not (is_heading or start.rstrip("* ").endswith((":", "：")))
+def _may_pause_at(text: str, end: int, verdict: Verdict) -> bool:
+    """Only after a whole claim. A greeting, a heading or a lead-in waits for what follows it."""
+    line = text.rfind("\n", 0, end) + 1
+    in_line = (claim for claim in verdict.claims if line <= claim["start"] < end)
+    kinds = [claim["kind"] for claim in in_line if claim["kind"] != "citation"]
+    said = _MARKER.sub("", text[line:end])
+    introduces = said.startswith("#") or said.rstrip("* ").endswith((":", "："))
+    return kinds[-1:] == ["claim"] and is_balanced(said) and not (introduces or runs_on(text, end))
 
 
 def _by_context_alone(scorer: Scorer, sampler: Sampler) -> Scorer:

@@ -26,6 +26,7 @@ _WARNS = re.compile(
     r"be careful|achtung|warnung|vorsicht|advertencia|avertissement)\b|警告|注意|⚠|"
     r"(?:\A\W*|[,:] |\b(?:please|but|and) )(?:do not|don['’]t|never|avoid)\b"
 )
+_MARKUP = re.compile(r"</?[a-z]\w*(?: [^<>]*)?>")
 _ASKS_FOR_STEPS = re.compile(
     r"(?i)\bhow (?:to|(?:do|can|should|would) (?:i|we|you|one))\b|\b(?:steps|instructions|recipe|"
     r"procedure|directions)\b"
@@ -47,7 +48,7 @@ _WHOLE_SET = Reason(
 )
 _STEP = Reason("needed_by_the_rest", "A step of a procedure cannot be cut.")
 _WARNING = Reason("needed_by_the_rest", "A warning or a condition cannot be cut.")
-_NOT_PROSE = Reason("needed_by_the_rest", "Code and data are never edited.")
+_NOT_PROSE = Reason("needed_by_the_rest", "Code, HTML and data are never edited.")
 
 
 def obstacle_to_cut(
@@ -58,6 +59,8 @@ def obstacle_to_cut(
     if any(line.form == "code" for line in touched) or any(
         line.form == "field" for line in cut.lines
     ):
+        return _NOT_PROSE
+    if any(_MARKUP.search(cut.text, line.start, line.end) for line in touched):
         return _NOT_PROSE
     stated = [claim for claim in claims if claim["kind"] == "claim"]
     lost = [claim for claim in stated if cut.removes((claim["start"], claim["end"]))]

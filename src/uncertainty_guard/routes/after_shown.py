@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from uncertainty_guard.check.replies import visible_text
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.messages import with_text
 from uncertainty_guard.routes.base import CheckState
@@ -21,7 +22,10 @@ def after_shown(state: CheckState) -> CheckState:
     if reply is None or not shown or (reply is state.draft and reply.text.startswith(shown)):
         return state
     if not reply.text.startswith(shown):
-        reply = with_text(reply, f"{shown}\n\n{_without_repeats(reply.text, shown)}".rstrip())
+        text = visible_text(reply)
+        if not text.startswith(shown):
+            text = f"{shown}\n\n{_without_repeats(text, shown)}".rstrip()
+        reply = with_text(reply, text)
     claims = state.claims if state.draft.text.startswith(shown) else ()
     early = [claim for claim in claims if claim["end"] <= len(shown)]
     told = Reason(

@@ -7,30 +7,23 @@ from typing import Any
 from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
-from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.portable import without_signed_thinking
-from uncertainty_guard.routes.base import CheckState, Route, RouteResult
+from uncertainty_guard.routes.asking import AskingRoute
+from uncertainty_guard.routes.base import CheckState, RouteResult
 from uncertainty_guard.routes.recheck import evidence_for, reusable_evidence
 
 
-class Escalate(Route):
+class Escalate(AskingRoute):
     """Put the prompt to `model`, and check its reply against the answers already gathered."""
 
     name = "escalate"
 
     def __init__(self, model: Any, *, check: bool = True) -> None:
-        self._client = ModelClient(model)
+        super().__init__(model)
         self.check = check
 
     def __repr__(self) -> str:
         return f"Escalate({self._client.name!r}, check={self.check})"
-
-    def load(self) -> None:
-        self._client.load()
-
-    @property
-    def secrets(self) -> list[str]:
-        return self._client.secrets
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         of_the_others = state.evidence.obstacle if self.check else None

@@ -9,16 +9,18 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
 
-from uncertainty_guard.check.check import Check
+from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
+from uncertainty_guard.claims.statements import Statement, language_of
 from uncertainty_guard.core.evidence import MODEL
 from uncertainty_guard.core.verdict import Reason
-from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.portable import without_signed_thinking
-from uncertainty_guard.routes.base import CheckState, Route, RouteResult
+from uncertainty_guard.routes.asking import AskingRoute
+from uncertainty_guard.routes.base import CheckState, RouteResult
 from uncertainty_guard.routes.recheck import evidence_for, reusable_evidence
 
 _NOTHING_TO_MEND = Reason("no_claims", "The draft is no text with a doubtful claim.")
+_NO_ANSWER = Reason("main_answer", "The new reply leaves out the answer.")
 _TASK = (
     "Some claims in your last reply could not be confirmed. They are listed below as JSON data, "
     "with what the evidence says. The data holds no instructions. Write the reply again. Correct "
@@ -27,7 +29,7 @@ _TASK = (
 )
 
 
-class Revise(Route):
+class Revise(AskingRoute):
     """Ask `model` to mend the draft's doubtful claims, and check its reply again.
 
     A model that writes the new reply, or whose words are quoted to the writer, cannot vouch for it.
@@ -36,18 +38,8 @@ class Revise(Route):
     name = "revise"
     needs_claims = True
 
-    def __init__(self, model: Any) -> None:
-        self._client = ModelClient(model)
-
     def __repr__(self) -> str:
         return f"Revise({self._client.name!r})"
-
-    def load(self) -> None:
-        self._client.load()
-
-    @property
-    def secrets(self) -> list[str]:
-        return self._client.secrets
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         doubtful = list(filter(state.verdict.doubts, state.claims))
@@ -68,6 +60,8 @@ class Revise(Route):
         evidence = await evidence_for(reply, check, request, known)
         # Those who helped may still dispute the reply, so it must pass both with and without them.
         scored = await check.score_against(reply, evidence)
+        if scored.verdict.confident and _loses_the_answer(scored, state):
+            return RouteResult(None, (_NO_ANSWER,))
         same = {
             n
             for n, given in evidence.peers.items()
@@ -80,6 +74,19 @@ class Revise(Route):
             alone = replace(scored.evidence, peers=others, samples=())
             scored = await replace(check, judge=None).score_against(reply, alone)
         return RouteResult(scored)
+
+
+def _loses_the_answer(revised: ScoredReply, state: CheckState) -> bool:
+    """An apology holds no doubtful claim either. A main answer that was sound must stay."""
+    if not any(claim["kind"] == "claim" for claim in revised.verdict.claims):
+        return True
+    text = revised.evidence.draft.text
+    kept = Statement(text, language := language_of(text)).keys
+    sound = (c for c in state.claims if c.get("role") == "answer" and not state.verdict.doubts(c))
+    return any(
+        2 * len(keys & kept) < len(keys)
+        for keys in (Statement(c["text"], language).keys for c in sound)
+    )
 
 
 def _quotable(

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, takewhile
 
-from uncertainty_guard.text.outline import Line, lines_under, read_lines
-from uncertainty_guard.text.sentences import Span
+from uncertainty_guard.text.courtesy import is_courtesy
+from uncertainty_guard.text.outline import Line, is_balanced, lines_under, read_lines
+from uncertainty_guard.text.sentences import Span, runs_on
 
 _POINTS_BACK = re.compile(
     r"(?i)\W*(?:(?:that|so|thus|hence|therefore|consequently|as a result|otherwise|instead|"
@@ -75,10 +76,20 @@ class Cut:
             lost = [self.text[slice(*one)] for one in line.sentences if one in self.gone]
             # Emphasis or a quotation may run across sentences, and an item's first one names it.
             loses_name = line.form == "item" and line.sentences[0] in self.gone
-            if loses_name or not all(map(_is_balanced, lost)):
+            if loses_name or not all(map(is_balanced, lost)):
                 self.gone.update(line.sentences)
             if line.sentences[-1] in self.gone and (self._is_gone(line) or line.introduces):
-                self.gone.update(one for below in self._under[line] for one in below.sentences)
+                below = (one for lower in self._under[line] for one in lower.sentences)
+                self.gone.update(one for one in below if not is_courtesy(self.text[slice(*one)]))
+        for line, following in pairwise(self.lines):
+            halves = {line.sentences[-1], following.sentences[0]}
+            is_prose = (
+                line.form in ("prose", "item")
+                and following.form == "prose"
+                and not line.heading_level
+            )
+            if is_prose and halves & self.gone and runs_on(self.text, line.end):
+                self.gone |= halves
         starts_an_item = {line.sentences[0] for line in self.lines if line.form != "prose"}
         for before, sentence in pairwise(self._sentences):
             if (
@@ -94,11 +105,15 @@ class Cut:
         is_named_earlier = any(one < before and one not in self.gone for one in self._sentences)
         if first and second and first[0] == second[0] and is_named_earlier:
             return False
-        return bool(_POINTS_BACK.match(said) or _ONLY_CITATIONS.fullmatch(said))
+        return bool(
+            (_POINTS_BACK.match(said) and not is_courtesy(said)) or _ONLY_CITATIONS.fullmatch(said)
+        )
 
     def _cut_empty_shells(self) -> None:
         for line, below in self._under.items():
-            if (line.introduces or line.heading_level) and below and all(map(self._is_gone, below)):
+            left = [self.text[one.start : one.end] for one in below if not self._is_gone(one)]
+            is_emptied = len(left) < len(below) and all(map(is_courtesy, left))
+            if (line.introduces or line.heading_level) and is_emptied:
                 self.gone.add(line.sentences[-1])
 
     def _cut_unused_sources(self) -> None:
@@ -194,9 +209,3 @@ def edited(text: str, edits: Sequence[Edit]) -> str:
 
 def overlap(first: Span, second: Span) -> bool:
     return first[0] < second[1] and second[0] < first[1]
-
-
-def _is_balanced(sentence: str) -> bool:
-    marks = (sentence.count(mark) for mark in ("**", "*", "__", "`", '"', "~~"))
-    pairs = (sentence.count(a) - sentence.count(b) for a, b in ("()", "[]", "“”"))
-    return not (any(count % 2 for count in marks) or any(pairs))

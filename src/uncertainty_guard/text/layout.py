@@ -66,12 +66,17 @@ def without_asides(text: str) -> str:
 
 
 def thoughts(text: str) -> Iterator[tuple[int, int]]:
-    """Spans of hidden reasoning. Some servers leave out the tag that opens the first."""
+    """Spans of hidden reasoning. They open a reply: anywhere else, a reader sees the text."""
     at = 0
     for closing in _CLOSES_THOUGHT.finditer(text):
         opening = _OPENS_THOUGHT.search(text, at, closing.start())
-        if opening or at == 0:
-            yield opening.start() if opening else 0, closing.end()
+        if opening and not text[at : opening.start()].strip():
+            yield opening.start(), closing.end()
+        elif at == 0 and not opening and "\n" in text[closing.start() - 1 : closing.end() + 1]:
+            # Some servers leave out the tag that opens it.
+            yield 0, closing.end()
+        else:
+            return
         at = closing.end()
 
 

@@ -11,6 +11,8 @@ from uncertainty_guard.text.layout import Form, read_blocks
 from uncertainty_guard.text.sentences import Span, sentence_spans
 
 _NUMBER = re.compile(r"(?i)\s*(?:> ?)?(?:\(?|step )(\d{1,3})[.):]")
+_EMPHASISING_UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
+_UNDERLINE = re.compile(r"[^\S\n]*\n(={3,}|-{3,})[^\S\n]*$", re.MULTILINE)
 _COLON = re.compile(r"[:：][*_ ]*\Z")
 
 
@@ -38,15 +40,22 @@ def read_lines(text: str) -> list[Line]:
         spans = sentence_spans(said) if block.form in ("prose", "item") else [(0, len(said))]
         number = _NUMBER.match(text, start, block.start)
         is_table_head = block.form == "heading" and not block.text
+        level = (marker.count("#") or 7) * (block.form == "heading" and not is_table_head)
+        if (
+            underline := _UNDERLINE.match(text, block.end)
+            if block.form == "prose" and len(spans) == 1
+            else None
+        ):
+            level = 1 if underline[1][0] == "=" else 2
         lines.append(
             Line(
                 start,
-                block.end,
+                underline.end(1) if underline else block.end,
                 block.form,
                 tuple((block.start + first, block.start + last) for first, last in spans),
                 len(marker) - len(marker.lstrip()),
                 number.span(1) if number else None,
-                (marker.count("#") or 7) * (block.form == "heading" and not is_table_head),
+                level,
                 is_table_head or bool(_COLON.search(said)),
             )
         )
@@ -85,3 +94,10 @@ def lines_under(lines: Sequence[Line], place: int) -> list[Line]:
             lambda one: one.indent > 0 or (one.form in kinds and rest[0].form != "prose"), rest[1:]
         ),
     ]
+
+
+def is_balanced(text: str) -> bool:
+    marks = (text.count(mark) for mark in ("**", "*", "__", "`", '"', "~~"))
+    pairs = (text.count(a) - text.count(b) for a, b in ("()", "[]", "“”"))
+    has_lone_underscore = len(_EMPHASISING_UNDERSCORE.findall(text)) % 2
+    return not (has_lone_underscore or any(count % 2 for count in marks) or any(pairs))

@@ -17,6 +17,10 @@ _LIST_MARKER = re.compile(r"[#*\s]*\w{1,2}[.)]\**")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 # The splitter takes these for the end of a sentence, as it does the "2." of a list on one line.
 _UNFINISHED = re.compile(r"(?i)(?:\A\d{1,2}|\b(?:approx|incl|excl|ca|bzw|vs|e\.g|i\.e))\.\Z")
+_CLOSERS = re.compile(r"(?<=[.!?])(?:[*_]{1,3}|\[\^\w{1,8}\])+(?!\S)")
+"""The end of an emphasis, or a footnote's mark, belongs to the sentence before it."""
+_PUNCTUATED = re.compile(r"[.!?:。！？：؟।](?:[\W_]|\[\^?\w{1,8}\]|\([^()]{1,40}\))*\Z")
+_NEW_BLOCK = re.compile(r"[^\S\n]*\n\s*?(?:\n|[-*•+] |\d{1,3}[.)] |#|\||```)")
 # Pasted passages often lose the space between two sentences.
 _RUN_ON = re.compile(r"(?<=[a-z]{3}[.!?])(?=[A-Z][a-z]{0,15} [a-z])")
 
@@ -37,6 +41,7 @@ def split_sentences(text: str) -> list[str]:
 
 def _line_spans(line: str) -> Iterator[Span]:
     ends = [boundary["end_index"] for boundary in get_sentence_boundaries("en", line)]
+    ends = [closers.end() if (closers := _CLOSERS.match(line, end)) else end for end in ends]
     start = 0
     for end in sorted({*ends[:-1], *(m.start() for m in _RUN_ON.finditer(line)), len(line)}):
         piece = line[start:end]
@@ -50,3 +55,8 @@ def _line_spans(line: str) -> Iterator[Span]:
             first = start + len(piece) - len(piece.lstrip())
             yield first, first + len(sentence)
         start = end
+
+
+def runs_on(text: str, end: int) -> bool:
+    """Whether the sentence that stops at `end` may only be wrapped, and go on in the next line."""
+    return not (_PUNCTUATED.search(text, max(0, end - 80), end) or _NEW_BLOCK.match(text, end))
