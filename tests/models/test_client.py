@@ -118,7 +118,7 @@ def test_keys_reach_no_verdict_log_trace_or_repr(server, tmp_path, caplog):
 
 def test_a_settings_error_does_not_quote_a_key(server):
     with pytest.raises(SettingsError) as caught:
-        word_guard(peers=[server.peer("Lima")])
+        word_guard(peers=[server.peer("Lima")], samples=-1)
     assert KEY not in "".join(traceback.format_exception(caught.value))
 
 

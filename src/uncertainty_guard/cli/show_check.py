@@ -82,10 +82,10 @@ def _show_claims(verdict: Verdict, even_a_lone_one: bool = False) -> None:
         is_doubtful = verdict.doubts(claim)
         said = f'{claim["score"]:.2f} {claim["status"]}: "{_one_line(claim["text"])}"'
         _line("DOUBTFUL" if is_doubtful else "claim", said)
-        if is_doubtful and claim.get("reason"):
-            _line("", claim["reason"])
         if is_doubtful and claim["evidence"]:
             _line("", f'{claim["source"]}: "{_one_line(claim["evidence"])}"')
+        if is_doubtful and claim.get("reason"):
+            _line("", claim["reason"])
 
 
 def _one_line(text: str) -> str:
