@@ -16,9 +16,10 @@ from claim_rows import Labelled, read_labelled
 from claims import scored
 from detection import table
 
-from uncertainty_guard import Trim, Verdict
+from uncertainty_guard import Verdict
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.trimmed import trimmed
 from uncertainty_guard.similarity.catalog import resolve_similarity
 from uncertainty_guard.text.sentences import sentence_spans
 
@@ -27,11 +28,11 @@ def delivered(row: Labelled, verdict: Verdict, trims: bool) -> dict[str, object]
     sentences = sentence_spans(row.evidence.draft.text)
     kept, outcome = sentences * verdict.confident, "accepted" if verdict.confident else "withheld"
     if trims and not verdict.confident:
-        found = Trim().trimmed(verdict, row.evidence)
+        found = trimmed(verdict, row.evidence)
         if isinstance(found, Reason):
             outcome = found.message
         else:
-            spans = [(claim["start"], claim["end"]) for claim in found[1] if claim["delivered"]]
+            spans = [(claim["start"], claim["end"]) for claim in found.claims if claim["delivered"]]
             kept = [
                 (a, b) for a, b in sentences if any(a < end and start < b for start, end in spans)
             ]

@@ -77,3 +77,25 @@ def test_texts_reach_it_as_data():
     task, data = judge.calls[0].messages
     assert "Zorblat" not in task.text
     assert order in [one["text"] for one in json.loads(data.text)["claims"]]
+
+
+def test_a_model_cannot_clear_its_own_claims():
+    def verdict(judge_name):
+        model, judge = (
+            ScriptedChatModel(f"{MAIN} {REWORDED}", model_name="one"),
+            ruling("supported"),
+        )
+        judge.model_name = judge_name
+        return Verdict.of(shop_guard(model, judge=judge).invoke(ASKED))
+
+    assert verdict("another").action == "accept"
+    assert (verdict("one").action, codes(verdict("one"))) == ("abstain", ["same_model"])
+
+
+def test_it_cannot_clear_a_list_that_lacks_an_item():
+    guard = shop_guard(
+        "The cake contains milk and eggs.",
+        context=lambda _: "The cake contains milk, eggs and peanuts.",
+        judge=ruling("supported"),
+    )
+    assert Verdict.of(guard.invoke("List all the allergens in the cake.")).action == "abstain"

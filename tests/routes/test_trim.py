@@ -6,6 +6,7 @@ from shop import ASKED, CHANGED, INVENTED, LABEL, MAIN, PASSAGES, REFUNDS, SHIPP
 from uncertainty_guard import SettingsError, Trim, Verdict
 from uncertainty_guard.routes.trim import LEFT_OUT
 from uncertainty_guard.testing import ScriptedChatModel
+from uncertainty_guard.text.cutting import Cut
 
 
 def test_the_doubtful_claim_goes_at_no_extra_call(ask):
@@ -69,3 +70,15 @@ def test_what_is_left_needs_a_quorum_too(server):
 def test_it_is_refused_beside_a_method_for_whole_answers():
     with pytest.raises(SettingsError, match="Trim works on claims"):
         word_guard(ScriptedChatModel("a"), method="draft_au", on_uncertain=Trim())
+
+
+def test_one_of_several_ways_is_no_step():
+    ways = [SHIPPING, "Call Zorblat on 555.", LABEL, REFUNDS]
+    listed = "\n".join(f"{number}. {way}" for number, way in enumerate(ways, start=1))
+    reply = shop_guard(f"{MAIN} Here are some tips:\n{listed}", on_uncertain=Trim())
+    assert f"1. {SHIPPING}\n2. {LABEL}\n3. {REFUNDS}" in reply.invoke("How do I return items?").text
+
+
+def test_a_correction_goes_with_what_it_corrects():
+    text = f"{MAIN} {INVENTED} Actually, that is wrong. {REFUNDS}"
+    assert len(Cut(text, [(len(MAIN) + 1, len(MAIN) + 9)]).gone) == 2

@@ -17,6 +17,7 @@ from uncertainty_guard.core.evidence import Evidence, Ruling
 from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.models.client import CallContext, ModelClient, ModelRequest
+from uncertainty_guard.models.identity import answered_by
 from uncertainty_guard.models.output_spec import OutputSpec, Structured
 from uncertainty_guard.scoring.rulings import open_claims
 from uncertainty_guard.similarity.answers.read.question import read_question
@@ -29,6 +30,10 @@ _TASK = (
     "Rule on every claim: supported if its evidence states or clearly implies all of it, "
     "contradicted if its evidence says otherwise, and unsupported if not. Reply only with JSON of "
     'the form {"rulings": [{"claim": NUMBER, "status": STATUS}]}.'
+)
+
+_OWN_JUDGE = Reason(
+    "same_model", "The judge wrote the draft, so it may dispute a claim but not clear one."
 )
 
 
@@ -79,8 +84,11 @@ class Judge:
             await calls.io.cancel([job])
         if (statuses := self._statuses(reply, len(claims))) is None:
             return self._failed(evidence, "its reply does not rule once on each claim.")
-        pairs = zip(claims, statuses, strict=True)
-        return replace(evidence, rulings=tuple(Ruling(c["start"], c["end"], s) for c, s in pairs))
+        rulings = [Ruling(c["start"], c["end"], s) for c, s in zip(claims, statuses, strict=True)]
+        if evidence.draft.model and evidence.draft.model == answered_by(reply):
+            rulings = [one for one in rulings if one.status != "supported"]
+            evidence = replace(evidence, notes=(*evidence.notes, _OWN_JUDGE))
+        return replace(evidence, rulings=tuple(rulings))
 
     def _statuses(self, reply: AIMessage, count: int) -> list[Any] | None:
         answer = read_answer(reply, self._spec)[0]

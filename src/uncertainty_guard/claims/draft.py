@@ -81,7 +81,13 @@ def _mark_incomplete(draft: Draft, ours: PassageIndex) -> None:
     grounding = draft.groundings[draft.claims.index(draft.lead)]
     if grounding and grounding is not QUOTED and asks_for_a_set(draft.question.text):
         subject = [word for passage in draft.asked.passages[:1] for word in passage.words]
-        on_topic = [one for one in grounding.premise[:1] if share_in(subject, [one]) >= _ON_TOPIC]
+        # The passage is about the question, or it is the very one that the draft lists from.
+        on_topic = [
+            one
+            for one in grounding.premise[:1]
+            if share_in(subject, [one]) >= _ON_TOPIC
+            or share_in(draft.lead.statement.words, [one]) == 1
+        ]
         if lacks_an_item(ours, on_topic, draft.asked):
             grounding.signals["conflict"] = INCOMPLETE
         if grounding.signals["missing_item"]:

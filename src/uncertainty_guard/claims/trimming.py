@@ -31,6 +31,10 @@ _ASKS_FOR_STEPS = re.compile(
     r"(?i)\bhow (?:to|(?:do|can|should|would) (?:i|we|you|one))\b|\b(?:steps|instructions|recipe|"
     r"procedure|directions)\b"
 )
+_CHOICES = re.compile(
+    r"(?i)\b(?:ways|methods|options|tips|alternatives|ideas|suggestions|remedies)\b"
+)
+"""Announces items of which the reader picks any, so that none depends on another."""
 _IN_SEQUENCE = re.compile(
     r"(?i)\W*(?:(?:first|second|third)(?:ly)?,|then\b|next,|after that|afterwards|finally,|"
     r"step \d|\d{1,2}[.)] )"
@@ -39,6 +43,7 @@ _IN_SEQUENCE = re.compile(
 _COMMANDS = re.compile(
     r"\W*(?:(?:To|If|Once|When|After|Before) [^,]{1,80}, (?!(?:the|a|an|it|they|there|this)\b)|"
     r"(?!(?:The|An?|It|They|There|This|These|All|Some|You|We|In|On|For|Both|Each|Many|Most)\b)"
+    r"(?![^:.]{1,40}: )"
     r"[A-Z][a-z]+(?<!ing)(?<![^s]s) (?!(?:is|are|was|were|has|have|can|will|may|\w+[^s\W]s)\b))"
 )
 
@@ -84,8 +89,11 @@ def _size(claims: Sequence[Claim]) -> int:
 
 def _main_answer(cut: Cut, stated: Sequence[Claim], question: Question) -> Claim | None:
     """A long reply to an open question has no one answer, unless it opens with it in prose."""
-    if question.kind != "open" or len(stated) < _LONG:
-        return next((claim for claim in stated if claim.get("role") == "answer"), None)
+    answer = next((claim for claim in stated if claim.get("role") == "answer"), None)
+    # A last line that sums up a long reply holds no answer that the rest does not.
+    only_sums_up = question.kind == "thing" and not question.yes_or_no and answer is stated[-1]
+    if len(stated) < _LONG or not (question.kind == "open" or only_sums_up):
+        return answer
     first = next(line for line in cut.lines if line.end > stated[0]["start"])
     return stated[0] if first.form == "prose" else None
 
@@ -95,6 +103,11 @@ def _loses_a_step(cut: Cut, line: Line, question: Question) -> bool:
     before = cut.lines[: cut.lines.index(line)]
     lead_in = next((one for one in reversed(before) if one.form != "item"), None)
     announced = cut.text[slice(*lead_in.sentences[-1])] if lead_in and lead_in.introduces else ""
+    is_a_choice = (
+        line.form == "item" and _CHOICES.search(announced) and not _ASKS_FOR_STEPS.search(announced)
+    )
+    if is_a_choice and line.indent == 0 and line.sentences[0] in cut.gone:
+        return False
     is_procedure = any(map(_ASKS_FOR_STEPS.search, (question.text, announced)))
     if line.number and line.sentences[0] in cut.gone and (is_procedure or _reads_as_steps(cut)):
         return True

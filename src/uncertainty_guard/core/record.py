@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from enum import Enum
+from numbers import Real
 from typing import Any, Literal
+from uuid import UUID
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.verdict import Verdict
@@ -70,12 +74,18 @@ class Record:
     reply: Answer | None = None
     """What the caller got. None for recorded answers, where nothing was delivered."""
     verdict: Verdict
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, str] = field(default_factory=dict)
+    """The run's values for the keys that the log was asked to keep."""
+    group: str | None = None
+    """Checks of one group, such as a conversation or a document, are not independent."""
     id: str | int | None = None
     """This and the keys below are carried over from a row of recorded answers."""
     correct: bool | None = None
     quality: float | None = None
     gold: tuple[str, ...] | None = None
     stronger: Answer | None = None
+    wrong_spans: tuple[tuple[int, int], ...] | None = None
     requests: tuple[dict[str, Any], ...] = ()
     """Each request that was answered with a count of its tokens, for telemetry."""
 
@@ -98,3 +108,13 @@ def context_setting(context: object) -> str | None:
 def prompt_hash(evidence: Evidence) -> str:
     prompt = json.dumps(evidence.prompt or evidence.question, sort_keys=True)
     return hashlib.sha256(prompt.encode()).hexdigest()[:32]
+
+
+def kept_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
+    """Each value as the name of a segment. One that is no text, number or flag is left out."""
+    values = {
+        key: value.value if isinstance(value, Enum) else value for key, value in metadata.items()
+    }
+    return {
+        key: str(value) for key, value in values.items() if isinstance(value, str | Real | UUID)
+    }

@@ -71,7 +71,11 @@ class Verdict:
     claims: tuple[dict[str, Any], ...] = ()
     """Each part of the first draft, with its `start`, `end`, `score` and `status`."""
     signals: dict[str, float] = field(default_factory=dict)
-    """The user's own scores. They are reported, and decide nothing."""
+    """The user's own scores. They decide nothing, unless a fitted score reads them."""
+    measures: dict[str, float] = field(default_factory=dict)
+    """The other numbers that a fitted score may read."""
+    fitted_from: str | None = None
+    """If the method is `fitted`, the built-in method that it starts from."""
 
     @classmethod
     def of(cls, reply: Any) -> Verdict:
@@ -106,6 +110,11 @@ class Verdict:
         if self.score is None or self.threshold is None:
             return False
         return self.score <= self.threshold
+
+    @property
+    def built_in_method(self) -> str:
+        """The method that read the evidence. It is `method`, unless that is `fitted`."""
+        return self.fitted_from or self.method
 
     def doubts(self, claim: Mapping[str, Any]) -> bool:
         """Whether one of `claims` scores above the threshold."""

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from langchain_core.messages import AIMessage
 
 from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.claims.prompt import asked_in
-from uncertainty_guard.claims.trimming import obstacle_to_cut
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.core.evidence import Answer, Evidence
-from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.core.evidence import Answer
+from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.routes.abstain import in_place_of
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
-from uncertainty_guard.scoring.parts import obstacle_to_parts
-from uncertainty_guard.similarity.answers.read.question import read_question
-from uncertainty_guard.text.cutting import Cut, edited
+from uncertainty_guard.scoring.trimmed import trimmed
 
 LEFT_OUT = "(I left out some details that I could not confirm.)"
 _ALREADY_SHOWN = Reason(
@@ -46,10 +41,11 @@ class Trim(Route):
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         verdict = replace(state.verdict, claims=state.claims)
-        found = await check.io.offload(self.trimmed, verdict, state.evidence)
+        found = await check.io.offload(trimmed, verdict, state.evidence, self.mark)
         if isinstance(found, Reason):
             return RouteResult(None, (found,))
-        text, claims = found
+        claims = found.claims
+        text = found.text if self.mark else f"{found.text}\n\n{self.note}".rstrip()
         if not text.startswith(state.shown):
             return RouteResult(None, (_ALREADY_SHOWN,))
         reply = in_place_of(state.draft, AIMessage(text))
@@ -62,31 +58,4 @@ class Trim(Route):
         )
         return RouteResult(
             ScoredReply(reply, evidence, replace(verdict, score=score)), claims=claims
-        )
-
-    def trimmed(
-        self, verdict: Verdict, evidence: Evidence
-    ) -> tuple[str, tuple[dict[str, Any], ...]] | Reason:
-        """The new text and the claims with `delivered`, or why the draft cannot be trimmed."""
-        if obstacle := obstacle_to_parts(verdict, evidence):
-            return obstacle
-        text, offset = evidence.draft.text, evidence.draft.offset
-        claims = [
-            {**one, "start": one["start"] - offset, "end": one["end"] - offset}
-            for one in verdict.claims
-        ]
-        doubtful = [(one["start"], one["end"]) for one in claims if verdict.doubts(one)]
-        cut = Cut(text, doubtful)
-        if obstacle := obstacle_to_cut(
-            cut, claims, read_question(asked_in(evidence)[0]), only_marks=bool(self.mark)
-        ):
-            return obstacle
-        if self.mark:
-            places = (len(text[:end].rstrip("| \t")) for _, end in doubtful)
-            text = edited(text, [(at, at, f" {self.mark}") for at in sorted(places)])
-        else:
-            text = f"{edited(text, cut.edits()).rstrip()}\n\n{self.note}".rstrip()
-        kept = (bool(self.mark) or not cut.removes((one["start"], one["end"])) for one in claims)
-        return text, tuple(
-            {**one, "delivered": k} for one, k in zip(verdict.claims, kept, strict=True)
         )

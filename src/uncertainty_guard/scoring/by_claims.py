@@ -12,7 +12,7 @@ import numpy as np
 
 from uncertainty_guard.claims.beside_calls import with_calls_spelled
 from uncertainty_guard.claims.checker import ClaimChecker
-from uncertainty_guard.claims.draft import Draft
+from uncertainty_guard.claims.draft import INCOMPLETE, Draft
 from uncertainty_guard.claims.findings import Findings
 from uncertainty_guard.claims.weights import weights_for
 from uncertainty_guard.core.evidence import MODEL, Answer, Evidence
@@ -113,7 +113,10 @@ def _of_text(
             one = replace(one, inputs=with_tokens)
         doubt, cause = claims.of_claim(one.inputs, weights, scale)
         segment, entry = one.claim.segment, entry_for(one, doubt, cause, by_name)
-        doubt, entry = with_ruling(doubt, entry, rulings.get((segment.start, segment.end)))
+        ruling = rulings.get((segment.start, segment.end))
+        # The judge is asked whether a claim is true, which says nothing of an item that it lacks.
+        if ruling != "supported" or (one.inputs.context or {}).get("absence") != INCOMPLETE:
+            doubt, entry = with_ruling(doubt, entry, ruling)
         entries[segment] = {
             "score": claims.as_score(doubt, claim_threshold(similarity.name)),
             **entry,

@@ -13,11 +13,11 @@ _OTHERS_ACT = Reason("others_act", "Other answers would call a tool, and not rep
 
 
 def obstacle_to_parts(verdict: Verdict, evidence: Evidence) -> Reason | None:
-    is_scored = verdict.score is not None and verdict.method in CLAIM_METHODS
+    is_scored = verdict.score is not None and verdict.built_in_method in CLAIM_METHODS
     if not is_scored or evidence.draft.calls or not any(map(verdict.doubts, verdict.claims)):
         return _NOT_BY_CLAIMS
     screened = screen(evidence)
     if any(answer.calls for answer in screened.answers):
         return _OTHERS_ACT
     # A few answers are enough to doubt a draft, but not to vouch for any of it.
-    return lack_of_quorum(verdict.method, screened)
+    return lack_of_quorum(verdict.built_in_method, screened)

@@ -6,9 +6,10 @@ from typing import Any
 
 from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.estimators.methods import CLAIM_METHODS
+from uncertainty_guard.scoring.thresholds import claim_threshold
 
 _CLEARLY_SOUND = 0.6
-"""A claim that scores below this share of the threshold needs no further witness."""
+"""A claim that scores below this share of the built-in threshold needs no further witness."""
 _IF_SUPPORTED = 0.3
 _LEAST_DOUBT = {"unsupported": 0.6, "contradicted": 0.8}
 _REASONS = {
@@ -21,7 +22,8 @@ def open_claims(verdict: Verdict) -> list[dict[str, Any]]:
     """Those that are neither clearly sound nor proven wrong. A program cannot be judged by eye."""
     if verdict.score is None or verdict.method not in CLAIM_METHODS:
         return []
-    least = _CLEARLY_SOUND * (verdict.threshold or 0)
+    # Not by the guard's own threshold, or a policy would change the scores that it was tested on.
+    least = _CLEARLY_SOUND * claim_threshold(verdict.similarity)
     return [
         claim
         for claim in verdict.claims

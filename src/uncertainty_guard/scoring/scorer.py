@@ -22,6 +22,7 @@ from uncertainty_guard.estimators.methods import (
 from uncertainty_guard.scoring import explain
 from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, score_claims
 from uncertainty_guard.scoring.compare import Comparer, measure
+from uncertainty_guard.scoring.measures import measures_of
 from uncertainty_guard.scoring.screen import Screened, count_usable, draft_reason, screen
 from uncertainty_guard.scoring.thresholds import DEFAULTS, claim_threshold, defaults_for
 from uncertainty_guard.similarity.base import Similarity
@@ -265,6 +266,7 @@ class Scorer:
             field_scores=field_scores,
             reasons=(*filter(None, [deciding.note]), *verdict.reasons, *losses, *notes),
             claims=deciding.claims,
+            measures=measures_of(evidence, screened, inputs, deciding, field_scores),
         )
 
     def _notes(self, verdict: Verdict, screened: Screened, provided: Set[Need]) -> list[Reason]:

@@ -12,7 +12,8 @@ from uncertainty_guard.text.sentences import Span, runs_on
 
 _POINTS_BACK = re.compile(
     r"(?i)\W*(?:(?:that|so|thus|hence|therefore|consequently|as a result|otherwise|instead|"
-    r"for (?:example|instance)|in other words|both|either|neither|there(?! (?:is|are|was|were)\b)|"
+    r"for (?:example|instance)|in other words|actually|in fact|correction|"
+    r"both|either|neither|there(?! (?:is|are|was|were)\b)|"
     r"das|deshalb|daher|donc|por eso)\b|[这那它他她]|因此|それ|その|"
     r"(?:[\w'’]+,? ){0,4}(?:he|she|they|them|his|her|its|their|this|these|those|such|the latter|"
     r"the former|it(?!(?: is|['’]s) (?:\w+ ){1,2}(?:to|that)\b)|er|dies\w*|ils?|elles?|cela|esto|"

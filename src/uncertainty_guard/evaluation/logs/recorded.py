@@ -188,6 +188,15 @@ class _Answer(_Keys):
         )
 
 
+def _as_span(value: Any) -> Any:
+    return (value.get("start"), value.get("end")) if isinstance(value, dict) else value
+
+
+_Offset = Annotated[int, Field(ge=0)]
+Spans = Annotated[
+    tuple[Annotated[tuple[_Offset, _Offset], BeforeValidator(_as_span)], ...],
+    BeforeValidator(lambda value: value if (found := _written_out(value, list)) is None else found),
+]
 _Answers = Annotated[list[_Answer], BeforeValidator(_as_list)]
 
 
@@ -207,6 +216,11 @@ class Row(_Keys):
     ] = None
     gold: Annotated[tuple[str, ...], BeforeValidator(_as_list)] | None = None
     stronger: _Answer | None = None
+    model: str | None = None
+    group: str | None = None
+    wrong_spans: Spans | None = None
+    tags: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    metadata: dict[str, Any] = {}
 
     @field_validator("samples", "peers", mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from uncertainty_guard.core.record import (
     Record,
     ScoringSetup,
     context_setting,
+    kept_metadata,
     prompt_hash,
 )
 from uncertainty_guard.core.verdict import Reason, Verdict
@@ -75,6 +76,10 @@ def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:
         quality=row.quality if chosen is None else None,
         gold=row.gold,
         stronger=row.stronger.plain() if row.stronger else None,
+        wrong_spans=row.wrong_spans if chosen is None else None,
+        group=row.group,
+        tags=row.tags,
+        metadata=kept_metadata({"model": row.model, **row.metadata}),
     )
 
 
@@ -101,7 +106,7 @@ def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
     verdict_id = record.verdict.id
     if chosen is not None:
         # Another answer is judged now, so neither its labels nor the id they join by carry over.
-        record = replace(record, correct=evidence.draft.correct, quality=None)
+        record = replace(record, correct=evidence.draft.correct, quality=None, wrong_spans=None)
         settings, verdict_id = replace(settings, answer=answer), f"{verdict_id}:{answer}"
     verdict = _to_be_scored(verdict_id)
     return replace(

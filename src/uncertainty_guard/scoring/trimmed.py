@@ -1,0 +1,46 @@
+"""A draft without its doubtful claims, as `Trim` delivers it and `calibrate` tests it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from uncertainty_guard.claims.prompt import asked_in
+from uncertainty_guard.claims.trimming import obstacle_to_cut
+from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.scoring.parts import obstacle_to_parts
+from uncertainty_guard.similarity.answers.read.question import read_question
+from uncertainty_guard.text.cutting import Cut, edited
+from uncertainty_guard.text.sentences import Span
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    text: str
+    claims: tuple[dict[str, Any], ...]
+    """The verdict's, each with `delivered`."""
+    removed: list[Span]
+    """The sentences that were cut, as offsets into the draft."""
+
+
+def trimmed(verdict: Verdict, evidence: Evidence, mark: str | None = None) -> Trimmed | Reason:
+    """The trimmed draft, or why there is none. With `mark`, doubtful claims stay, marked."""
+    if obstacle := obstacle_to_parts(verdict, evidence):
+        return obstacle
+    text, offset = evidence.draft.text, evidence.draft.offset
+    claims = [
+        {**one, "start": one["start"] - offset, "end": one["end"] - offset}
+        for one in verdict.claims
+    ]
+    doubtful = [(one["start"], one["end"]) for one in claims if verdict.doubts(one)]
+    cut, question = Cut(text, doubtful), read_question(asked_in(evidence)[0])
+    if obstacle := obstacle_to_cut(cut, claims, question, only_marks=bool(mark)):
+        return obstacle
+    kept = (bool(mark) or not cut.removes((one["start"], one["end"])) for one in claims)
+    listed = tuple({**one, "delivered": k} for one, k in zip(verdict.claims, kept, strict=True))
+    if mark:
+        places = sorted(len(text[:end].rstrip("| \t")) for _, end in doubtful)
+        return Trimmed(edited(text, [(at, at, f" {mark}") for at in places]), listed, [])
+    removed = [(start + offset, end + offset) for start, end in sorted(cut.gone)]
+    return Trimmed(edited(text, cut.edits()).rstrip(), listed, removed)
