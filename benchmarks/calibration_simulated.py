@@ -12,6 +12,7 @@ import numpy as np
 from scipy.stats import binom
 
 from uncertainty_guard.evaluation.calibration.risk_control import certify
+from uncertainty_guard.evaluation.calibration.trial import Trial
 
 MAX_ERROR, CONFIDENCE = 0.1, 0.9
 FINE = (np.arange(10_000) + 0.5) / 10_000
@@ -45,7 +46,7 @@ WORLDS = {
 
 
 def ours(scores: np.ndarray, wrong: np.ndarray) -> float | None:
-    found = certify(scores, wrong, np.empty(0), MAX_ERROR, CONFIDENCE)
+    found = certify(Trial.of(scores, wrong), np.empty(0), MAX_ERROR, CONFIDENCE)
     return found.threshold if found else None
 
 

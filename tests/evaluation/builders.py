@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from uncertainty_guard.cli import main
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import Verdict
@@ -88,3 +89,10 @@ def write_labels(path, rows, header=("id", "correct")):
 def read_csv(path):
     with path.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
+
+
+def scored(folder, rows, *options, name="log"):
+    """Recorded rows, run through `score` with a similarity that loads no model."""
+    source, log = write_log(folder / f"{name}-rows.jsonl", rows), folder / f"{name}.jsonl"
+    assert main(["score", str(source), "-o", str(log), "--similarity", "jaccard", *options]) == 0
+    return log

@@ -75,3 +75,25 @@ def test_huge_texts_leave_the_report_small(log, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert len(page) < 6_000_000
     assert re.search(r"[\d,]+ more characters", page)
+
+
+def test_doubtful_claims_are_marked_beside_their_evidence(show):
+    def row(number, correct, score):
+        claim = {"start": 6, "end": 6 + len(MARKUP), "score": score, "status": "contradicted"}
+        quotes = {
+            "text": MARKUP,
+            "evidence": f"Source {MARKUP}",
+            "source": MARKUP,
+            "reason": "Not so.",
+        }
+        spans = None if correct else ((6, 9),)
+        claims = {"claims": [claim | quotes]}
+        return record(
+            number, score, correct, draft=f"Fine. {MARKUP}", verdict=claims, wrong_spans=spans
+        )
+
+    page = show([row(1, True, 0.9), row(2, False, 0.1)])
+    assert page.locator("#withheld mark.doubtful").all_text_contents() == [MARKUP] * 2
+    assert page.locator("#errors mark.missed").all_text_contents() == [MARKUP] * 2
+    assert page.text_content("#withheld blockquote") == f"{MARKUP}: Source {MARKUP}"
+    assert page.title() == "uncertainty-guard report"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -41,6 +41,7 @@ class Check:
     stops_at: dict[str, float] | None = None
     """By method, the threshold that adaptive sampling stops by."""
     judge: Judge | None = None
+    add_signals: Callable[[Check, ScoredReply], Awaitable[Evidence]] | None = None
 
     @property
     def io(self) -> Runtime:
@@ -91,16 +92,18 @@ class Check:
     ) -> ScoredReply:
         """Score a reply against evidence that is in hand, and whose `draft` is that reply."""
         comparer = comparer or Comparer(self.scorer.similarity, evidence)
-        verdict = await self.io.offload(self.scorer.score, evidence, None, comparer)
-        if (
-            self.judge
-            and (ruled := await self.judge.rule_on(self.calls, evidence, verdict)) is not evidence
-        ):
-            evidence, verdict = (
-                ruled,
-                await self.io.offload(self.scorer.score, ruled, None, comparer),
-            )
-        return ScoredReply(message, evidence, verdict)
+
+        async def scored(scorer: Scorer, by: Evidence) -> ScoredReply:
+            return ScoredReply(message, by, await self.io.offload(scorer.score, by, None, comparer))
+
+        # The judge and the signals see the built-in score, as they did in the log behind a policy.
+        found = await scored(self.scorer.built_in, evidence)
+        if self.judge:
+            ruled = await self.judge.rule_on(self.calls, evidence, found.verdict)
+            found = found if ruled is evidence else await scored(self.scorer.built_in, ruled)
+        if self.add_signals:
+            return await scored(self.scorer, await self.add_signals(self, found))
+        return await scored(self.scorer, found.evidence) if self.scorer.fitted else found
 
     def comparer_for(self, request: Request) -> Comparer:
         return Comparer(self.scorer.similarity, draft_alone(request, AIMessage("")))
@@ -113,7 +116,7 @@ class Check:
         return self.scorer.skipped(bool(self.sampler.peers), bool(self.sampler.samples), reason)
 
     def _still_needed(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
-        scorer = replace(self.scorer, explain=False)
+        scorer = replace(self.scorer.built_in, explain=False)
         if self.sampler.adaptive:
             scorer = replace(scorer, thresholds=self.stops_at or scorer.thresholds)
             is_early = self.sampler.adaptive == "early"

@@ -25,6 +25,11 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the policy")
     parser.add_argument("--method", help="a logged score other than the one that decided")
     parser.add_argument("--model", help="the name of the model behind recorded answers")
+    parser.add_argument(
+        "--fit", action="store_true", help="learn a score from half of the labels first"
+    )
+    parser.add_argument("--claims", action="store_true", help="certify what Trim delivers")
+    parser.add_argument("--by", metavar="KEY", help="certify each value of a metadata key, or tags")
     return parser
 
 
@@ -39,6 +44,9 @@ def run(options: argparse.Namespace) -> int:
         confidence=options.confidence,
         method=options.method,
         model=options.model,
+        fit=options.fit,
+        claims=options.claims,
+        by=options.by,
     )
     warnings, written = list(result.warnings), None
     if options.output and result.policy:

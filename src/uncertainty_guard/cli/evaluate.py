@@ -32,6 +32,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         metavar="SIMILARITY",
         help="score a sample again without each peer, for the AUROC that dropping it loses",
     )
+    parser.add_argument("--by", metavar="KEY", help="split the results by a metadata key, or tags")
     return parser
 
 
@@ -40,7 +41,11 @@ def run(options: argparse.Namespace) -> int:
 
     check_output(options, options.html, options.policy)
     result = evaluate(
-        options.logs, options.labels, policy=options.policy, rescore_peers=options.rescore_peers
+        options.logs,
+        options.labels,
+        policy=options.policy,
+        rescore_peers=options.rescore_peers,
+        by=options.by,
     )
     if options.html:
         result.save_html(options.html, overwrite=options.overwrite)

@@ -31,6 +31,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser.add_argument(
         "--all-answers", action="store_true", help="add routed replies and peers' answers"
     )
+    parser.add_argument("--claims", action="store_true", help="add a row for each claim")
     return parser
 
 
@@ -50,6 +51,7 @@ def run(options: argparse.Namespace) -> int:
         judge=judge if options.judge else None,
         references=options.references,
         all_answers=options.all_answers,
+        claims=options.claims,
         overwrite=options.overwrite,
     )
     filled, warnings = int((sheet["correct"] != "").sum()), sheet.attrs["warnings"]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import gzip
+import warnings
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from uncertainty_guard.cli.options import (
     add_scoring_options,
     chosen_similarity,
     count,
+    show_warnings,
 )
 from uncertainty_guard.cli.output import progress, say, say_json, warn
 from uncertainty_guard.core.errors import InputError, SettingsError
@@ -35,6 +37,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="LOG")
     parser.add_argument("--overwrite", action="store_true", help="replace LOG if it exists")
     add_scoring_options(parser)
+    parser.add_argument("--policy", type=Path, metavar="FILE", help="decide by this policy")
     parser.add_argument("--min-peers", type=count, default=1)
     parser.add_argument(
         "--answer",
@@ -57,6 +60,8 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 def run(options: argparse.Namespace) -> int:
     from uncertainty_guard.evaluation.logs.score_file import Tally
 
+    if options.policy:
+        _adopt_policy(options)
     # Built only to refuse wrong settings, before a model is loaded or a cluster started.
     _scorer(options)
     if not options.file.exists():
@@ -74,6 +79,39 @@ def run(options: argparse.Namespace) -> int:
         raise _no_rows(options)
     _report(total, options)
     return 1 if total.bad_lines else 0
+
+
+def _adopt_policy(options: argparse.Namespace) -> None:
+    """Put the policy's settings in place of the options' defaults, and the policy for its path."""
+    from uncertainty_guard.core.files import require_free
+    from uncertainty_guard.core.record import SCORING_REVISION
+    from uncertainty_guard.scoring.policy import Policy
+    from uncertainty_guard.similarity.catalog import NAMED, model_revisions
+
+    require_free(options.output, True, [options.policy])
+    options.policy = policy = Policy.load(options.policy)
+    certified = policy.settings
+    if options.threshold or options.method not in ("auto", policy.method):
+        raise SettingsError("A policy holds its own method and threshold. Leave those options out.")
+    if options.similarity == "default" and certified.similarity in NAMED:
+        options.similarity = certified.similarity
+    # A policy is only data, and must not decide what is downloaded and run.
+    if (
+        _scorer(argparse.Namespace(**{**vars(options), "method": "auto"})).similarity.name
+        != certified.similarity
+    ):
+        raise SettingsError(f"This policy is for the similarity {certified.similarity!r}. Name it.")
+    options.method, options.min_peers, options.answer = (
+        certified.method,
+        certified.min_peers,
+        certified.answer,
+    )
+    revisions = model_revisions(certified.similarity)
+    with warnings.catch_warnings(record=True, action="always") as stale:
+        policy.warn_if_stale(
+            replace(certified, scoring_revision=SCORING_REVISION, model_revisions=revisions)
+        )
+    show_warnings(str(one.message) for one in stale)
 
 
 def _in_this_process(options: argparse.Namespace) -> Generator[Tally, None, None]:
@@ -126,6 +164,8 @@ def _report(total: Tally, options: argparse.Namespace) -> None:
         say(f"Wrote {total.rows} records to {options.output} ({kinds}); {total.accepted} accepted.")
     if total.similarity_failure:
         warn(f"Some rows are unscored. {total.similarity_failure}")
+    if total.other_setup:
+        warn(f"The certificate does not cover some rows. {total.other_setup}")
     if total.bad_lines:
         warn(f"Lines left out: {len(total.bad_lines)}.")
 
@@ -135,7 +175,13 @@ def _load(options: argparse.Namespace) -> ScoreRow:
 
     scorer = _scorer(options)
     scorer.load()
-    return partial(score_row, scorer=scorer, answer=options.answer, waves=bool(options.adaptive))
+    return partial(
+        score_row,
+        scorer=scorer,
+        answer=options.answer,
+        waves=bool(options.adaptive),
+        policy=options.policy,
+    )
 
 
 def _scorer(options: argparse.Namespace) -> Scorer:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from enum import Enum
-from numbers import Real
 from typing import Any, Literal
-from uuid import UUID
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.verdict import Verdict
@@ -108,13 +104,3 @@ def context_setting(context: object) -> str | None:
 def prompt_hash(evidence: Evidence) -> str:
     prompt = json.dumps(evidence.prompt or evidence.question, sort_keys=True)
     return hashlib.sha256(prompt.encode()).hexdigest()[:32]
-
-
-def kept_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
-    """Each value as the name of a segment. One that is no text, number or flag is left out."""
-    values = {
-        key: value.value if isinstance(value, Enum) else value for key, value in metadata.items()
-    }
-    return {
-        key: str(value) for key, value in values.items() if isinstance(value, str | Real | UUID)
-    }

@@ -141,5 +141,7 @@ def every_auto_method(has_peers: bool, has_samples: bool) -> set[str]:
 
 
 def require_method(name: object) -> None:
+    if name == "fitted":
+        raise SettingsError("The method fitted needs a policy that was made by `calibrate --fit`.")
     if not isinstance(name, str) or name not in METHODS:
         raise SettingsError(f"Unknown method {name!r}. Choose from auto, {', '.join(METHODS)}.")

@@ -15,14 +15,18 @@ from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import FilePath, FilePaths, new_file, require_free
 from uncertainty_guard.evaluation.analysis import costs, routes, traffic
 from uncertainty_guard.evaluation.analysis.drift import measure_drift
+from uncertainty_guard.evaluation.analysis.fitting import describe_fitting
 from uncertainty_guard.evaluation.analysis.methods import method_table
+from uncertainty_guard.evaluation.analysis.metrics import auroc
 from uncertainty_guard.evaluation.analysis.peers import (
     confident_errors,
     describe_ensemble,
     describe_peers,
 )
+from uncertainty_guard.evaluation.analysis.segments import segments_in
 from uncertainty_guard.evaluation.calibration import setups
 from uncertainty_guard.evaluation.calibration.error_curve import check_error_estimate
+from uncertainty_guard.evaluation.calibration.fit import fitted_scores
 from uncertainty_guard.evaluation.calibration.sampling_checks import (
     bias_warnings,
     one_row_a_prompt,
@@ -59,9 +63,19 @@ class Evaluation:
     def to_frame(self, table: str = "methods") -> pd.DataFrame:
         """One table of the results as a DataFrame.
 
-        `table` is methods, confident_errors, peers, routes, escalation or cost_by_model.
+        `table` is methods, segments, witnesses, confident_errors,
+        peers, routes, escalation or cost_by_model.
         """
-        tables = ("methods", "confident_errors", "peers", "routes", "escalation", "cost_by_model")
+        tables = (
+            "methods",
+            "confident_errors",
+            "peers",
+            "routes",
+            "escalation",
+            "cost_by_model",
+            "segments",
+            "witnesses",
+        )
         if table not in tables:
             raise InputError(f"There is no table {table!r}. Choose from {', '.join(tables)}.")
         frame = pd.DataFrame(self._results[table])
@@ -87,6 +101,7 @@ def evaluate(
     *,
     policy: Policy | FilePath | None = None,
     rescore_peers: Any = False,
+    by: str | None = None,
 ) -> Evaluation:
     """Measure a guard from its logs, and return an `Evaluation`. No language model is called.
 
@@ -99,6 +114,7 @@ def evaluate(
         from its calibration data is measured.
     `rescore_peers`: score a sample again without each peer, to see the AUROC that is lost. True
         uses the log's own similarity. Any other value is taken as a guard's `similarity` setting.
+    `by`: a metadata key, or "tags". The results then have a row for each of its values.
     """
     if policy is not None and not isinstance(policy, Policy):
         policy = Policy.load(policy)
@@ -107,10 +123,21 @@ def evaluate(
     if drafts.empty:
         raise InputError("Every record in the log was skipped, so there is no score to evaluate.")
     method = policy.method if policy else setups.deciding_method(log, drafts)
-    settings = replace(setups.usual_setup(log, drafts), method=method)
+    built_in = (
+        policy.settings.method
+        if policy
+        else setups.deciding_method(log, drafts.assign(method=drafts["built_in_method"]))
+    )
+    settings = replace(setups.usual_setup(log, drafts), method=built_in)
+    if policy and policy.fitted:
+        fitted = fitted_scores(log, setups.method_scores(log, drafts, built_in), policy.fitted)
+        log = replace(log, scores=log.scores.assign(fitted=fitted))
     scores = setups.method_scores(log, drafts, method)
-    accepted = scores <= policy.threshold if policy else drafts["score"] <= drafts["threshold"]
-    drafts = drafts.assign(score=scores, accepted=accepted)
+    limits = _thresholds(policy, drafts) if policy else drafts["threshold"]
+    accepted = (scores if policy else drafts["score"]) <= limits
+    drafts = drafts.assign(score=scores, accepted=accepted, limit=limits)
+    segments = _by_segment(drafts, by) if by else []
+    gain, witnesses = describe_fitting(log, drafts, settings)
     prompts = one_row_a_prompt(drafts)
     peers = describe_peers(log, drafts)
     if rescore_peers is not False and rescore_peers is not None:
@@ -134,6 +161,10 @@ def evaluate(
         "model_labelled": data.any_model_label,
         "labels": data.summary(),
         "methods": sorted(method_table(log.scores, drafts), key=lambda m: m["method"] != method),
+        "by": by,
+        "segments": segments,
+        "fitting": gain,
+        "witnesses": witnesses,
         "confident_errors": confident_errors(log, drafts),
         "ensemble": describe_ensemble(log, drafts),
         "peers": peers,
@@ -149,6 +180,23 @@ def evaluate(
         "warnings": _warnings(data, prompts, differences, drift),
     }
     return Evaluation(_strict_json(results), log, drafts)
+
+
+def _thresholds(policy: Policy, drafts: pd.DataFrame) -> pd.Series | float:
+    if not policy.segments:
+        return policy.threshold
+    return segments_in(drafts, policy.segments.key).map(policy.threshold_for)
+
+
+def _by_segment(drafts: pd.DataFrame, key: str) -> list[dict[str, Any]]:
+    """The largest first. The drafts that lack the key are a segment with no name."""
+    found = []
+    for name, own in drafts.groupby(segments_in(drafts, key), dropna=False):
+        ranking = auroc(own["score"].to_numpy(), own["correct"].to_numpy())
+        found.append(
+            {"segment": name if isinstance(name, str) else None, **_outcome(own), "auroc": ranking}
+        )
+    return sorted(found, key=lambda one: -one["drafts"])
 
 
 def _outcome(drafts: pd.DataFrame) -> dict[str, Any]:

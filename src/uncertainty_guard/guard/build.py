@@ -13,6 +13,7 @@ from uncertainty_guard.check.request import stored_state
 from uncertainty_guard.check.sampler import Sampler
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.evidence import MAX_ANSWERS, MODEL
+from uncertainty_guard.core.files import some_of
 from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, context_setting
 from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
@@ -23,7 +24,9 @@ from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.resilience import CircuitBreaker, Limiter
 from uncertainty_guard.models.sampling_copy import settings_of
 from uncertainty_guard.routes.ladder import Ladder, as_ladder
+from uncertainty_guard.routes.trim import Trim
 from uncertainty_guard.scoring.adaptive import require_stoppable, stopping_thresholds
+from uncertainty_guard.scoring.fitted import FITTED
 from uncertainty_guard.scoring.policy import Policy
 from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
 from uncertainty_guard.similarity.catalog import model_revisions, resolve_similarity
@@ -36,6 +39,7 @@ _FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
 
 def build_engine(given: GuardSettings) -> Engine:
     policy = load_policy(given)
+    given = _as_certified(given, policy)
     if given.context is None and policy and policy.recorded and policy.settings.context:
         # The rows that it was made from declared their context, which a live prompt now holds.
         given = GuardSettings.model_construct(**{**vars(given), "context": True})
@@ -51,7 +55,7 @@ def build_engine(given: GuardSettings) -> Engine:
             setup = replace(setup, stops_at=policy.settings.stops_at)
         policy.require(setup)
         policy.warn_if_stale(setup)
-        scorer = replace(scorer, method=policy.method, thresholds={policy.method: policy.threshold})
+        scorer = policy.deciding(scorer)
     _require_workable(given, scorer)
     methods = (*scorer.candidates(bool(peers), bool(samples)), *scorer.also_score)
     needs = {need for name in methods for need in METHODS[name].needs}
@@ -85,6 +89,29 @@ def build_engine(given: GuardSettings) -> Engine:
     )
 
 
+def _as_certified(given: GuardSettings, policy: Policy | None) -> GuardSettings:
+    """Fill in what a policy implies, and refuse what would void its certificate."""
+    changes: dict[str, Any] = {}
+    if policy and policy.fitted:
+        if lacking := policy.fitted.signals - given.signals.keys():
+            raise SettingsError(
+                f"This policy's score reads signals that the guard lacks: "
+                f"{some_of(sorted(lacking))}."
+            )
+        if given.method == FITTED:
+            changes["method"] = policy.settings.method
+    if policy and policy.trims:
+        first = as_ladder(given.on_uncertain, "on_uncertain")[0]
+        if given.on_uncertain is None:
+            changes["on_uncertain"] = Trim()
+        elif not isinstance(first, Trim) or first.mark:
+            raise SettingsError(
+                "This policy certifies what Trim delivers. Put Trim(), with no mark, first in "
+                "on_uncertain."
+            )
+    return GuardSettings.model_construct(**{**vars(given), **changes})
+
+
 def _without_a_model(given: GuardSettings) -> GuardSettings:
     if given.samples:
         raise SettingsError("Samples come from the model. Give a model, or leave samples out.")
@@ -95,6 +122,7 @@ def _without_a_model(given: GuardSettings) -> GuardSettings:
 def validate(given: GuardSettings) -> None:
     """Refuse what is wrong whatever the model, for callers that learn the model only later."""
     _named(given.peers)
+    given = _as_certified(given, load_policy(given))
     _ladders(given)
     scorer = _scorer(given)
     if given.policy is None:

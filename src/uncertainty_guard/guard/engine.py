@@ -111,6 +111,9 @@ class Engine:
         if not call_policy.obstacle:
             request = replace(request, context=context_for(self.context, request.messages))
         request = replace(request, read_only_tools=self.settings.read_only_tools)
+        if self.policy and (self.policy.fitted or self.policy.trims):
+            # Its decision needs the whole draft, and an early sentence would be outside its test.
+            releaser = None
         check = self._new_check(io, trace, request, call_policy)
         drafting: Drafting = made_elsewhere or partial(check.draft, request, on_chunk)
         if made_elsewhere and call_policy.counts_draft:
@@ -143,6 +146,8 @@ class Engine:
         if limit := trace.config.get("max_concurrency"):
             limiters.insert(0, self._call_limiters.setdefault(limit, Limiter(limit)))
         sampler, scorer = self.sampler, self.scorer
+        if self.policy:
+            scorer = self.policy.deciding(scorer, trace.tags, trace.metadata)
         if request.portable.forbids_prose and scorer.method == "auto" and not scorer.also_score:
             # `auto` reads no logprobs from a call or an object.
             sampler = replace(sampler, draft_options={})
@@ -153,7 +158,15 @@ class Engine:
             scorer = replace(scorer, tool_thresholds=thresholds, by_claims=by_claims)
         calls = CallContext(io, trace.inner_config(), CostMeter(call_policy.budget), limiters)
         answer = cast(Choice, self.settings.answer)
-        return Check(calls, sampler, scorer, answer, self.settings.stops_at, self.judge)
+        return Check(
+            calls,
+            sampler,
+            scorer,
+            answer,
+            self.settings.stops_at,
+            self.judge,
+            partial(with_signals, self.signals, request) if self.signals else None,
+        )
 
     async def _first_draft(
         self,
@@ -180,8 +193,6 @@ class Engine:
             verdict = replace(state.verdict, claims=state.claims)
             releaser.release_what_passed(state.draft.text, verdict, state.evidence)
             state = replace(state, shown=releaser.shown)
-        if self.signals and state.verdict.status != "skipped":
-            state = await with_signals(self.signals, check, request, state)
         return state
 
     async def _left_out(self, check: Check, request: Request) -> Reason | None:
@@ -230,9 +241,8 @@ class Engine:
         self, trace: TraceContext, request: Request, state: CheckState, meter: CostMeter
     ) -> Record:
         verdict = replace(state.verdict, cost=meter.cost(), claims=state.claims)
-        if self.policy and verdict.score is not None:
-            chance = self.policy.error_probability(verdict.score)
-            verdict = replace(verdict, error_probability=chance)
+        if self.policy:
+            verdict = self.policy.with_error_probability(verdict)
         reply, delivered = cast(AIMessage, state.reply), state.evidence.draft
         if reply is not state.draft:
             delivered = read_answer(reply, request.portable)[0]
@@ -244,6 +254,7 @@ class Engine:
             attempts=state.attempts,
             reply=replace(delivered, logprobs=None, entropies=None, tokens=None, top_k=None),
             verdict=verdict,
+            tags=trace.tags,
             requests=meter.counted_requests(),
         )
 

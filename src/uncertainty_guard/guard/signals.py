@@ -10,23 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_guard.check.check import Check
+from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.errors import is_interrupt
+from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.secrets import describe_error
-from uncertainty_guard.core.verdict import Reason
-from uncertainty_guard.routes.base import CheckState
+from uncertainty_guard.core.verdict import Reason, without_quotes
 from uncertainty_guard.routes.custom import Case
 
 Signals = Mapping[str, Callable[[Case], Any]]
 
+_FAILED = "signal_failed"
+
 
 async def with_signals(
-    signals: Signals, check: Check, request: Request, state: CheckState
-) -> CheckState:
+    signals: Signals, request: Request, check: Check, scored: ScoredReply
+) -> Evidence:
     """A function that fails or gives None leaves its signal out, and the check goes on."""
-    case = Case(request.messages, request.question, state.draft, state.verdict, state.evidence)
-    values, reasons = {}, list(state.verdict.reasons)
+    verdict, evidence = without_quotes(scored.verdict), scored.evidence
+    case = Case(request.messages, request.question, scored.message, verdict, evidence)
+    values, notes = {}, [note for note in evidence.notes if note.code != _FAILED]
     for name, function in signals.items():
         try:
             if (value := await check.io.call(function, case, check.config, name)) is not None:
@@ -34,9 +37,8 @@ async def with_signals(
         except Exception as error:
             if is_interrupt(error):
                 raise
-            reasons.append(Reason("signal_failed", f"{name} failed: {describe_error(error)}", name))
-    verdict = replace(state.verdict, signals=values, reasons=tuple(reasons))
-    return replace(state, verdict=verdict, evidence=replace(state.evidence, signals=values))
+            notes.append(Reason(_FAILED, f"{name} failed: {describe_error(error)}", name))
+    return replace(evidence, signals=values, notes=tuple(notes))
 
 
 def _as_number(value: Any) -> float:

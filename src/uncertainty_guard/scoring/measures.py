@@ -76,12 +76,6 @@ def _of_voices(screened: Screened, inputs: Inputs) -> Named:
     if samples[1].size:
         yield "samples", samples[1].mean()
     yield from ((PEER + name, apart.mean()) for name, apart in peers)
-    if means := np.array([apart.mean() for _, apart in peers]).tolist():
-        yield from (
-            ("peers", fmean(means)),
-            ("nearest_peer", np.min(means)),
-            ("furthest_peer", np.max(means)),
-        )
 
 
 def _of_claims(found: ByClaims, has_context: bool) -> Named:
@@ -93,15 +87,12 @@ def _of_claims(found: ByClaims, has_context: bool) -> Named:
     # Code that the context quotes has no other signals.
     read = [one.context for one in inputs if one.context and "quoted" not in one.context]
     if read or has_context:
-        yield from _worst_and_mean("context", read, _OF_CONTEXT)
-    yield from _worst_and_mean("answers", [one.others for one in inputs if one.others], _OF_ANSWERS)
+        yield from _worst("context", read, _OF_CONTEXT)
+    yield from _worst("answers", [one.others for one in inputs if one.others], _OF_ANSWERS)
 
 
-def _worst_and_mean(witness: str, claims: Sequence[Signals], names: Sequence[str]) -> Named:
-    for name in names:
-        values = [one[name] for one in claims] or [0.0]
-        yield f"{witness}:{name}", max(values)
-        yield f"{witness}:mean_{name}", fmean(values)
+def _worst(witness: str, claims: Sequence[Signals], names: Sequence[str]) -> Named:
+    return ((f"{witness}:{n}", max((one[n] for one in claims), default=0.0)) for n in names)
 
 
 def _of_tokens(logprobs: Sequence[float]) -> Named:

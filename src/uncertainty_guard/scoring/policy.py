@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import math
 import os
+import shlex
 import warnings
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,17 +18,31 @@ from pydantic import Field, TypeAdapter, ValidationError
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePath, decoded, first_problem, new_file, some_of
 from uncertainty_guard.core.record import ScoringSetup
-from uncertainty_guard.core.verdict import json_types
+from uncertainty_guard.core.segments import segment_of
+from uncertainty_guard.core.verdict import Reason, Verdict, json_types
 from uncertainty_guard.estimators.methods import METHODS, every_auto_method
+from uncertainty_guard.scoring.fitted import FITTED, Finite, FittedScore
+from uncertainty_guard.scoring.scorer import Scorer
 
-FORMAT = 1
+FORMAT = 2
+"""Written only where a reader of format 1 would decide otherwise than was certified."""
+_NEW_IN_FORMAT_2 = ("fitted", "trims", "segments")
+ACCEPTS_NOTHING = -1.0
 _MAX_BYTES = 1024 * 1024
 REVISIONS = ("scoring_revision", "model_revisions")
 """A policy from another of these is stale, but it is not for another set-up."""
 _NOT_RECORDED = ("model", "sample_temperature")
 _ADDED_LATER = ("model_ids", "ignore_fields", "similarity_id")
+_FALLS_BACK = Reason(
+    "segment_fallback",
+    "The policy has no certificate for this run's segment, so its strictest threshold decides, "
+    "with no guarantee.",
+)
+_NOT_CERTIFIED = Reason(
+    "segment_not_certified",
+    "This run's segment failed its test, so none of its drafts is accepted.",
+)
 
-_Finite = Annotated[float, Field(allow_inf_nan=False)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Count = Annotated[int, Field(ge=0)]
 
@@ -52,7 +68,7 @@ class Certificate:
 class Curve:
     """A share that never falls as the score rises, and how many prompts it was taken from."""
 
-    scores: tuple[_Finite, ...]
+    scores: tuple[Finite, ...]
     shares: tuple[_Share, ...]
     rows: Annotated[int, Field(ge=1)]
 
@@ -63,13 +79,30 @@ class Curve:
             raise ValueError("a curve's scores and shares must be in rising order")
 
 
+@dataclass(frozen=True)
+class TestedSegment:
+    threshold: Finite
+    """It is `ACCEPTS_NOTHING` for a segment that was tested and failed."""
+    labels: _Count = 0
+    accepted: _Count = 0
+    errors: _Count = 0
+    p_value: _Share = 1.0
+
+
+@dataclass(frozen=True)
+class Segments:
+    key: str
+    tested: dict[str, TestedSegment]
+    """Any other segment gets the policy's own `threshold`, with no guarantee."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Policy:
     """What `calibrate` makes and `UncertaintyGuard(policy=...)` loads."""
 
-    threshold: _Finite
+    threshold: Finite
     settings: ScoringSetup
-    """Its `method` is the one that decides, never "auto"."""
+    """Its `method` is the one that decides, or that `fitted` starts from. It is never "auto"."""
     recorded: bool = False
     """Made from recorded answers, which name neither their model nor their temperature."""
     certificate: Certificate
@@ -79,14 +112,43 @@ class Policy:
     """The share of the calibration data at or below each score, to measure drift against."""
     fitted_prompts: str = ""
     """Fingerprints of the prompts behind `error_curve`, so that it is not tested on them."""
+    fitted: FittedScore | None = None
+    trims: bool = False
+    """Whether the certificate is about what `Trim` delivers, whole or trimmed."""
+    segments: Segments | None = None
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise ValueError(f"its method, {self.method!r}, is not one that this release has")
+        if (method := self.settings.method) not in METHODS:
+            raise ValueError(f"its method, {method!r}, is not one that this release has")
 
     @property
     def method(self) -> str:
-        return self.settings.method
+        return FITTED if self.fitted else self.settings.method
+
+    def threshold_for(self, segment: str | None) -> float:
+        own = self.segments.tested.get(segment) if self.segments and segment is not None else None
+        return own.threshold if own else self.threshold
+
+    def deciding(
+        self, scorer: Scorer, tags: Sequence[str] = (), metadata: Mapping[str, str] | None = None
+    ) -> Scorer:
+        """`scorer`, set to decide as was certified for a run with these tags and metadata."""
+        method, segment, notes = self.settings.method, None, []
+        if self.segments:
+            segment = segment_of(self.segments.key, tags, metadata or {})
+            if segment not in self.segments.tested:
+                notes.append(_FALLS_BACK)
+            elif self.threshold_for(segment) == ACCEPTS_NOTHING:
+                notes.append(_NOT_CERTIFIED)
+        thresholds = {method: self.threshold_for(segment)}
+        return replace(
+            scorer, method=method, thresholds=thresholds, fitted=self.fitted, notes=tuple(notes)
+        )
+
+    def with_error_probability(self, verdict: Verdict) -> Verdict:
+        if verdict.score is None:
+            return verdict
+        return replace(verdict, error_probability=self.error_probability(verdict.score))
 
     @classmethod
     def load(cls, path: FilePath) -> Policy:
@@ -98,15 +160,18 @@ class Policy:
         version = data.get("policy_format") if isinstance(data, dict) else None
         if version is None:
             raise InputError(f"{path} is not a policy: it has no policy_format. Run `calibrate`.")
-        if version != FORMAT:
+        if version not in (1, FORMAT):
             raise InputError(
-                f"{path} has policy format {version!r}, and this release reads format {FORMAT}. "
+                f"{path} has policy format {version!r}, and this release reads format 1 and "
+                f"{FORMAT}. "
                 "Upgrade uncertainty-guard."
             )
         try:
             policy = TypeAdapter(cls).validate_json(text, strict=True)
         except ValidationError as error:
             raise InputError(f"{path} is not a usable policy: {first_problem(error)}.") from None
+        if version != policy.to_dict()["policy_format"]:
+            raise InputError(f"{path} has policy format {version}, and the keys of another.")
         # A setting that is passed over would let a guard without it use this threshold.
         if unknown := set(data["settings"]) - {field.name for field in fields(ScoringSetup)}:
             raise InputError(
@@ -121,7 +186,8 @@ class Policy:
             draft.write_text(f"{text}\n", encoding="utf-8")
 
     def to_dict(self) -> dict[str, Any]:
-        return {"policy_format": FORMAT, **json_types(self)}
+        plain = {k: v for k, v in json_types(self).items() if v or k not in _NEW_IN_FORMAT_2}
+        return {"policy_format": FORMAT if plain.keys() & _NEW_IN_FORMAT_2 else 1, **plain}
 
     def require(self, settings: ScoringSetup) -> None:
         """Raise SettingsError unless a guard with these settings scores as was certified."""
@@ -145,18 +211,23 @@ class Policy:
             return
         warnings.warn(
             f"This policy still decides, but its certificate is stale: it was made with {change}. "
-            f"To renew it, run `uncertainty-guard score LOG -o new.jsonl --method {self.method} "
+            f"To renew it, run `uncertainty-guard score LOG -o new.jsonl --method {ours.method} "
             f"--similarity {ours.similarity} --min-peers {ours.min_peers}`, "
             f"then `uncertainty-guard calibrate new.jsonl --labels LABELS --max-error "
-            f"{self.certificate.max_error:g} -o POLICY`.",
+            f"{self.certificate.max_error:g}{self._flags} -o POLICY`.",
             stacklevel=2,
         )
+
+    @property
+    def _flags(self) -> str:
+        by = f" --by {shlex.quote(self.segments.key)}" if self.segments else ""
+        return " --fit" * bool(self.fitted) + " --claims" * self.trims + by
 
     def differences(self, settings: ScoringSetup) -> list[str]:
         ours, theirs = score_settings(self.settings), score_settings(settings)
         automatic = every_auto_method(bool(settings.peers), bool(settings.samples))
-        if settings.method == "auto" and self.method in automatic:
-            theirs["method"] = self.method
+        if settings.method == "auto" and self.settings.method in automatic:
+            theirs["method"] = self.settings.method
         if self.recorded and (ours["context"], theirs["context"]) == ("passages", "prompt"):
             # A recorded row's context stands in its prompt too.
             theirs["context"] = "passages"

@@ -22,6 +22,7 @@ from uncertainty_guard.estimators.methods import (
 from uncertainty_guard.scoring import explain
 from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, score_claims
 from uncertainty_guard.scoring.compare import Comparer, measure
+from uncertainty_guard.scoring.fitted import FittedScore
 from uncertainty_guard.scoring.measures import measures_of
 from uncertainty_guard.scoring.screen import Screened, count_usable, draft_reason, screen
 from uncertainty_guard.scoring.thresholds import DEFAULTS, claim_threshold, defaults_for
@@ -58,6 +59,10 @@ class Scorer:
     """Stricter thresholds for drafts that call these tools, by their names in lower case."""
     by_claims: bool = True
     """Whether `auto` picks a claim_* method, or one that compares whole answers."""
+    fitted: FittedScore | None = None
+    """It decides in place of the method, and by that method's threshold."""
+    notes: tuple[Reason, ...] = ()
+    """Added to every verdict."""
 
     def __post_init__(self) -> None:
         for name in (*self.candidates(True, True), *self.thresholds, *self.also_score):
@@ -68,6 +73,11 @@ class Scorer:
         return any(
             name in CLAIM_METHODS for name in (*self.candidates(True, True), *self.also_score)
         )
+
+    @property
+    def built_in(self) -> Scorer:
+        """This scorer without its fitted score, for what is decided before all inputs are in."""
+        return replace(self, fitted=None)
 
     def load(self, in_every_language: bool = False) -> None:
         self.similarity.load()
@@ -127,6 +137,8 @@ class Scorer:
             failed = Reason("similarity_failed", f"Comparing failed: {describe_error(error)}")
             reasons = (failed, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, reasons=reasons)
+        verdict = replace(verdict, reasons=(*verdict.reasons, *self.notes))
+        verdict = self.fitted.applied(verdict) if self.fitted else verdict
         if verdict.confident and (no_quorum := lack_of_quorum(method, screened)):
             reasons = (no_quorum, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, scores={}, reasons=reasons)

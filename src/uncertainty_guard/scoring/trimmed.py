@@ -20,8 +20,8 @@ class Trimmed:
     text: str
     claims: tuple[dict[str, Any], ...]
     """The verdict's, each with `delivered`."""
-    removed: list[Span]
-    """The sentences that were cut, as offsets into the draft."""
+    kept: list[Span]
+    """The sentences that are left, as offsets into the draft."""
 
 
 def trimmed(verdict: Verdict, evidence: Evidence, mark: str | None = None) -> Trimmed | Reason:
@@ -39,8 +39,9 @@ def trimmed(verdict: Verdict, evidence: Evidence, mark: str | None = None) -> Tr
         return obstacle
     kept = (bool(mark) or not cut.removes((one["start"], one["end"])) for one in claims)
     listed = tuple({**one, "delivered": k} for one, k in zip(verdict.claims, kept, strict=True))
+    sentences = (one for line in cut.lines for one in line.sentences if mark or one not in cut.gone)
+    left = [(start + offset, end + offset) for start, end in sentences]
     if mark:
         places = sorted(len(text[:end].rstrip("| \t")) for _, end in doubtful)
-        return Trimmed(edited(text, [(at, at, f" {mark}") for at in places]), listed, [])
-    removed = [(start + offset, end + offset) for start, end in sorted(cut.gone)]
-    return Trimmed(edited(text, cut.edits()).rstrip(), listed, removed)
+        return Trimmed(edited(text, [(at, at, f" {mark}") for at in places]), listed, left)
+    return Trimmed(edited(text, cut.edits()).rstrip(), listed, left)

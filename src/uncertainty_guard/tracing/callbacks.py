@@ -6,6 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from langchain_core.runnables import RunnableConfig
 
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.secrets import describe_error
+from uncertainty_guard.core.segments import kept_metadata, own_tags
 from uncertainty_guard.core.verdict import METADATA_KEY, without_quotes
 from uncertainty_guard.models.runtime import Runtime
 
@@ -33,6 +35,9 @@ class CheckHandler(BaseCallbackHandler, ABC):
     run_inline = True
     blocks = False
     """Whether `on_check` does I/O, and so must stay off the event loop."""
+    metadata_keys: tuple[str, ...] = ()
+    """The keys of a run's metadata that its records hold. The rest may be secrets."""
+    group_key: str | None = None
 
     def around_check(self) -> AbstractContextManager[object]:
         """A context that is entered before the first request, and left when the check ends."""
@@ -49,6 +54,10 @@ class TraceContext:
         self.config = config
         self._manager = CallbackManager.configure(config.get("callbacks"), local)
         self.id = run_id or self._manager.parent_run_id
+        self.tags = own_tags([*self._manager.inheritable_tags, *(config.get("tags") or ())])
+        self.metadata = kept_metadata(
+            {**self._manager.inheritable_metadata, **(config.get("metadata") or {})}
+        )
 
     def inner_config(self, *extra: BaseCallbackHandler) -> RunnableConfig:
         """The config for a check's own calls: traced under this run, but never streamed."""
@@ -70,11 +79,17 @@ class TraceContext:
         A `CheckHandler` that fails gives a warning, and the answer still arrives.
         """
         for handler in self._manager.handlers:
+            if not isinstance(handler, CheckHandler):
+                continue
+            named = {
+                key: self.metadata[key] for key in handler.metadata_keys if key in self.metadata
+            }
+            own = replace(record, metadata=named, group=self.metadata.get(handler.group_key or ""))
             try:
-                if isinstance(handler, CheckHandler) and handler.blocks:
-                    await io.offload(handler.on_check, record)
-                elif isinstance(handler, CheckHandler):
-                    handler.on_check(record)
+                if handler.blocks:
+                    await io.offload(handler.on_check, own)
+                else:
+                    handler.on_check(own)
             except Exception as error:
                 lost = f"{handler!r} lost the check {record.verdict.id}: {describe_error(error)}"
                 warnings.warn(lost, RuntimeWarning, stacklevel=2)

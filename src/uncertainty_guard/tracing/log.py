@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from filelock import FileLock
@@ -25,6 +25,10 @@ class UncertaintyLog(CheckHandler):
     The log holds prompts and answers, withheld drafts included. `redact` is a function that
     rewrites each text before it is written. `drop_texts=True` keeps no text, so the records cannot
     be put on a label sheet or scored again.
+
+    A run's tags are kept, and so are its metadata's values for `metadata_keys`. `group_key` names
+    the key whose value ties related checks together, such as the id of a conversation. None of
+    these is redacted or dropped.
     """
 
     blocks = True
@@ -35,6 +39,8 @@ class UncertaintyLog(CheckHandler):
         *,
         redact: Callable[[str], str] | None = None,
         drop_texts: bool = False,
+        metadata_keys: str | Iterable[str] = (),
+        group_key: str | None = None,
     ) -> None:
         if redact is not None and (drop_texts or not callable(redact)):
             raise SettingsError("Give redact a function from text to text, or use drop_texts=True.")
@@ -42,6 +48,10 @@ class UncertaintyLog(CheckHandler):
         if self.path.suffix.lower() == ".gz":
             raise SettingsError("A live log is plain text. Name it .jsonl, and gzip it later.")
         self._redact, self._drop_texts = redact, drop_texts
+        self.metadata_keys = (
+            (metadata_keys,) if isinstance(metadata_keys, str) else tuple(metadata_keys)
+        )
+        self.group_key = group_key
 
     def __repr__(self) -> str:
         return f"UncertaintyLog({str(self.path)!r})"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from uncertainty_guard.evaluation.calibration import risk_control
+from uncertainty_guard.evaluation.calibration.trial import Trial
 
 KINDS = (np.arange(2_000) + 0.5) / 2_000
 NONE = np.empty(0)
@@ -15,7 +16,7 @@ def simulate(scores, risks, labels, trials, spare=0):
         drawn = random.integers(len(KINDS), size=labels)
         wrong = random.random(labels) < risks[drawn]
         others = random.choice(scores, spare)
-        if found := risk_control.certify(scores[drawn], wrong, others, 0.1, 0.9):
+        if found := risk_control.certify(Trial.of(scores[drawn], wrong), others, 0.1, 0.9):
             accepted = scores <= found.threshold
             broken += risks[accepted].mean() > 0.1
             kept += accepted.mean()
@@ -56,13 +57,13 @@ def test_check_values():
 
 @pytest.mark.parametrize(("labels", "certified"), [(21, False), (22, True)])
 def test_a_clean_run_certifies_from_the_fewest_labels_possible(labels, certified):
-    found = risk_control.certify(KINDS[:labels], np.zeros(labels, bool), NONE, 0.1, 0.9)
+    found = risk_control.certify(Trial.of(KINDS[:labels], np.zeros(labels, bool)), NONE, 0.1, 0.9)
     assert (found is not None) == certified
 
 
 def test_the_labels_said_to_be_needed_are_about_enough():
     scores, wrong = np.linspace(0, 1, 100), np.arange(100) % 14 == 13
-    assert risk_control.certify(scores, wrong, NONE, 0.1, 0.9) is None
+    assert risk_control.certify(Trial.of(scores, wrong), NONE, 0.1, 0.9) is None
     needed = risk_control.labels_needed(scores, wrong, 0.1, 0.9)
     assert 100 < needed < 2_000
     assert simulate(KINDS, np.full(len(KINDS), 0.06), needed, 200)[1] > 0.25
@@ -70,5 +71,5 @@ def test_the_labels_said_to_be_needed_are_about_enough():
 
 def test_a_threshold_may_lie_above_the_scores_that_placed_the_grid():
     scores, risks = np.select([KINDS < 0.7, KINDS < 0.85], [0, 0.3], 1), (KINDS >= 0.85) * 1.0
-    found = risk_control.certify(scores[::5], risks[::5] > 0, np.zeros(20), 0.1, 0.9)
+    found = risk_control.certify(Trial.of(scores[::5], risks[::5] > 0), np.zeros(20), 0.1, 0.9)
     assert 0.3 <= found.threshold < 1

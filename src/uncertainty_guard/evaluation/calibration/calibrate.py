@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,93 +12,35 @@ import pandas as pd
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePaths
 from uncertainty_guard.core.record import ScoringSetup
-from uncertainty_guard.estimators.methods import require_method
+from uncertainty_guard.estimators.methods import CLAIM_METHODS, require_method
 from uncertainty_guard.evaluation.analysis.drift import score_spread
-from uncertainty_guard.evaluation.analysis.metrics import Floats
-from uncertainty_guard.evaluation.calibration import risk_control, setups
+from uncertainty_guard.evaluation.analysis.segments import segments_in
+from uncertainty_guard.evaluation.calibration import fit as fitting
+from uncertainty_guard.evaluation.calibration import setups
+from uncertainty_guard.evaluation.calibration.certifier import Certifier
 from uncertainty_guard.evaluation.calibration.error_curve import (
     MOST_FITTED,
     fingerprint,
     fit_error_curve,
 )
+from uncertainty_guard.evaluation.calibration.fit import Fit
+from uncertainty_guard.evaluation.calibration.result import Calibration
+from uncertainty_guard.evaluation.calibration.risk_control import Certified
 from uncertainty_guard.evaluation.calibration.sampling_checks import (
     bias_warnings,
-    one_row_a_prompt,
-    repeated_labels,
+    in_groups,
 )
+from uncertainty_guard.evaluation.calibration.trimming import trim_outcomes
 from uncertainty_guard.evaluation.labels.join import Labelled, load_labelled
-from uncertainty_guard.scoring.policy import Certificate, Policy
-
-
-@dataclass(frozen=True, kw_only=True)
-class Calibration:
-    """The result of `calibrate`: a certified threshold and its policy, or why there is none.
-
-    If `certified` is true, `policy.save(path)` writes the file that a guard's `policy` takes, and
-    `threshold`, `coverage` and `observed_error` describe it. If not, those four are None, and
-    `certifiable` and `labels_needed` say what would pass. That is an ordinary result, not an error.
-
-    `summary()` says all this in words. Read `warnings` before you rely on the result.
-    """
-
-    certified: bool
-    threshold: float | None = None
-    method: str
-    max_error: float
-    confidence: float
-    labelled: int
-    """The number of distinct prompts whose draft has a label."""
-    coverage: float | None = None
-    """The share of the log's distinct prompts that the threshold accepts."""
-    observed_error: float | None = None
-    """The share of wrong drafts among the labelled ones that the threshold accepts."""
-    certifiable: dict[str, float] | None = None
-    """If not certified: the lowest `max_error` that these labels pass, and its `coverage`."""
-    labels_needed: int | None = None
-    """If not certified: about how many labels in all would do. None if no number would."""
-    model_labelled: bool
-    """Whether any draft was labelled by a judge or by matching."""
-    labels: dict[str, Any]
-    """Where the labels came from, and which were left out."""
-    warnings: tuple[str, ...]
-    policy: Policy | None = field(default=None, repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result without its policy, as a dict that is strict JSON."""
-        plain = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "policy"}
-        return {**plain, "warnings": list(self.warnings), "summary": self.summary()}
-
-    def to_frame(self) -> pd.DataFrame:
-        """The result as one row, so that those for several targets stack with `pandas.concat`."""
-        return pd.json_normalize({k: v for k, v in self.to_dict().items() if k != "labels"})
-
-    def summary(self) -> str:
-        """A few sentences on what was certified, or on what it would take."""
-        labels = f"{self.labelled:,} {'model-labelled' if self.model_labelled else 'labelled'}"
-        goal = f"at most {_percent(self.max_error)} wrong at {_percent(self.confidence)} confidence"
-        if self.certified:
-            return (
-                f"Certified: accept a draft when {self.method} is at most {self.threshold}. That "
-                f"keeps about {self.coverage:.0%} of drafts, with {goal}. Among the {labels} "
-                f"prompts, {self.observed_error:.1%} of those that it accepts were wrong."
-            )
-        sentences = [f"Not certified: {labels} prompts do not show a threshold with {goal}."]
-        if self.certifiable:
-            sentences.append(
-                f"They can certify at most {_percent(self.certifiable['max_error'])} wrong, "
-                f"keeping about {self.certifiable['coverage']:.0%} of drafts."
-            )
-        if self.labels_needed:
-            sentences.append(
-                f"At the error rates seen so far, about {self.labels_needed:,} labels in all "
-                "are needed."
-            )
-        else:
-            sentences.append(
-                "More labels are unlikely to help: even the most certain drafts are wrong too "
-                "often, or have no score. Try other peers, another similarity or a looser target."
-            )
-        return " ".join(sentences)
+from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.scoring.fitted import FITTED
+from uncertainty_guard.scoring.policy import (
+    ACCEPTS_NOTHING,
+    Certificate,
+    Policy,
+    Segments,
+    TestedSegment,
+)
 
 
 def calibrate(
@@ -109,6 +51,9 @@ def calibrate(
     confidence: float = 0.9,
     method: str | None = None,
     model: str | None = None,
+    fit: bool = False,
+    claims: bool = False,
+    by: str | None = None,
 ) -> Calibration:
     """Find the loosest threshold at which at most `max_error` of accepted drafts are wrong.
 
@@ -123,64 +68,128 @@ def calibrate(
     `method`: a logged score to use in place of the one that decided. Choose it without looking at
         its results on these labels.
     `model`: the name of the model behind recorded answers, so that the policy refuses any other.
+    `fit`: learn a score from half of the labels, and certify it on the other half.
+    `claims`: certify the replies that `Trim` delivers, whole or trimmed.
+    `by`: a metadata key, or "tags". Each of its values with enough labels gets its own threshold.
     """
     for name, share in (("max_error", max_error), ("confidence", confidence)):
         if not isinstance(share, int | float) or not 1e-9 < share < 1:
             raise SettingsError(f"{name} is above 0 and below 1 (0.05 is 5%), not {share!r}.")
     data = load_labelled(logs, labels)
+    data = _as_built_in(data)
     if data.drafts.empty:
         raise InputError("Every record in the log was skipped, so there is no score to calibrate.")
     logged, settings, warnings = _settings(data, method, model)
+    if claims and settings.method not in CLAIM_METHODS:
+        raise InputError(
+            f"--claims needs claim scores, and {settings.method} compares whole answers. Run the "
+            f"log through `score` first."
+        )
     drafts = data.drafts.assign(score=setups.method_scores(data.log, data.drafts, settings.method))
-    prompts = one_row_a_prompt(drafts)
-    warnings += _label_warnings(data, prompts)
-    labelled, spare = prompts.dropna(subset="correct"), prompts[prompts["correct"].isna()]
-    tested = labelled.dropna(subset="score")
-    rows = tested["score"].to_numpy(), (tested["correct"] == 0).to_numpy()
-    spare_scores = spare["score"].dropna().to_numpy()
+    if claims:
+        _require_claims_of(settings.method, drafts)
+    rows = in_groups(drafts.assign(segment=segments_in(drafts, by) if by else None))
+    warnings += _label_warnings(data, rows, claims)
+    labelled = int(rows["correct"].count())
+    learnt, rows = _fit_on_half(data.log, rows) if fit else (None, rows)
+    outcomes = trim_outcomes(data.log, rows.dropna(subset="correct")) if claims else None
+    certifier = Certifier(rows, confidence, outcomes)
+    fitted = learnt.score if learnt else None
+    tested = certifier.by_segment(max_error) if by else {"": certifier.certify(max_error)}
+    passed = [found for found in tested.values() if found]
+    threshold = min((found.threshold for found in passed), default=None)
     result = Calibration(
         certified=False,
-        method=settings.method,
+        method=FITTED if fitted else settings.method,
         max_error=max_error,
         confidence=confidence,
-        labelled=len(labelled),
+        labelled=labelled,
         model_labelled=data.model_labelled,
         labels=data.summary(),
         warnings=(*data.warnings, *warnings),
+        fit=learnt.to_dict() if learnt else None,
+        segments=_segments(certifier.labelled, tested, threshold) if by else (),
     )
-    found = risk_control.certify(*rows, spare_scores, max_error, confidence)
-    if found is None:
-        needed = risk_control.labels_needed(*rows, max_error, confidence)
-        scored = len(tested) / len(labelled) if len(labelled) else 1
-        return replace(
-            result,
-            certifiable=_certifiable(*rows, spare_scores, prompts["score"], result),
-            labels_needed=math.ceil(needed / scored) if needed and scored else None,
-        )
-    if found.accepted == found.tested:
+    if threshold is None:
+        return result if by else _with_advice(result, certifier)
+    if any(found.accepted == found.tested for found in passed) and not (claims or by):
         loose = (
             "The model meets this target with no guard, so the threshold accepts every labelled "
             "draft, however disputed. Lower the target to have some routed."
         )
         result = replace(result, warnings=(*result.warnings, loose))
-    fitted = tested.head(MOST_FITTED)
+    curved = certifier.labelled.dropna(subset="score").head(MOST_FITTED)
     policy = Policy(
-        threshold=found.threshold,
+        threshold=threshold,
         settings=settings,
         recorded=logged.model is None,
-        certificate=_certificate(found, result, warnings),
-        error_curve=fit_error_curve(fitted["score"].to_numpy(), 1 - fitted["correct"].to_numpy()),
-        score_spread=score_spread(prompts["score"], found.threshold),
-        fitted_prompts="".join(map(fingerprint, fitted["prompt_hash"])),
+        certificate=_certificate(passed, result, warnings),
+        error_curve=fit_error_curve(curved["score"].to_numpy(), 1 - curved["correct"].to_numpy()),
+        score_spread=score_spread(rows["score"], threshold),
+        fitted_prompts="".join(map(fingerprint, curved["prompt_hash"])),
+        fitted=fitted,
+        trims=claims,
+        segments=Segments(by, {name: _as_tested(one) for name, one in tested.items()})
+        if by
+        else None,
     )
+    figures: dict[str, Any] = certifier.figures(rows["segment"].map(policy.threshold_for))
+    return replace(result, certified=True, threshold=threshold, policy=policy, **figures)
+
+
+def _as_built_in(data: Labelled) -> Labelled:
+    """A fitted score belongs to its own policy, so a new one starts from the built-in score."""
+    rows = data.log.rows.assign(method=data.log.rows["built_in_method"])
+    return replace(data, log=replace(data.log, rows=rows))
+
+
+def _fit_on_half(log: Log, rows: pd.DataFrame) -> tuple[Fit, pd.DataFrame]:
+    """The fit, and the rows with its scores and without the labels that it has seen."""
+    units = rows["unit"][rows["correct"].notna()].unique()
+    is_spent = rows["unit"].isin(units[: len(units) // 2])
+    seen = rows[is_spent].dropna(subset="correct").head(fitting.MOST_ROWS)
+    found = fitting.fit(fitting.read_inputs(log, seen["score"]), seen)
+    scores = (
+        fitting.fitted_scores(log, rows["score"], found.score) if found.score else rows["score"]
+    )
+    return found, rows.assign(score=scores, correct=rows["correct"].mask(is_spent))
+
+
+def _with_advice(result: Calibration, certifier: Certifier) -> Calibration:
+    needed = certifier.labels_needed(result.max_error)
     return replace(
         result,
-        certified=True,
-        threshold=found.threshold,
-        coverage=float((prompts["score"] <= found.threshold).mean()),
-        observed_error=float(1 - tested["correct"][tested["score"] <= found.threshold].mean()),
-        policy=policy,
+        certifiable=certifier.lowest_target(above=result.max_error),
+        labels_needed=needed and needed * (2 if result.fit else 1),
     )
+
+
+def _segments(
+    labelled: pd.DataFrame, tested: Mapping[str, Certified | None], fallback: float | None
+) -> tuple[dict[str, Any], ...]:
+    """The segments that were tested, and then all the others as one, with no name."""
+    sizes = labelled["segment"].value_counts()
+    own = [
+        {
+            "segment": name,
+            "labelled": int(sizes[name]),
+            "threshold": found.threshold if found else None,
+            "status": "certified" if found else "failed",
+        }
+        for name, found in tested.items()
+    ]
+    left = int((~labelled["segment"].isin(list(tested))).sum())
+    return (*own, {"segment": None, "labelled": left, "threshold": fallback, "status": "fallback"})
+
+
+def _as_tested(found: Certified | None) -> TestedSegment:
+    return TestedSegment(*astuple(found)) if found else TestedSegment(ACCEPTS_NOTHING)
+
+
+def _require_claims_of(method: str, drafts: pd.DataFrame) -> None:
+    """A record lists the claims of the method that decided, and of no other."""
+    if (drafts["method"][drafts["score"].notna()] != method).any():
+        raise InputError(f"{method} did not always decide. Run `score --method {method}` first.")
 
 
 def _settings(
@@ -231,11 +240,17 @@ def _require_own_stopping(data: Labelled, logged: ScoringSetup, method: str) -> 
         )
 
 
-def _label_warnings(data: Labelled, prompts: pd.DataFrame) -> list[str]:
-    warnings = bias_warnings(prompts)
+def _label_warnings(data: Labelled, prompts: pd.DataFrame, claims: bool) -> list[str]:
+    warnings = bias_warnings(prompts.drop_duplicates("unit"))
+    unmarked = (prompts["correct"] == 0) & ~prompts["wrong_spans"].map(bool).astype(bool)
+    if claims and unmarked.any():
+        warnings.append(
+            f"Wrong drafts with no claim marked, which count as wrong however they are trimmed: "
+            f"{unmarked.sum():,}. `label --claims` writes a sheet that can mark them."
+        )
     if skipped := len(data.log.rows) - len(data.drafts):
         warnings.append(f"Drafts that were skipped, which no threshold covers: {skipped:,}.")
-    if repeats := repeated_labels(data.drafts):
+    if repeats := data.drafts["correct"].count() - prompts["correct"].count():
         warnings.append(
             f"A repeated prompt counts once, by its first label. Repeats left out: {repeats:,}."
         )
@@ -251,33 +266,18 @@ def _label_warnings(data: Labelled, prompts: pd.DataFrame) -> list[str]:
     return warnings
 
 
-def _certifiable(
-    scores: Floats, wrong: Any, spare: Floats, everyone: pd.Series, asked: Calibration
-) -> dict[str, float] | None:
-    for target in [*(n / 1000 for n in range(1, 10)), *(n / 100 for n in range(1, 100))]:
-        if target > asked.max_error and (
-            found := risk_control.certify(scores, wrong, spare, target, asked.confidence)
-        ):
-            return {"max_error": target, "coverage": float((everyone <= found.threshold).mean())}
-    return None
-
-
 def _certificate(
-    found: risk_control.Certified, result: Calibration, warnings: list[str]
+    passed: Sequence[Certified], result: Calibration, warnings: list[str]
 ) -> Certificate:
     return Certificate(
         max_error=result.max_error,
         confidence=result.confidence,
-        labels=found.tested,
-        accepted=found.accepted,
-        errors=found.errors,
-        p_value=found.p_value,
+        labels=sum(found.tested for found in passed),
+        accepted=sum(found.accepted for found in passed),
+        errors=sum(found.errors for found in passed),
+        p_value=max(found.p_value for found in passed),
         model_labelled=result.model_labelled,
         label_sources=dict(list(result.labels["sources"].items())[:20]),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         warnings=tuple(warnings),
     )
-
-
-def _percent(share: float) -> str:
-    return f"{share * 100:g}%"

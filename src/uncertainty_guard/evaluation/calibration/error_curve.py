@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def fit_error_curve(scores: Floats, wrong: Floats) -> Curve:
     rows = np.bincount(levels, sizes)[levels]
     shares = np.maximum.accumulate((rates * rows + 0.5) / (rows + 1))
     centres = np.bincount(groups, scores) / sizes
-    return Curve(_short(centres), _short(shares), len(scores))
+    return Curve(to_six_digits(centres), to_six_digits(shares), len(scores))
 
 
 def fingerprint(prompt_hash: str) -> str:
@@ -84,5 +85,5 @@ def _result(estimate: str, chances: Floats, rows: pd.DataFrame) -> dict[str, Any
     }
 
 
-def _short(values: Floats) -> tuple[float, ...]:
+def to_six_digits(values: Iterable[float]) -> tuple[float, ...]:
     return tuple(float(f"{value:.6g}") for value in values)

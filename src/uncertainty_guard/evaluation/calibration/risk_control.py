@@ -1,6 +1,6 @@
 """Learn-then-Test (arXiv 2110.01052): the loosest threshold with a guaranteed error rate.
 
-Each threshold of a grid gets an exact binomial test of "its error is above the target". The tests
+Each threshold of a grid gets a test of "its error is above the target". The tests
 run from strict to loose as a fallback procedure (Wiens 2003): a few starts each hold a part of the
 allowed chance of failure, a test that passes hands its part on, and one that fails loses it. So
 an early error costs one start and not the run, and the error need not rise with the score.
@@ -14,13 +14,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binom
 
 from uncertainty_guard.evaluation.analysis.metrics import Floats
+from uncertainty_guard.evaluation.calibration.trial import Trial, p_value
 
 _GRID_STEP = 0.005
 _ROUND_UP = Context(prec=6, rounding=ROUND_CEILING)
@@ -39,42 +38,34 @@ class Certified:
 @dataclass(frozen=True)
 class _Plan:
     held_out: int
-    """How many labelled rows are used to place the grid, and so are not tested."""
+    """How many labelled groups are used to place the grid, and so are not tested."""
     coverages: Floats
     """Where to test, as the share accepted. The last is 1, and accepts every score."""
     levels: Floats
     """The chance of failure that each place starts with. They add up to 1 - confidence."""
 
 
-def certify(
-    scores: Floats, wrong: NDArray[np.bool_], spare: Floats, max_error: float, confidence: float
-) -> Certified | None:
+def certify(trial: Trial, spare: Floats, max_error: float, confidence: float) -> Certified | None:
     """The loosest threshold that passes its test, or None if none does.
 
-    `scores` are those of the labelled rows, finite and in random order. `spare` are those of other,
-    unlabelled rows.
+    `spare` are the scores of drafts that share no group with the trial's.
     """
-    if not len(scores):
+    plan = _plan(trial.size, len(spare), max_error, confidence)
+    is_scored, is_tested = ~np.isnan(trial.scores), trial.groups >= plan.held_out
+    others = np.concatenate([spare, trial.scores[is_scored & ~is_tested]])
+    if not (is_scored & is_tested).any():
         return None
-    plan = _plan(len(scores), len(spare), max_error, confidence)
-    grid = _grid(np.concatenate([spare, scores[: plan.held_out]]), plan.coverages)
-    scores, wrong = scores[plan.held_out :], wrong[plan.held_out :]
-    accepted = np.searchsorted(np.sort(scores), grid, side="right")
-    errors = np.searchsorted(np.sort(scores[wrong]), grid, side="right")
-    p_values = p_value(errors, accepted, max_error)
+    grid = _grid(others, plan.coverages)
+    p_values = trial.p_values(grid, plan.held_out, max_error, 1 - confidence)
     last = _last_passed(p_values, plan.levels)
     if last is None:
         return None
     # Above the highest score all thresholds have one p-value, so the sequence may go on down
     # from infinity to that score, which spares the user a threshold that means nothing.
-    threshold = scores.max() if grid[last] == math.inf else grid[last]
-    counts = len(scores), int(accepted[last]), int(errors[last])
-    return Certified(_rounded_up(threshold), *counts, float(p_values[last]))
-
-
-def p_value(errors: Any, accepted: Any, max_error: float) -> Floats:
-    """The chance of so few errors if the true rate were `max_error`. 1 if nothing is accepted."""
-    return np.asarray(binom.cdf(errors, accepted, max_error))
+    threshold = trial.scores[is_scored & is_tested].max() if grid[last] == math.inf else grid[last]
+    accepted, errors = (round(count[last]) for count in trial.counts(grid, plan.held_out))
+    tested = int(is_tested.sum())
+    return Certified(_rounded_up(threshold), tested, accepted, errors, float(p_values[last]))
 
 
 def fewest_labels(max_error: float, failure: float) -> int:
@@ -131,6 +122,7 @@ def _plan(labels: int, spare: int, max_error: float, confidence: float) -> _Plan
 def _grid(other_scores: Floats, coverages: Floats) -> Floats:
     if len(coverages) == 1:
         return np.array([math.inf])
+    other_scores = other_scores if len(other_scores) else np.zeros(1)
     # The grid goes on past the highest of these scores, which few rows would put too low.
     known = np.append(np.sort(other_scores), other_scores.max() + (np.ptp(other_scores) or 1))
     quantiles = np.interp(coverages[:-1], np.arange(1, len(known) + 1) / len(known), known)

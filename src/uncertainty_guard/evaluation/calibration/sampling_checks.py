@@ -24,6 +24,24 @@ def one_row_a_prompt(drafts: pd.DataFrame) -> pd.DataFrame:
     return ranked.drop_duplicates("prompt_hash").sort_values("shuffle")
 
 
+def in_groups(drafts: pd.DataFrame) -> pd.DataFrame:
+    """The rows that count, in an order that hashes decide, each with its independent `unit`.
+
+    A unit is a group, or a prompt that has none. A prompt stays in the first unit that has it
+    labelled, so that no two units share one.
+    """
+    if drafts["group"].isna().all():
+        rows = one_row_a_prompt(drafts)
+        return rows.assign(unit=rows["prompt_hash"])
+    names = ("group " + drafts["group"].astype(object)).fillna(drafts["prompt_hash"])
+    rows = drafts.assign(unit=names.astype(object), unlabelled=drafts["correct"].isna())
+    rows = rows.sort_values("unlabelled", kind="stable")
+    is_home = rows["unit"] == rows.groupby("prompt_hash")["unit"].transform("first")
+    rows = rows[is_home & (rows["group"].notna() | ~rows["prompt_hash"].duplicated())]
+    shuffle, within = (pd.util.hash_array(rows[name].to_numpy(object)) for name in ("unit", "id"))
+    return rows.assign(shuffle=shuffle, within=within).sort_values(["shuffle", "within"])
+
+
 def repeated_labels(drafts: pd.DataFrame) -> int:
     return int(drafts["prompt_hash"][drafts["correct"].notna()].duplicated().sum())
 

@@ -29,7 +29,10 @@ def method_scores(log: Log, drafts: pd.DataFrame, method: str) -> pd.Series:
 
 
 def usual_setup(log: Log, drafts: pd.DataFrame) -> ScoringSetup:
-    return _setups(log, drafts)[0][0]
+    setups = [setup for setup, _ in _setups(log, drafts)]
+    if not _writers(log, drafts).ne("").any():
+        return setups[0]
+    return replace(setups[0], peers=tuple(sorted({peer for one in setups for peer in one.peers})))
 
 
 def require_one_setup(log: Log, drafts: pd.DataFrame, any_method: bool = False) -> list[str]:
@@ -38,9 +41,9 @@ def require_one_setup(log: Log, drafts: pd.DataFrame, any_method: bool = False) 
     usual = usual_setup(log, drafts)
     others = [(setup, rows) for setup, rows in setups if _differences(usual, setup)]
     ragged = sum(rows for _, rows in others)
-    tolerable = ragged <= _MOST_RAGGED * len(drafts) and all(
-        _is_ragged(usual, s) for s, _ in others
-    )
+    # Where models take turns, one that is missing from a question is missing from all its rows.
+    is_few = ragged <= _MOST_RAGGED * len(drafts) or _writers(log, drafts).ne("").any()
+    tolerable = is_few and all(_is_ragged(usual, s) for s, _ in others)
     mixed = (
         []
         if tolerable
@@ -56,21 +59,37 @@ def require_one_setup(log: Log, drafts: pd.DataFrame, any_method: bool = False) 
             f"The log has mixed settings: among {len(drafts):,} records, {some_of(mixed, '; ')}. "
             "A threshold holds for one set-up, so give the records of one."
         )
-    if not ragged:
-        return []
-    return [
-        f"{ragged:,} recorded rows hold other numbers of samples or peers than the rest. They "
-        "count as checks that lost answers."
-    ]
+    warnings = []
+    if (writers := _writers(log, drafts).nunique()) > 1:
+        warnings.append(
+            f"The drafts come from {writers} models. The guarantee is for that mix, and not for "
+            f"one of them; `--by model` certifies each."
+        )
+    if ragged:
+        warnings.append(
+            f"{ragged:,} recorded rows hold other numbers of samples or peers than the rest. They "
+            f"count as checks that lost answers."
+        )
+    return warnings
 
 
 def _setups(log: Log, drafts: pd.DataFrame) -> list[tuple[ScoringSetup, int]]:
     """Each set-up with its number of rows, the most common first."""
     setups: dict[str, tuple[ScoringSetup, int]] = {}
-    for index, rows in drafts["setup"].value_counts().items():
-        setup = replace(log.setups[index], peers=tuple(sorted(log.setups[index].peers)))
+    for (index, writer), rows in drafts.groupby(["setup", _writers(log, drafts)]).size().items():
+        peers = {*log.setups[index].peers, writer} - {""}
+        setup = replace(log.setups[index], peers=tuple(sorted(peers)))
         setups[repr(setup)] = setup, rows + setups.get(repr(setup), (setup, 0))[1]
     return sorted(setups.values(), key=lambda one: -one[1])
+
+
+def _writers(log: Log, drafts: pd.DataFrame) -> pd.Series:
+    """Each draft's model, if recorded models take turns as one another's peers. Else no name."""
+    peers = {peer for setup in log.setups for peer in setup.peers}
+    if any(setup.model for setup in log.setups):
+        return pd.Series("", drafts.index)
+    names = drafts["metadata"].map(lambda metadata: metadata.get("model", ""))
+    return names.where(names.isin(peers), "")
 
 
 def _differences(usual: ScoringSetup, other: ScoringSetup) -> list[str]:

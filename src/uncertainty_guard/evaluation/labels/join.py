@@ -113,6 +113,12 @@ def _join(log: Log, given: list[Label], problems: dict[str, list[str]]) -> tuple
     sources = pd.concat([table["labelled_by"] for table in settled.values()])
     joined["labelled_by"] = rows["id"].map(sources[~sources.index.duplicated()]).astype(object)
 
+    # Only the marks of a label that stands, so that an overruled one leaves none behind.
+    stands = labels["correct"].eq(labels["id"].map(settled["correct"]["correct"]))
+    marked = labels[stands & labels["wrong_spans"].notna()]
+    spans = marked.groupby("id")["wrong_spans"].agg(lambda some: sum(some, ())).to_dict()
+    joined["wrong_spans"] = pd.Series(list(map(spans.get, rows["id"])), rows.index, dtype=object)
+
     reply_only = joined["reply_correct"].notna() & joined["correct"].isna()
     problems["routed_feedback"] = rows["id"][reply_only].tolist()
     problems["overruled"] += rows["id"][(joined["correct"] - rows["correct"]).abs() == 1].tolist()
@@ -174,11 +180,15 @@ def _settle(labels: pd.DataFrame, name: str, problems: dict[str, list[str]]) -> 
     trusted = stated[stated["trust"] == stated.groupby("id")["trust"].transform("max")]
     conflicting = trusted.groupby("id")[name].transform("nunique") > 1
     agreed = trusted[~conflicting]
+    # A draft's own row and the marks on its claims are two halves of one label.
+    repeated = agreed.assign(by_claims=agreed["wrong_spans"].notna()).duplicated(
+        ["id", "by_claims"]
+    )
     settled = agreed.drop_duplicates("id").set_index("id")
     kept = stated["id"].map(settled[name]).astype(float)
     for kind, ids in (
         ("conflicting", trusted["id"][conflicting]),
-        ("duplicate", agreed["id"][agreed["id"].duplicated()]),
+        ("duplicate", agreed["id"][repeated]),
         ("overruled", stated["id"][kept.notna() & (kept != stated[name])]),
     ):
         problems.setdefault(kind, []).extend(ids)

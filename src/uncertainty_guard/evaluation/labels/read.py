@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.files import NO_LABEL
 from uncertainty_guard.evaluation.labels.cells import number_in, text_in, yes_or_no_in
 from uncertainty_guard.evaluation.labels.table import named_rows
+from uncertainty_guard.evaluation.logs.recorded import Spans
+from uncertainty_guard.text.sentences import Span
 
-_FOR_LABELS = (("id",), ("correct", "reply_correct", "quality"))
+_FOR_LABELS = (("id",), ("correct", "reply_correct", "quality", "wrong_spans"))
+_SPAN = re.compile(r"(\d{1,9}) ?- ?(\d{1,9})")
+_SPANS: TypeAdapter[tuple[Span, ...]] = TypeAdapter(Spans)
 _FOR_REFERENCES = (("id", "question"), ("reference",))
 
 
@@ -26,9 +36,13 @@ class Label:
     labelled_by: str
     peer: str = ""
     """If set, `correct` is about this peer's first answer."""
+    wrong_spans: tuple[Span, ...] | None = None
 
 
 def read_labels(path: Path, warnings: list[str]) -> Iterator[Label]:
+    """The rows about one draft's claims become one label of that draft."""
+    claims: dict[tuple[str, str], dict[Span, float]] = {}
+    wrong_drafts = set()
     for place, cells in named_rows(path, _FOR_LABELS, warnings):
         correct = yes_or_no_in(cells.get("correct"), place)
         values = (
@@ -37,18 +51,46 @@ def read_labels(path: Path, warnings: list[str]) -> Iterator[Label]:
             number_in(cells.get("quality"), place),
         )
         whose, _, peer = (part.strip() for part in text_in(cells.get("answer_of")).partition(":"))
+        verdict_id, source = text_in(cells.get("id")), text_in(cells.get("labelled_by")) or "file"
+        if verdict_id and whose.casefold() == "claim" and (span := _SPAN.fullmatch(peer)):
+            marks, at = claims.setdefault((verdict_id, source), {}), (int(span[1]), int(span[2]))
+            # Of two marks on one claim, the worse counts.
+            marks[at] = float(np.fmin(correct, marks.get(at, math.nan)))
+            continue
+        spans = _spans_in(cells.get("wrong_spans"), place)
+        if spans is not None and math.isnan(correct):
+            values = (float(not spans), *values[1:])
         if (whose.casefold(), peer) == ("reply", ""):
             values = math.nan, correct, math.nan
         elif whose.casefold() == "peer" and peer:
             values = correct, math.nan, math.nan
         elif peer or whose.casefold() not in ("", "draft"):
             raise InputError(
-                f"{place}: answer_of is draft, reply or peer: NAME, not {whose!r:.60}."
+                f"{place}: answer_of is draft, reply or peer: NAME (or claim: START-END), not "
+                f"{whose!r:.60}."
             )
-        if verdict_id := text_in(cells.get("id")):
-            yield Label(verdict_id, *values, text_in(cells.get("labelled_by")) or "file", peer)
+        if values[0] == 0 and not peer:
+            wrong_drafts.add(verdict_id)
+        if verdict_id:
+            yield Label(verdict_id, *values, source, peer, spans)
         elif not all(map(math.isnan, values)):
             raise InputError(f"{place} has a label and no id.")
+    for (verdict_id, source), marks in claims.items():
+        wrong = tuple(span for span, mark in marks.items() if mark == 0)
+        # A draft is right only if all its claims are, and may even then be wrong as a whole.
+        if wrong or not (verdict_id in wrong_drafts or any(map(math.isnan, marks.values()))):
+            yield Label(verdict_id, float(not wrong), math.nan, math.nan, source, "", wrong)
+
+
+def _spans_in(value: Any, place: str) -> tuple[Span, ...] | None:
+    if NO_LABEL.fullmatch(text_in(value).casefold()):
+        return None
+    try:
+        return _SPANS.validate_python(value)
+    except ValidationError:
+        raise InputError(
+            f"{place}: wrong_spans is a list of [start, end], not {value!r:.60}."
+        ) from None
 
 
 def read_references(path: Path, warnings: list[str]) -> dict[str, list[str]]:

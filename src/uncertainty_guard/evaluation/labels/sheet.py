@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from uncertainty_guard.core.errors import InputError, SettingsError
+from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.core.files import FilePath, FilePaths, as_paths, new_file, require_free
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.evaluation.labels.join import load_labelled
@@ -35,6 +36,7 @@ def label(
     judge: Any = None,
     references: FilePath | None = None,
     all_answers: bool = False,
+    claims: bool = False,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Write a CSV sheet of randomly drawn drafts to be labelled, and return it as a DataFrame.
@@ -53,9 +55,12 @@ def label(
     `references`: a CSV or JSON lines file with `reference`, and `id` or `question`. Where it has
         none for a prompt, the log's own `gold` is used.
     `all_answers`: add rows for routed replies, and for each peer's first answer.
+    `claims`: add a row for each claim of a draft, so that a person can mark the wrong ones.
     """
     if match and judge is not None:
         raise SettingsError("Choose matching or a judge, not both.")
+    if claims and (match or judge is not None):
+        raise SettingsError("Claims are marked by a person. Leave matching and the judge out.")
     if (size is not None and size < 1) or not 0 <= seed < 2**32:
         raise SettingsError("The size is at least 1, and the seed from 0 to 4,294,967,295.")
     if Path(output).suffix.lower() != ".csv":
@@ -76,7 +81,7 @@ def label(
     sheet = pd.DataFrame(
         line
         for row, given in rows["references"].items()
-        for line in _lines(records[row], given, all_answers)
+        for line in _lines(records[row], given, all_answers, claims)
     )
     # Opened first, so that a folder which cannot be written costs no call to a judge.
     with new_file(output, overwrite) as draft:
@@ -117,25 +122,31 @@ def _check_references(found: pd.Series, warnings: list[str]) -> None:
         warnings.append(f"Prompts with no reference answer: {(~found).sum():,}.")
 
 
-def _lines(record: Record, references: list[str], all_answers: bool) -> Iterator[dict[str, Any]]:
+def _lines(
+    record: Record, references: list[str], all_answers: bool, claims: bool
+) -> Iterator[dict[str, Any]]:
     """The sheet's rows for one record. They omit the score and action, which could sway a label."""
     evidence = record.evidence
     answers = {"draft": evidence.draft}
+    for claim in record.verdict.claims if claims else ():
+        if claim["status"] != "no_claim":
+            answers[f"claim: {claim['start']}-{claim['end']}"] = Answer(claim["text"])
     if all_answers:
         if record.reply and record.verdict.action not in ("abstain", *DELIVERS_DRAFT):
             answers["reply"] = record.reply
         answers |= {f"peer: {name}": some[0] for name, some in evidence.peers.items() if some}
     prompt = "\n".join(f"{one.get('role')}: {one.get('content')}" for one in evidence.prompt)
     for whose, answer in answers.items():
+        is_claim = whose.startswith("claim:")
         yield {
             "id": record.verdict.id,
             "answer_of": whose,
-            "question": evidence.question,
+            "question": "" if is_claim else evidence.question,
             "answer": answer_text(answer),
             "correct": "",
             "labelled_by": "",
             "reference": references,
-            "prompt": "" if prompt == f"user: {evidence.question}" else prompt,
+            "prompt": "" if is_claim or prompt == f"user: {evidence.question}" else prompt,
         }
 
 

@@ -21,6 +21,7 @@ _COLUMNS = {
     "correct": ("correct", "iscorrect", "label"),
     "reply_correct": ("replycorrect",),
     "quality": ("quality",),
+    "wrong_spans": ("wrongspans",),
     "labelled_by": ("labelledby", "labeledby"),
     "answer_of": ("answerof",),
     "question": ("question",),

@@ -81,6 +81,7 @@ class _Verdict(_Part):
     counts: _Counts = Field(default_factory=_Counts)
     error_probability: float | None = None
     cost: _Cost | None = None
+    fitted_from: str | None = None
 
 
 class Entry(_Part):
@@ -97,6 +98,10 @@ class Entry(_Part):
     quality: float | None = None
     gold: tuple[str, ...] | None = None
     stronger: _Answer | None = None
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, str] = Field(default_factory=dict)
+    group: str | None = None
+    wrong_spans: tuple[tuple[int, int], ...] | None = None
 
 
 def answer_text(answer: Any) -> str:

@@ -33,6 +33,7 @@ SPENT = list(Spending.model_fields)
 _Setups = dict[str, tuple[int, ScoringSetup]]
 
 _BATCH = 2_000
+_NO_METADATA: dict[str, str] = {}
 _NUMBERS = ["score", "threshold", "error_probability", "correct", "quality", "stronger_correct"]
 _PEER_COLUMNS = {"row": int, "peer": object, "answers": int, "usable": int, "characters": int}
 _amounts = attrgetter(*SPENT)
@@ -153,6 +154,8 @@ def _tabulate(
 
 def _facts(entry: Entry, texts: bool) -> dict[str, Any]:
     verdict, evidence = entry.verdict, entry.evidence
+    by_spans = None if entry.wrong_spans is None else not entry.wrong_spans
+    labels = entry.correct, evidence.draft.correct, by_spans
     facts: dict[str, Any] = {
         "id": verdict.id,
         "time": entry.time,
@@ -163,10 +166,16 @@ def _facts(entry: Entry, texts: bool) -> dict[str, Any]:
         "threshold": verdict.threshold,
         "action": verdict.action,
         "error_probability": verdict.error_probability,
-        "correct": evidence.draft.correct if entry.correct is None else entry.correct,
+        "correct": next((label for label in labels if label is not None), None),
         "quality": entry.quality,
         "stronger_correct": entry.stronger.correct if entry.stronger else None,
         "texts": entry.texts,
+        "built_in_method": verdict.fitted_from or verdict.method,
+        "characters": len(evidence.draft.text),
+        "group": entry.group,
+        "tags": entry.tags,
+        "metadata": entry.metadata or _NO_METADATA,
+        "wrong_spans": entry.wrong_spans,
     }
     if texts:
         facts |= {

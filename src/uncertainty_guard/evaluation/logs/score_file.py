@@ -14,6 +14,7 @@ from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.redaction import storable_line
 from uncertainty_guard.evaluation.logs.lines import BadLine
 from uncertainty_guard.evaluation.logs.recorded import Row, read_rows
+from uncertainty_guard.evaluation.logs.score_row import OTHER_SETUP
 
 ScoreRow = Callable[[Row | Record], Record]
 
@@ -25,6 +26,8 @@ class Tally:
     bad_lines: list[BadLine] = field(default_factory=list)
     similarity_failure: str | None = None
     """The message of the first failure of the similarity, which tells the user what to mend."""
+    other_setup: str | None = None
+    """How the first row differs that a policy was not certified for."""
 
     @property
     def rows(self) -> int:
@@ -35,23 +38,27 @@ class Tally:
         if isinstance(result, BadLine):
             return cls(bad_lines=[result])
         verdict = result.verdict
-        failures = (one.message for one in verdict.reasons if one.code == "similarity_failed")
-        return cls(Counter([verdict.status]), int(verdict.confident), [], next(failures, None))
+        messages = {one.code: one.message for one in verdict.reasons}
+        troubles = messages.get("similarity_failed"), messages.get(OTHER_SETUP)
+        return cls(Counter([verdict.status]), int(verdict.confident), [], *troubles)
 
     @classmethod
     def from_json(cls, text: str) -> Tally:
-        statuses, accepted, bad_lines, failure = json.loads(text)
-        return cls(Counter(statuses), accepted, [BadLine(*bad) for bad in bad_lines], failure)
+        statuses, accepted, bad_lines, *troubles = json.loads(text)
+        return cls(Counter(statuses), accepted, [BadLine(*bad) for bad in bad_lines], *troubles)
 
     def to_json(self) -> str:
         bad_lines = [astuple(bad) for bad in self.bad_lines]
-        return json.dumps([self.statuses, self.accepted, bad_lines, self.similarity_failure])
+        return json.dumps(
+            [self.statuses, self.accepted, bad_lines, self.similarity_failure, self.other_setup]
+        )
 
     def add(self, other: Tally) -> None:
         self.statuses += other.statuses
         self.accepted += other.accepted
         self.bad_lines += other.bad_lines
         self.similarity_failure = self.similarity_failure or other.similarity_failure
+        self.other_setup = self.other_setup or other.other_setup
 
 
 def score_file(

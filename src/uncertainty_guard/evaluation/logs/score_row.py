@@ -6,31 +6,41 @@ import uuid
 from dataclasses import replace
 
 from uncertainty_guard.core.errors import InputError
+from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.core.record import (
     SCORING_REVISION,
     Record,
     ScoringSetup,
     context_setting,
-    kept_metadata,
     prompt_hash,
 )
+from uncertainty_guard.core.segments import kept_metadata
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.evaluation.logs.recorded import Row
 from uncertainty_guard.scoring.adaptive import replay, stopping_thresholds
 from uncertainty_guard.scoring.best_sample import Choice, choose_answer
 from uncertainty_guard.scoring.compare import Comparer
+from uncertainty_guard.scoring.policy import Policy
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.trimmed import trimmed
 from uncertainty_guard.similarity.catalog import model_revisions
 
+OTHER_SETUP = "other_setup"
+_NOT_IN_ROWS = ("model", "model_ids", "sample_temperature", "context", "read_only_tools")
 _REDACTED = Reason("redacted", "The texts were redacted, so their differences may be hidden.")
 
 
 def score_row(
-    row: Row | Record, scorer: Scorer, answer: Choice = "draft", waves: bool = False
+    row: Row | Record,
+    scorer: Scorer,
+    answer: Choice = "draft",
+    waves: bool = False,
+    policy: Policy | None = None,
 ) -> Record:
     """Score one row of recorded answers, or one log record again, and return the new record.
 
-    With `waves`, only the answers that adaptive sampling would have asked for are scored.
+    With `waves`, only the answers that adaptive sampling would have asked for are scored. With a
+    `policy`, the row is decided as a guard with that policy would decide it.
     """
     if isinstance(row, Record) and row.verdict.status == "skipped":
         return row
@@ -43,10 +53,37 @@ def score_row(
         raise InputError("it was sampled adaptively already, so it lacks the answers to replay")
     if waves:
         stops_at = stopping_thresholds(scorer, bool(evidence.peers), bool(evidence.samples))
+        stops_at = (policy and policy.settings.stops_at) or stops_at
         settings = replace(settings, adaptive="waves", stops_at=stops_at)
-        evidence = replay(scorer, evidence, comparer)[0]
+        evidence = replay(replace(scorer, thresholds=stops_at), evidence, comparer)[0]
+    if policy:
+        scorer = policy.deciding(scorer, record.tags, record.metadata)
     verdict = scorer.score(evidence, record.verdict.id, comparer)
-    return replace(record, settings=settings, evidence=evidence, verdict=verdict)
+    record = replace(record, settings=settings, evidence=evidence, verdict=verdict)
+    return _under(policy, record) if policy else record
+
+
+def _under(policy: Policy, record: Record) -> Record:
+    verdict, settings = policy.with_error_probability(record.verdict), record.settings
+    if settings.model is None:
+        # What recorded answers do not say cannot differ, and they may take turns as peers.
+        known = policy.settings
+        models = {*settings.peers, record.metadata.get("model")}
+        settings = replace(
+            settings,
+            **{name: getattr(known, name) for name in _NOT_IN_ROWS},
+            peers=known.peers if models == set(known.peers) else settings.peers,
+        )
+    # Scoring again forgets where sampling stopped, and leaves the answers as they were.
+    if differences := policy.differences(replace(settings, stops_at=policy.settings.stops_at)):
+        reason = Reason(OTHER_SETUP, f"The policy is for another set-up: {'; '.join(differences)}.")
+        verdict = replace(verdict, reasons=(*verdict.reasons, reason))
+    if policy.trims and not verdict.confident:
+        found = trimmed(verdict, record.evidence)
+        if not isinstance(found, Reason):
+            verdict = replace(verdict, action="trim", claims=found.claims)
+            record = replace(record, reply=Answer(found.text))
+    return replace(record, verdict=verdict)
 
 
 def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:

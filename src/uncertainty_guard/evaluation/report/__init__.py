@@ -12,8 +12,8 @@ import pandas as pd
 
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.evaluation.report.chart_data import chart_data
+from uncertainty_guard.evaluation.report.replies import misjudged
 from uncertainty_guard.evaluation.report.tables import cut, facts, tables
-from uncertainty_guard.evaluation.report.worst_errors import worst_errors
 
 
 def render(results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> str:
@@ -21,6 +21,7 @@ def render(results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> str:
         files(__name__).joinpath(name).read_text(encoding="utf-8")
         for name in ("page.html.jinja", "page.js", "page.css")
     )
+    errors, withheld = misjudged(log, drafts)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     return environment.from_string(template).render(
         results=results,
@@ -28,7 +29,8 @@ def render(results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> str:
         facts=facts(results),
         tables=tables(results),
         charts=chart_data(log, drafts, results["threshold"]),
-        errors=worst_errors(log, drafts),
+        errors=errors,
+        withheld=withheld,
         script=script,
         style=style,
         # A second line of defence behind escaping: the browser runs and fetches nothing else.

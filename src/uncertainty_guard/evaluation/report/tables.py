@@ -48,6 +48,28 @@ _PEERS: list[Column] = [
     ("saves_text", "Share of peer text", _share),
     ("saves_money", "Money a check", _amount),
 ]
+_SEGMENTS: list[Column] = [
+    ("segment", "Segment", str),
+    ("drafts", "Drafts", _count),
+    ("labelled", "Labelled", _count),
+    ("coverage", "Accepted", _share),
+    ("error_accepted", "Wrong among accepted", _share),
+    ("error_unguarded", "Wrong unguarded", _share),
+    ("right_routed", "Right but routed", _share),
+    ("auroc", "AUROC", _metric),
+]
+_FITTING: list[Column] = [
+    ("rows", "Drafts", _count),
+    ("built_in_auroc", "AUROC, built in", _metric),
+    ("fitted_auroc", "AUROC, fitted", _metric),
+    ("gain", "Gain", "{:+z.3f}".format),
+]
+_WITNESSES: list[Column] = [
+    ("witnesses", "Witnesses", ", ".join),
+    ("calls", "Extra calls a check", _amount),
+    ("money", "Money a check", _amount),
+    ("auroc", "AUROC", _metric),
+]
 _ROUTES: list[Column] = [
     ("route", "Route", str),
     ("tried", "Tried", _count),
@@ -101,6 +123,22 @@ def tables(results: Row) -> dict[str, Table]:
             "A draft with no score counts as routed.",
             methods,
             results["methods"],
+        ),
+        "segments": _table(f"By {results['by']}{by}", "", _SEGMENTS, results["segments"]),
+        "fitting": _table(
+            f"What fitting gains{by}",
+            "Each draft is scored by weights that were fitted on other groups. `calibrate --fit` "
+            "makes such a score.",
+            _FITTING,
+            [results["fitting"]] if results["fitting"] else [],
+        ),
+        "witnesses": _table(
+            f"The cheapest witnesses{by}",
+            "The last row is the cheapest set found that stays within 0.01 of the first row's "
+            "AUROC. Smaller sets are measured with a fitted score on unseen groups, so log one "
+            "and calibrate it with --fit before you rely on it.",
+            _WITNESSES,
+            results["witnesses"],
         ),
         "confident_errors": _table(
             f"Confident errors{by}",

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
 
 from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.request import Request
@@ -65,7 +66,12 @@ class Checks:
     """The running checks of one request: one for each choice that it asks for."""
 
     def __init__(self, configuration: Configuration, data: Mapping[str, Any]) -> None:
-        self._handlers = configuration.handlers
+        metadata = data.get("metadata") or {}
+        self._config: RunnableConfig = {
+            "callbacks": list(configuration.handlers),
+            "tags": metadata.get("tags") or [],
+            "metadata": metadata,
+        }
         self._engine = configuration.engine_for(str(data.get("model")))
         self._request, self._call_policy = _read(data)
         self._drafts: list[asyncio.Future[AIMessage]] = []
@@ -101,7 +107,7 @@ class Checks:
         async def from_the_proxy() -> AIMessage:
             return await draft
 
-        run = TraceContext({"callbacks": list(self._handlers)}, uuid.uuid4())
+        run = TraceContext(self._config, uuid.uuid4())
         try:
             return await self._engine.check(
                 ASYNC,

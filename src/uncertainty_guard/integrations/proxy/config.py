@@ -76,6 +76,8 @@ class _Options(BaseModel):
     policy: str | None = None
     log: str | None = None
     drop_texts: bool = False
+    metadata_keys: Names = ()
+    group_key: str | None = None
     telemetry: bool = False
 
 
@@ -130,7 +132,14 @@ class Configuration:
         options = self._options
         handlers: list[BaseCallbackHandler] = []
         if options.log:
-            handlers.append(UncertaintyLog(options.log, drop_texts=options.drop_texts))
+            handlers.append(
+                UncertaintyLog(
+                    options.log,
+                    drop_texts=options.drop_texts,
+                    metadata_keys=options.metadata_keys,
+                    group_key=options.group_key,
+                )
+            )
         if options.telemetry:
             from uncertainty_guard.tracing.telemetry import UncertaintyTelemetry
 

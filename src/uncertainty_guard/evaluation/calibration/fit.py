@@ -1,0 +1,166 @@
+"""Fits the weights of a `FittedScore`, and measures them on groups that they never saw."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from uncertainty_guard.evaluation.analysis.metrics import Floats, auroc
+from uncertainty_guard.evaluation.calibration.error_curve import to_six_digits
+from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.scoring.fitted import (
+    BUILT_IN,
+    FittedScore,
+    inputs_of,
+    is_two_sided,
+    with_pooled_peers,
+)
+from uncertainty_guard.scoring.measures import PEER
+
+MOST_ROWS = 5_000
+_FOLDS = 5
+_FEWEST_OF_A_KIND = 10
+"""Fitting takes this many right drafts, and as many wrong ones."""
+_LOOSENESS = 0.03
+"""scikit-learn's C, for inputs with a spread of 1."""
+_HEAD_START = 2.0
+"""The built-in score is stretched by this, so that the penalty pulls towards it and not to 0."""
+_LEAST_GAIN = 0.002
+_KNOTS = np.linspace(0, 1, 21)
+
+
+@dataclass(frozen=True)
+class Fit:
+    score: FittedScore | None
+    """None if the built-in score is kept."""
+    rows: int
+    built_in_auroc: float = math.nan
+    fitted_auroc: float = math.nan
+
+    def to_dict(self) -> dict[str, object]:
+        figures = {"built_in_auroc": self.built_in_auroc, "fitted_auroc": self.fitted_auroc}
+        known = {name: None if math.isnan(value) else value for name, value in figures.items()}
+        return {"used": self.score is not None, "rows": self.rows, **known}
+
+
+def read_inputs(log: Log, scores: pd.Series) -> pd.DataFrame:
+    """A column for each input, for those rows that have a built-in score."""
+    scored = scores.dropna()
+    found = {row: inputs_of(one.verdict, scored[row]) for row, one in log.records(scored.index)}
+    return pd.DataFrame(list(found.values()), list(found), dtype=float).reindex(scored.index)
+
+
+def fitted_scores(log: Log, scores: pd.Series, fitted: FittedScore) -> pd.Series:
+    scored = scores.dropna()
+    records = log.records(scored.index)
+    found = {row: fitted.of(inputs_of(one.verdict, scored[row])) for row, one in records}
+    return pd.Series(found, dtype=float).reindex(scores.index)
+
+
+def fit(inputs: pd.DataFrame, rows: pd.DataFrame) -> Fit:
+    """`rows` has `correct` and `unit` for each row of `inputs`, and is in random order."""
+    rows = rows.loc[inputs.index]
+    unseen = cross_validated(inputs, rows)
+    if unseen is None:
+        return Fit(None, len(rows))
+    before, after = (auroc(one, rows["correct"]) for one in (inputs[BUILT_IN].to_numpy(), unseen))
+    score = _as_score(inputs, rows["correct"] == 0) if after - before > _LEAST_GAIN else None
+    return Fit(score, len(rows), before, after)
+
+
+def cross_validated(inputs: pd.DataFrame, rows: pd.DataFrame) -> Floats | None:
+    """Each row's log-odds, from a fit to other units. None if there are too few labels."""
+    wrong = (rows["correct"] == 0).to_numpy()
+    folds = pd.factorize(rows["unit"])[0] % _FOLDS
+    if min(wrong.sum(), (~wrong).sum()) < _FEWEST_OF_A_KIND or any(
+        len(set(wrong[folds != fold])) < 2 for fold in range(_FOLDS)
+    ):
+        return None
+    table, unseen = _with_pools(inputs), np.empty(len(rows))
+    for fold in set(folds):
+        model = _Model.fitted_to(table[folds != fold], wrong[folds != fold])
+        # Folds differ in their share of errors, which would count against the ranking.
+        usual = math.log(wrong[folds != fold].sum() / (~wrong[folds != fold]).sum())
+        unseen[folds == fold] = model.log_odds(table[folds == fold]) - usual
+    return unseen
+
+
+@dataclass(frozen=True)
+class _Model:
+    bias: float
+    weights: pd.Series
+    if_missing: pd.Series
+
+    @classmethod
+    def fitted_to(cls, table: pd.DataFrame, wrong: Any) -> _Model:
+        signs = pd.Series({name: _sign(table[name], wrong) for name in table}, dtype=float)
+        rising = table * signs
+        worst = rising.max().where(lambda most: ~most.index.str.startswith(PEER), 1.0)
+        filled = rising.fillna(worst)
+        spread = filled.std(ddof=0).loc[lambda values: values > 1e-9]
+        stretch = (
+            pd.Series(np.where(spread.index == BUILT_IN, _HEAD_START, 1), spread.index) / spread
+        )
+        centre = filled[spread.index].mean()
+        bias, weights = _without_negative_weights(
+            ((filled[spread.index] - centre) * stretch).to_numpy(), wrong
+        )
+        used = (weights * stretch).loc[lambda values: values > 0]
+        names = used.index
+        return cls(bias - float(used @ centre[names]), used * signs[names], (worst * signs)[names])
+
+    def log_odds(self, table: pd.DataFrame) -> Floats:
+        filled = table[self.weights.index].fillna(self.if_missing)
+        return np.asarray(self.bias + filled @ self.weights, dtype=float)
+
+
+def _sign(values: pd.Series, wrong: Any) -> int:
+    falls = is_two_sided(str(values.name)) and values[wrong].mean() < values[~wrong].mean()
+    return -1 if falls else 1
+
+
+def _without_negative_weights(table: Floats, wrong: Any) -> tuple[float, Floats]:
+    """scikit-learn cannot bound a weight, so inputs that get a negative one are left out."""
+    weights, kept = np.zeros(table.shape[1]), np.arange(table.shape[1])
+    while len(kept):
+        model = LogisticRegression(C=_LOOSENESS, solver="newton-cholesky").fit(
+            table[:, kept], wrong
+        )
+        if (model.coef_ >= 0).all():
+            weights[kept] = model.coef_[0]
+            return float(model.intercept_[0]), weights
+        kept = kept[model.coef_[0] >= 0]
+    return math.log(wrong.sum() / (~wrong).sum()), weights
+
+
+def _peer_count(inputs: pd.DataFrame) -> int:
+    return int(inputs.loc[:, inputs.columns.str.startswith(PEER)].count(axis="columns").median())
+
+
+def _with_pools(inputs: pd.DataFrame) -> pd.DataFrame:
+    peers = _peer_count(inputs)
+    given = (
+        {k: v for k, v in row.items() if not math.isnan(v)} for row in inputs.to_dict("records")
+    )
+    return pd.DataFrame([with_pooled_peers(row, peers) for row in given], inputs.index)
+
+
+def _as_score(inputs: pd.DataFrame, wrong: pd.Series) -> FittedScore:
+    table, built_in = _with_pools(inputs), inputs[BUILT_IN]
+    model = _Model.fitted_to(table, wrong.to_numpy())
+    chances = np.quantile(expit(model.log_odds(table)), _KNOTS)
+    scores = [min(0, built_in.min()), *built_in.quantile(_KNOTS), max(1, built_in.max())]
+    return FittedScore(
+        bias=to_six_digits([model.bias])[0],
+        weights=dict(zip(model.weights.index, to_six_digits(model.weights), strict=True)),
+        if_missing=model.if_missing.to_dict(),
+        peer_count=_peer_count(inputs),
+        chances=to_six_digits([0, *chances, 1]),
+        scores=to_six_digits(scores),
+    )
