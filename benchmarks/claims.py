@@ -76,7 +76,7 @@ def scored(file: str, witnesses: str, scorer: Scorer, options: argparse.Namespac
     if options.keep and (options.keep / label).exists():
         return pd.DataFrame(json.loads((options.keep / label).read_text()))
     print(f"Scoring {label}", file=sys.stderr, flush=True)
-    scorer.load()
+    scorer.warm_up(english_only=True)
     rows = [row for row in read_labelled(options.data, file) if row.is_held_out >= options.held_out]
     results = [judged(row, witnesses, scorer) for row in rows]
     if options.keep:

@@ -19,7 +19,9 @@ from uncertainty_guard.evaluation.analysis.metrics import auroc
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.answers.neural.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
+from uncertainty_guard.similarity.encoders.exports import on_onnx
 from uncertainty_guard.similarity.encoders.models import Embedder, LocalModel, PairScorer
+from uncertainty_guard.similarity.encoders.on_torch import OnTorch
 from uncertainty_guard.similarity.encoders.pinned import MINILM, MULTILINGUAL, NLI_SMALL
 
 WAYS = ("fp32", "bf16", "int8", "ONNX Runtime")
@@ -27,14 +29,15 @@ FILES = ("nq_gpt4", "nq_gemma2", "squad_flant5", "triviaqa_llama3")
 
 
 def load(kind: type[LocalModel], name: str, way: str) -> LocalModel:
-    local = kind(kind._open(name, "cpu"))
+    if way == "ONNX Runtime":
+        return kind(on_onnx(name, kind is PairScorer))
+    runner = OnTorch.opened(name, "cpu", kind is PairScorer)
     if way == "bf16":
-        local._model.to(torch.bfloat16)
+        runner.model.to(torch.bfloat16)
     elif way == "int8":
-        torch.ao.quantization.quantize_dynamic(local._model, {torch.nn.Linear}, inplace=True)
-    elif way == "ONNX Runtime":
-        local._on_onnx_runtime()
-    return local._warmed_up()
+        torch.ao.quantization.quantize_dynamic(runner.model, {torch.nn.Linear}, inplace=True)
+    runner.run(runner.probes)
+    return kind(runner)
 
 
 def scorer_for(way: str) -> Scorer:

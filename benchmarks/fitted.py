@@ -39,9 +39,8 @@ class Scored:
         data = load_labelled(log, None)
         self.rows, self.inputs = data.drafts, read_inputs(data.log, data.drafts["score"])
 
-    def under(self, policy: Policy | None, seen: Path) -> pd.DataFrame:
-        """The rows that are not in `seen`, with the policy's scores."""
-        rows = self.rows[~self.rows["id"].isin(load_log(seen).rows["id"])]
+    def under(self, policy: Policy | None) -> pd.DataFrame:
+        rows = self.rows
         if not (policy and policy.fitted):
             return rows
         scores = self.inputs.apply(lambda row: policy.fitted.of(row.dropna().to_dict()), axis=1)
@@ -51,18 +50,18 @@ class Scored:
 def aurocs(groups: list[Group], scored: Scored, scratch: Path) -> list[float]:
     seen = written(groups[: len(groups) // 2], scratch)
     policy = calibrate(seen, max_error=ALWAYS_PASSES, fit=True).policy
-    unseen = (scored.under(one, seen) for one in (None, policy))
+    is_unseen = ~scored.rows["id"].isin(load_log(seen).rows["id"])
+    unseen = (scored.under(one)[is_unseen] for one in (None, policy))
     return [*(auroc(rows["score"], rows["correct"]) for rows in unseen), bool(policy.fitted)]
 
 
 def coverages(groups: list[Group], scored: Scored, scratch: Path, labels: int) -> list[float]:
+    """Of all the file's drafts, since some files have no more than are labelled."""
     count = sum(size <= labels for size in accumulate(map(len, groups)))
-    seen, target = (
-        written(groups[:count], scratch),
-        max(0.1, (1 - scored.rows["correct"].mean()) / 2),
-    )
+    target = max(0.1, (1 - scored.rows["correct"].mean()) / 2)
+    seen = written(groups[:count], scratch)
     policies = (calibrate(seen, max_error=target, fit=fit).policy for fit in (False, True))
-    return [(scored.under(p, seen)["score"] <= p.threshold).mean() if p else 0.0 for p in policies]
+    return [(scored.under(p)["score"] <= p.threshold).mean() if p else 0.0 for p in policies]
 
 
 def main() -> None:
@@ -74,7 +73,7 @@ def main() -> None:
             scored = Scored(options.keep / f"{name}.jsonl")
             orders = [random.Random(n).sample(groups, len(groups)) for n in range(options.splits)]
             ranking[name] = np.array([aurocs(order, scored, scratch) for order in orders])
-            for labels in (size for size in LABELS if size + 100 <= len(scored.rows)):
+            for labels in (size for size in LABELS if size <= len(scored.rows)):
                 found = [coverages(order, scored, scratch, labels) for order in orders]
                 kept[name, labels] = np.mean(found, axis=0)
     gains = {name: runs[:, 1] - runs[:, 0] for name, runs in ranking.items()}

@@ -19,6 +19,7 @@ import numpy as np
 import torch
 import transformers
 from answers import answer, question
+from sentence_transformers import CrossEncoder, SentenceTransformer
 from tokenizers import BertWordPieceTokenizer
 
 from uncertainty_guard.similarity.encoders.devices import pick_device
@@ -74,7 +75,7 @@ def pairs_of(check: Check) -> list[tuple[str, str]]:
 
 
 def plain(name: str, reads_pairs: bool, device: str) -> Compare:
-    model = (PairScorer if reads_pairs else Embedder)._open(name, device)
+    model = (CrossEncoder if reads_pairs else SentenceTransformer)(name, device=device).float()
 
     def by_cosine(check: Check) -> list[float]:
         vectors = model.encode(check, normalize_embeddings=True)
@@ -91,7 +92,7 @@ def plain(name: str, reads_pairs: bool, device: str) -> Compare:
 def ours(name: str, reads_pairs: bool, device: str, compiled: bool) -> Compare:
     local = (PairScorer if reads_pairs else Embedder).shared(name, device)
     if compiled:
-        local._model.transformers_model.compile(mode="reduce-overhead", dynamic=True)
+        local.runner.model.transformers_model.compile(mode="reduce-overhead", dynamic=True)
     similarity = (CrossEncoded if reads_pairs else Cosine)(name, lambda: local)
     return lambda check: list(similarity.compare(pairs_of(check), "").values)
 

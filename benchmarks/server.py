@@ -9,7 +9,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from aiohttp import web
 from answers import answer
@@ -18,10 +18,17 @@ KEY = "sk-benchmark"
 _FAULTS = ("stall", "drip", "break off", 429, 500)
 
 
+def serving(
+    delay: float, words: int = 0, failing: float = 0, wrong: float = 0.1
+) -> AbstractContextManager[str]:
+    """A `failing` share of extra answers meet one of the faults."""
+    return in_a_process(__file__, delay, words, failing, wrong)
+
+
 @contextmanager
-def serving(delay: float, words: int = 0, failing: float = 0, wrong: float = 0.1) -> Iterator[str]:
-    """Gives the base URL. A `failing` share of extra answers meet one of the faults."""
-    command = [sys.executable, __file__, *map(str, (delay, words, failing, wrong))]
+def in_a_process(script: str, *arguments: object) -> Iterator[str]:
+    """Runs a server that prints its port, and gives the base URL."""
+    command = [sys.executable, script, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield f"http://127.0.0.1:{int(process.stdout.readline())}/v1"

@@ -1,6 +1,7 @@
 """Each rule of the table of quirks, against a loopback server that enforces it."""
 
 import re
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -335,3 +336,31 @@ def test_a_local_pipeline_is_told_to_sample():
     word_guard(model, samples=1).invoke(QUESTION)
     asked = {one.is_sample: one.kwargs.get("pipeline_kwargs") for one in model.calls}
     assert asked == {False: None, True: {"max_new_tokens": 9, "do_sample": True, "temperature": 1}}
+
+
+@quirk("cache_marks")
+@pytest.mark.parametrize("by_setting", [False, True])
+def test_cache_marks_reach_the_samples_and_the_peers_that_take_them(server, by_setting):
+    mark = {"type": "ephemeral"}
+    blocks = [
+        {"type": "text", "text": "The atlas.", "cache_control": mark},
+        {"type": "text", "text": "Today."},
+    ]
+    peers = [
+        server.claude("Lima", name="claude-a"),
+        server.peer("Lima", name="claude-b", provider="anthropic"),
+        server.model("Lima", name="gpt"),
+        server.peer("Lima", name="other"),
+    ]
+    guard = word_guard(
+        server.claude("Lima", name="claude-own"), peers=peers, samples=1, peer_samples=1
+    )
+    guard.invoke(
+        [("system", "The atlas." if by_setting else blocks), ("user", QUESTION)],
+        **({"cache_control": mark} if by_setting else {}),
+    )
+    marked = Counter(body["model"] for body in server.requests if "cache_control" in str(body))
+    assert marked == {"claude-own": 2, "claude-a": 1, "claude-b": 1}
+    if not by_setting:
+        assert all(body["system"] == blocks for body in server.requests if "system" in body)
+        assert server.asked("gpt")[0]["messages"][0]["content"] == "The atlas.\nToday."

@@ -3,7 +3,7 @@ import pytest
 
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.similarity.catalog import resolve_similarity
-from uncertainty_guard.similarity.encoders.models import Reading
+from uncertainty_guard.similarity.encoders.runner import Reading
 from uncertainty_guard.similarity.nli import Inferred
 
 pytestmark = pytest.mark.slow

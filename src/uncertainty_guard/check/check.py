@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,10 +11,12 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
 from uncertainty_guard.check.judge import Judge
+from uncertainty_guard.check.read_ahead import ReadAhead
 from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.replies import draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler
+from uncertainty_guard.check.scoring_queue import OVERLOADED, ScoringQueue, queue_for
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.models.client import CallContext, ModelClient
@@ -42,6 +45,9 @@ class Check:
     """By method, the threshold that adaptive sampling stops by."""
     judge: Judge | None = None
     add_signals: Callable[[Check, ScoredReply], Awaitable[Evidence]] | None = None
+    max_queue_seconds: float | None = None
+    read_ahead: ReadAhead | None = None
+    """It serves the first draft alone."""
 
     @property
     def io(self) -> Runtime:
@@ -50,6 +56,17 @@ class Check:
     @property
     def config(self) -> RunnableConfig:
         return self.calls.config
+
+    @property
+    def is_overloaded(self) -> bool:
+        return (
+            self.max_queue_seconds is not None
+            and self._queue.expected_wait > self.max_queue_seconds
+        )
+
+    @property
+    def _queue(self) -> ScoringQueue:
+        return queue_for(self.scorer.similarity.name)
 
     def can_afford(self, replies: int, with_evidence: bool) -> bool:
         """Whether the budget pays for that many replies, and for a new set of extra answers."""
@@ -71,16 +88,27 @@ class Check:
         return await client.ask(self.calls, request.for_another_model(options), role)
 
     async def score_new(
-        self, request: Request, draft: Drafting | None = None, releaser: Releaser | None = None
+        self,
+        request: Request,
+        draft: Drafting | None = None,
+        releaser: Releaser | None = None,
+        read_ahead: ReadAhead | None = None,
     ) -> ScoredReply:
         """Gather new evidence for a draft, and score it. Without `draft`, one is asked for."""
         # One comparer, so that pairs compared while a slow answer is awaited are kept.
         comparer = releaser.comparer if releaser else self.comparer_for(request)
-        review = partial(self.io.offload, self._still_needed, comparer)
         draft = draft or partial(self.draft, request)
-        replies = await self.sampler.collect(
-            self.calls, request, draft, review, releaser.note_answers if releaser else None
-        )
+        reading: AbstractAsyncContextManager[Drafting] = nullcontext(draft)
+        if read_ahead:
+            reading = read_ahead.during(self.io, self._queue, comparer.claims, request, draft)
+        async with reading as drafting:
+            replies = await self.sampler.collect(
+                self.calls,
+                request,
+                drafting,
+                partial(self._review, comparer),
+                releaser.note_answers if releaser else None,
+            )
         message, evidence = replies.draft, replies.evidence
         if self.answer != "draft":
             evidence, chosen = choose_answer(evidence, self.answer)
@@ -91,10 +119,16 @@ class Check:
         self, message: AIMessage, evidence: Evidence, comparer: Comparer | None = None
     ) -> ScoredReply:
         """Score a reply against evidence that is in hand, and whose `draft` is that reply."""
+        if self.is_overloaded:
+            return ScoredReply(
+                message, evidence, replace(self.skipped(OVERLOADED), status="unscored")
+            )
         comparer = comparer or Comparer(self.scorer.similarity, evidence)
 
         async def scored(scorer: Scorer, by: Evidence) -> ScoredReply:
-            return ScoredReply(message, by, await self.io.offload(scorer.score, by, None, comparer))
+            return ScoredReply(
+                message, by, await self._queue.run(self.io, scorer.score, by, None, comparer)
+            )
 
         # The judge and the signals see the built-in score, as they did in the log behind a policy.
         found = await scored(self.scorer.built_in, evidence)
@@ -114,6 +148,12 @@ class Check:
 
     def skipped(self, reason: Reason) -> Verdict:
         return self.scorer.skipped(bool(self.sampler.peers), bool(self.sampler.samples), reason)
+
+    async def _review(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
+        # Without adaptive sampling a review only works ahead, which a busy process cannot afford.
+        if self.is_overloaded or (self._queue.has_backlog and not self.sampler.adaptive):
+            return len(awaited)
+        return await self._queue.run(self.io, self._still_needed, comparer, evidence, awaited)
 
     def _still_needed(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
         scorer = replace(self.scorer.built_in, explain=False)

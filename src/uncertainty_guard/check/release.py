@@ -20,14 +20,14 @@ from uncertainty_guard.check.sampler import Sampler
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.estimators.methods import CLAIM_METHODS
-from uncertainty_guard.models.runtime import Runtime, waitable
+from uncertainty_guard.models.runtime import Runtime, Wakeup
 from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.parts import obstacle_to_parts
 from uncertainty_guard.scoring.rulings import open_claims
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.text.fields import is_data
 from uncertainty_guard.text.outline import is_balanced
-from uncertainty_guard.text.sentences import runs_on, sentence_spans
+from uncertainty_guard.text.sentences import finished_sentence_ends, runs_on, sentence_spans
 
 _WAITS_FOR_THE_END = re.compile(r"```|^\s*(?:[|{<]|\[[\"{])| \| ", re.MULTILINE)
 """Code, tables, data and hidden reasoning cannot be judged by their start."""
@@ -41,7 +41,7 @@ class Releaser:
 
     def __init__(self, send: Callable[[str], None]) -> None:
         self.shown = ""
-        self._send, self._lock, self._changed = send, threading.Lock(), waitable()
+        self._send, self._lock, self._wake = send, threading.Lock(), Wakeup()
         self._written = ""
         self._answers: Sequence[Outcome] | None = None
         self._is_stopped = self._is_unchecked = False
@@ -96,8 +96,8 @@ class Releaser:
         by_context, read = _by_context_alone(scorer, sampler), 0
         may_use_context = bool(request.context)
         while not self._is_stopped:
-            changed, answers = self._changed, self._answers
-            start = _through_next_sentence(self._written, read)
+            changed, answers = self._wake.next, self._answers
+            start = self._written[: min(finished_sentence_ends(self._written, read), default=0)]
             if not start or not (answers or may_use_context):
                 await io.result(changed)
                 continue
@@ -133,18 +133,6 @@ class Releaser:
     def _stop(self) -> None:
         with self._lock:
             self._is_stopped = True
-
-    def _wake(self) -> None:
-        with self._lock:
-            changed, self._changed = self._changed, waitable()
-        changed.set_result(None)
-
-
-def _through_next_sentence(text: str, after: int) -> str:
-    """A sentence is known to be over once its line ends or another one begins."""
-    line = text.rfind("\n", 0, after) + 1
-    ends = [line + end for _, end in sentence_spans(text[line:]) if line + end > after]
-    return text[: ends[0]] if len(ends) > 1 or (ends and "\n" in text[ends[0] :]) else ""
 
 
 def _may_pause_at(text: str, end: int, verdict: Verdict) -> bool:

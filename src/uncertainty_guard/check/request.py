@@ -16,7 +16,7 @@ from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.client import ModelRequest
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.models.parameters import token_limit
-from uncertainty_guard.models.portable import portable_messages
+from uncertainty_guard.models.portable import CACHE_MARK, portable_messages, with_cache_mark
 from uncertainty_guard.models.sampling_copy import flattened, loses_tools
 from uncertainty_guard.models.tools import ran_remote_tools
 
@@ -91,7 +91,11 @@ class Request:
 
     @cached_property
     def _portable_messages(self) -> list[BaseMessage]:
-        return portable_messages(self.messages)
+        messages = portable_messages(self.messages)
+        # Anthropic's setting for the whole request stands for a mark at its end.
+        if (mark := self._settings.get(CACHE_MARK)) and messages and messages[-1].content:
+            messages[-1] = with_cache_mark(messages[-1], mark)
+        return messages
 
 
 ContextSetting = Callable[[Sequence[BaseMessage]], Any] | bool | None

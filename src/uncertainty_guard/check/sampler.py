@@ -20,7 +20,7 @@ from uncertainty_guard.core.secrets import describe_error, scrub
 from uncertainty_guard.models.client import CallContext, ModelClient
 from uncertainty_guard.models.resilience import STRIKES, CircuitBreaker, is_an_outage
 from uncertainty_guard.models.runtime import Job
-from uncertainty_guard.scoring.adaptive import FIRST_WAVE, Adaptive, in_order
+from uncertainty_guard.scoring.adaptive import FIRST_WAVE, Adaptive, in_order, peers_first
 
 # Answers that come this close together are scored together.
 _LEAST_LULL_SECONDS = 0.02
@@ -52,6 +52,7 @@ class Sampler:
     breakers: Mapping[str, CircuitBreaker] = field(default_factory=dict)
     adaptive: Adaptive | None = None
     use_n: bool = False
+    by_claims: bool = False
 
     @property
     def clients(self) -> dict[str, ModelClient]:
@@ -113,9 +114,11 @@ class _Batch:
     ) -> None:
         self._on_answers = on_answers
         self._sampler, self._calls, self._request, self.draft = sampler, calls, request, draft
-        resting = {name for name, breaker in sampler.breakers.items() if not breaker.may_ask()}
-        self._outcomes: list[Outcome] = [(n, _RESTING) for n in sampler.order if n in resting]
-        self._unsent = [name for name in sampler.order if name not in resting]
+        self._is_context_first = (
+            sampler.adaptive == "waves" and sampler.by_claims and bool(request.context)
+        )
+        self._outcomes: list[Outcome] = []
+        self._unsent = peers_first(sampler.order) if self._is_context_first else list(sampler.order)
         self._open: list[_Sent] = []
         self._started = time.monotonic()
         self._deadline = self._started + sampler.timeout
@@ -140,14 +143,23 @@ class _Batch:
     async def _wait(self, review: Review) -> bool:
         """True if it ended because the rest was not needed, and not for lack of time."""
         adaptive, is_reviewed = self._sampler.adaptive, True
-        self._send(FIRST_WAVE if adaptive == "waves" else len(self._unsent))
+        first_wave = FIRST_WAVE if adaptive == "waves" else len(self._unsent)
+        if (
+            self._is_context_first
+            and self._unsent
+            and not (first_wave := await self._next_wave(review))
+        ):
+            return True
+        self._leave_out_the_resting()
+        self._send(first_wave)
         while self._awaited and (left := self._deadline - time.monotonic()) > 0:
             if self.draft.done():
                 # A failed draft ends the check now.
                 self.draft.result()
             if not self._open:
-                if not await self._send_next_wave(review):
+                if not (more := await self._next_wave(review)):
                     return True
+                self._send(more)
                 continue
             if self._unsent and (left := left - self._sampler.timeout / 2) <= 0:
                 # A stalled peer must not use up the others' time.
@@ -167,13 +179,18 @@ class _Batch:
         self._take_arrivals()
         return False
 
-    async def _send_next_wave(self, review: Review) -> bool:
+    async def _next_wave(self, review: Review) -> int:
         paused = time.monotonic()
         more = await review((await self._so_far()).evidence, self._unsent)
         # The timeout does not cover the draft, which this wave has had to wait for.
         self._deadline += time.monotonic() - paused
-        self._send(more)
-        return bool(more)
+        return more
+
+    def _leave_out_the_resting(self) -> None:
+        breakers = self._sampler.breakers
+        resting = {name for name, breaker in breakers.items() if not breaker.may_ask()}
+        self._outcomes += [(name, _RESTING) for name in self._unsent if name in resting]
+        self._unsent = [name for name in self._unsent if name not in resting]
 
     def _send(self, count: int) -> None:
         wave, self._unsent = self._unsent[:count], self._unsent[count:]

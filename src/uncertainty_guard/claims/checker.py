@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -53,21 +54,33 @@ class ClaimChecker:
         self.read_program = cache(read_program)
         self._free_claims = cache(claims_of_free_text)
         self._drafts: dict[str, Draft] = {}
+        # A draft is also read ahead of time, in another thread.
+        self._reading = threading.Lock()
 
     def kind_of(self, text: str, evidence: Evidence) -> ReplyKind:
         return reply_kind(encodable(text), encodable(asked_in(evidence)[0]), self._models)
 
     def read(self, evidence: Evidence) -> Draft:
         """The draft cut into claims, each looked up in the context."""
-        if (text := evidence.draft.text) not in self._drafts:
-            account = self.kind_of(text, evidence)
-            self._drafts[text] = read_draft(evidence, account, self._source, self._nli)
-        return self._drafts[text]
+        with self._reading:
+            if (text := evidence.draft.text) not in self._drafts:
+                account = self.kind_of(text, evidence)
+                self._drafts[text] = read_draft(evidence, account, self._source, self._nli)
+            return self._drafts[text]
+
+    def read_start(self, evidence: Evidence) -> None:
+        """Read a draft that is still growing. Only the models' answers about it are kept."""
+        with self._reading:
+            read_draft(
+                evidence, self.kind_of(evidence.draft.text, evidence), self._source, self._nli
+            )
 
     def prepare(self, evidence: Evidence) -> None:
         """Index the context now, while the draft is still being written."""
-        if not evidence.has_too_much_context:
+        with self._reading:
             self._source(tuple(context_of(evidence)))
+        if self._models and evidence.context and language_of(evidence.question[-500:]).is_english:
+            self._models.english_nli()
 
     def as_one_claim(self, evidence: Evidence) -> Draft:
         """For a draft that makes no claim where others do. The context has no say in that."""

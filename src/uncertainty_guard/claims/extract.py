@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from uncertainty_guard.claims.statements import Statement, Tongue, Word, language_of
+from uncertainty_guard.claims.statements import Statement, Tongue, Word, language_of, statement_of
 from uncertainty_guard.similarity.answers.read.conclusion import boxes, is_commentary
 from uncertainty_guard.similarity.answers.read.question import Question
 from uncertainty_guard.similarity.answers.read.reply import Reply, read_reply
@@ -141,7 +141,7 @@ def _lead(stated: Sequence[Segment], reply: Reply, language: Tongue) -> Segment:
     wanted = Statement(reply.texts[reply.lead], language).keys
 
     def likeness(segment: Segment) -> float:
-        keys = Statement(segment.text, language).keys
+        keys = statement_of(segment.text, language).keys
         return len(keys & wanted) + (0 if reply.is_worked else len(keys & wanted) / (len(keys) + 1))
 
     if reply.stance in ("yes", "no") and len(reply.texts) > 1:
@@ -177,7 +177,7 @@ def _claim(
 ) -> Claim:
     said = _OPENS_BY_POINTING_BACK.sub("", _OPENS_WITH_STANCE.sub("", segment.text))
     label = segment.label if segment.form != "field" else ""
-    statement = Statement(said, language, label)
+    statement = statement_of(said, language, label)
     hypothesis = statement.in_full if _is_short_item(segment) else said
     named = [word for word in asked if word.is_name]
     if pronoun := _POINTS_BACK.match(said):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from uncertainty_guard.claims.statements import Statement, Tongue, language_of
+from uncertainty_guard.claims.statements import Statement, Tongue, language_of, statement_of
 from uncertainty_guard.text.layout import Block, read_blocks
 from uncertainty_guard.text.scripts import word_count
 from uncertainty_guard.text.segments import pieces_of
@@ -40,7 +40,7 @@ def _of_lines(blocks: list[Block], usual: Tongue) -> Iterator[Statement]:
         for number, piece in enumerate(pieces_of(replace(block, text=bare, form=form), False)):
             if piece.text:
                 label = speaker[1] if speaker and number else heading
-                yield Statement(piece.text, language, label, is_item=piece.form == "item")
+                yield statement_of(piece.text, language, label, is_item=piece.form == "item")
         is_label = word_count(bare) <= _MOST_WORDS_OF_A_LABEL and bare.endswith((":", "："))
         if block.form == "heading" or is_label:
             heading = bare.strip("*:： ")[:80]
@@ -60,15 +60,15 @@ def _of_object(fields: list[Block], language: Tongue) -> Iterator[Statement]:
             yield Statement(f"{'No' if value.lower() in _NO else 'Has'} {name.lower()}.", language)
         elif len(value) > _SMALL_OBJECT // 2:
             for piece in pieces_of(replace(field, text=value, form="prose"), False):
-                yield Statement(piece.text, language, name.rpartition(" ")[0][:80])
+                yield statement_of(piece.text, language, name.rpartition(" ")[0][:80])
         else:
             short.append(_short_field(name, _UNPADDED_MINUTES.sub("0", value)))
     # In a larger object, the first field most often says what the others are about.
     if len(whole := "; ".join(short)) > _SMALL_OBJECT:
         label = "" if re.search(r"\d:\d", short[0]) else short[0][:80]
-        yield from (Statement(f"{one}.", language, label * (one != short[0])) for one in short)
+        yield from (statement_of(f"{one}.", language, label * (one != short[0])) for one in short)
     elif short:
-        yield Statement(f"{whole}.", language)
+        yield statement_of(f"{whole}.", language)
 
 
 def _short_field(name: str, value: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from uncertainty_guard.similarity.answers.read.clauses import mark
 from uncertainty_guard.similarity.answers.read.matching import spellings
@@ -19,6 +19,8 @@ _NO_QUESTION = Question()
 _HAN = range(0x3400, 0xA000)
 _ROOT = 5
 """Outside English, words that begin alike for this many letters count as one word."""
+_MOST_REMEMBERED = 2048
+_LONGEST_REMEMBERED = 500
 _LONGEST_CAPTION = 10
 _SAMPLE_CHARS = 1000
 _MOST_FOREIGN_LETTERS = 0.03
@@ -153,3 +155,12 @@ class Statement:
             if is_one_word
             else []
         )
+
+
+def statement_of(text: str, language: Tongue, label: str = "", is_item: bool = False) -> Statement:
+    """A recent sentence is read only once, in whatever context or draft it comes again."""
+    make = _remembered if len(text) + len(label) <= _LONGEST_REMEMBERED else Statement
+    return make(text, language, label, False, is_item)
+
+
+_remembered = lru_cache(_MOST_REMEMBERED)(Statement)

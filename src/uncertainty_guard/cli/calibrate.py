@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from uncertainty_guard.cli.options import add_log_command, check_output, show_warnings
+from uncertainty_guard.cli.options import add_log_command, check_output, share, show_warnings
 from uncertainty_guard.cli.output import say, say_json
 
 
@@ -14,13 +14,13 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser = add_log_command(commands, "calibrate", "certify a threshold for a target error rate")
     parser.add_argument(
         "--max-error",
-        type=_share,
+        type=share,
         required=True,
         metavar="SHARE",
         help="the most that may be wrong among accepted drafts, as 0.05 or 5%%",
     )
     parser.add_argument(
-        "--confidence", type=_share, default=0.9, metavar="SHARE", help="default: 0.9"
+        "--confidence", type=share, default=0.9, metavar="SHARE", help="default: 0.9"
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the policy")
     parser.add_argument("--method", help="a logged score other than the one that decided")
@@ -61,10 +61,3 @@ def run(options: argparse.Namespace) -> int:
         say(result.summary() + (f"\nWrote the policy to {written}." if written else ""))
     show_warnings(warnings)
     return 0
-
-
-def _share(text: str) -> float:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a share, such as 0.05 or 5%") from None

@@ -140,3 +140,10 @@ def check_output(options: argparse.Namespace, output: Path | None, *inputs: Path
 def show_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         warn(f"warning: {warning}")
+
+
+def share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share, such as 0.05 or 5%") from None

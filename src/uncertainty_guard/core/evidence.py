@@ -94,6 +94,12 @@ class Evidence:
     """The user's own scores of the draft."""
 
     @property
+    def rests_on_context(self) -> bool:
+        """Whether adaptive sampling has read a declared context, and asked for no other answer."""
+        has_asked = self.samples or self.lost or any(self.peers.values())
+        return bool(self.context and self.unasked and not has_asked)
+
+    @property
     def has_too_much_context(self) -> bool:
         if self.context is False:
             return False

@@ -80,7 +80,7 @@ def of_claim(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[float,
     from_others = _from_others(claim, weights, scale)
     if claim.context is None:
         return from_others
-    from_context = _from_context(claim.context, weights)
+    from_context = from_the_context(claim.context, weights)
     if claim.is_short and any(voice.size for voice in claim.contradictions):
         # The wrong name stands in the context too, so finding a short answer there settles nothing.
         speaks = from_context[0] > DOUBTFUL and (claim.is_declared or _is_conflict(from_context))
@@ -165,7 +165,7 @@ def _from_others(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[fl
     return lacking, "others_lack"
 
 
-def _from_context(signals: Signals, weights: Weights) -> tuple[float, Cause]:
+def from_the_context(signals: Signals, weights: Weights) -> tuple[float, Cause]:
     """The doubt that the context casts on a claim, and its cause.
 
     A claim may add to its context or change it. Either is enough, so their odds add up.

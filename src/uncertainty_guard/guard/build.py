@@ -69,7 +69,10 @@ def build_engine(given: GuardSettings) -> Engine:
         *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
         breakers={name: CircuitBreaker(given.peer_rest) for name in peers},
         adaptive=given.adaptive,
-        use_n=given.use_n,
+        use_n=given.adaptive == "waves" and bool(given.context)
+        if given.use_n is None
+        else given.use_n,
+        by_claims=methods[0] in CLAIM_METHODS,
     )
     on_uncertain, on_unscored = _ladders(given)
     return Engine(
@@ -85,6 +88,7 @@ def build_engine(given: GuardSettings) -> Engine:
         check_if=given.check_if,
         judge=None if given.judge is None else Judge(_client(given.judge), given.timeout),
         signals=given.signals,
+        max_queue_seconds=given.max_queue_seconds,
         needs_claims=_needing_claims(given) is not None,
     )
 

@@ -132,9 +132,12 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     def model_name(self) -> str:
         return self._engine.sampler.model.name
 
-    def warmup(self) -> None:
-        """Do imports and load the local models now, so that the first caller does not wait."""
-        self._engine.load(in_every_language=True)
+    def warmup(self, *, english_only: bool = False) -> None:
+        """Do imports and load the local models now, so that the first caller does not wait.
+
+        With `english_only`, the models for other languages load only if a check needs them.
+        """
+        self._engine.warm_up(english_only)
 
     def close(self) -> None:
         """Let requests through litellm finish, then free its thread and connections.

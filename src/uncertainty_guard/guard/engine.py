@@ -13,10 +13,12 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
 
 from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.judge import Judge
+from uncertainty_guard.check.read_ahead import ReadAhead, is_worth_reading_ahead
 from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.replies import draft_alone, read_answer
 from uncertainty_guard.check.request import ContextSetting, Request, context_for
 from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler, in_hand
+from uncertainty_guard.check.scoring_queue import OVERLOADED
 from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason, without_quotes
 from uncertainty_guard.guard.signals import Signals, with_signals
@@ -76,11 +78,16 @@ class Engine:
     needs_claims: bool = False
     """Whether a route or a setting works only on claims."""
     signals: Signals = field(default_factory=dict)
+    max_queue_seconds: float | None = None
     _loaded: threading.Event = field(default_factory=threading.Event)
     _call_limiters: dict[int, Limiter] = field(default_factory=dict)
 
-    def load(self, in_every_language: bool = False) -> None:
-        self.scorer.load(in_every_language)
+    def warm_up(self, english_only: bool = False) -> None:
+        self.scorer.warm_up(english_only)
+        self.load()
+
+    def load(self) -> None:
+        self.scorer.load()
         for client in self.sampler.clients.values():
             client.load()
         for route in (*self.on_uncertain, *self.on_unscored):
@@ -114,7 +121,12 @@ class Engine:
         if self.policy and (self.policy.fitted or self.policy.trims):
             # Its decision needs the whole draft, and an early sentence would be outside its test.
             releaser = None
-        check = self._new_check(io, trace, request, call_policy)
+        is_read_ahead = (
+            not releaser and self.scorer.reads_claims and is_worth_reading_ahead(request)
+        )
+        read_ahead = ReadAhead() if is_read_ahead else None
+        on_chunk = read_ahead.listening(on_chunk) if read_ahead and on_chunk else on_chunk
+        check = self._new_check(io, trace, request, call_policy, read_ahead)
         drafting: Drafting = made_elsewhere or partial(check.draft, request, on_chunk)
         if made_elsewhere and call_policy.counts_draft:
             drafting = partial(check.calls.meter.count, self.sampler.model.name, made_elsewhere)
@@ -140,7 +152,12 @@ class Engine:
         return reply.model_copy(update={"response_metadata": metadata})
 
     def _new_check(
-        self, io: Runtime, trace: TraceContext, request: Request, call_policy: CallPolicy
+        self,
+        io: Runtime,
+        trace: TraceContext,
+        request: Request,
+        call_policy: CallPolicy,
+        read_ahead: ReadAhead | None,
     ) -> Check:
         limiters = [self.limiter]
         if limit := trace.config.get("max_concurrency"):
@@ -156,7 +173,12 @@ class Engine:
             is_asked = self.context is not None or bool(scorer.thresholds) or self.needs_claims
             by_claims = scorer.by_claims and is_asked
             scorer = replace(scorer, tool_thresholds=thresholds, by_claims=by_claims)
-        calls = CallContext(io, trace.inner_config(), CostMeter(call_policy.budget), limiters)
+        calls = CallContext(
+            io,
+            trace.inner_config(),
+            CostMeter(call_policy.budget),
+            limiters,
+        )
         answer = cast(Choice, self.settings.answer)
         return Check(
             calls,
@@ -166,6 +188,8 @@ class Engine:
             self.settings.stops_at,
             self.judge,
             partial(with_signals, self.signals, request) if self.signals else None,
+            self.max_queue_seconds,
+            read_ahead,
         )
 
     async def _first_draft(
@@ -213,6 +237,7 @@ class Engine:
     ) -> CheckState:
         gate, affordable = call_policy.gate, check.can_afford(0, with_evidence=True)
         obstacle = call_policy.obstacle or request.obstacle(bool(self.sampler.peers))
+        obstacle = obstacle or (OVERLOADED if check.is_overloaded else None)
         if left_out or call_policy.exempts or obstacle or not affordable:
             # Whether other answers are asked for depends on the draft, so they wait for it.
             drafting = in_hand(draft := await drafting())
@@ -228,7 +253,7 @@ class Engine:
             if not affordable:
                 deliver = call_policy.deliver_over_budget and not gate.needs_score(draft)
                 return _unchecked(check, request, draft, _OVER_BUDGET, deliver)
-        scored = await check.score_new(request, drafting, releaser)
+        scored = await check.score_new(request, drafting, releaser, check.read_ahead)
         prompt = cast(list[AnyMessage], list(request.messages))
         reply = scored.message if scored.verdict.confident else None
         evidence, verdict = scored.evidence, without_quotes(scored.verdict)

@@ -84,10 +84,13 @@ class GuardSettings(BaseModel):
     """Seconds for the extra answers, with their queueing and retries."""
     max_concurrency: PositiveCount | None = None
     """The most requests that this guard keeps open, across all of its callers."""
+    max_queue_seconds: Annotated[Number, Field(ge=0)] | None = 60.0
+    """A check that would wait longer than this for its turn to be scored is unscored at once."""
     adaptive: Adaptive | None = None
     """Stop once the decision is settled: "waves" saves calls, and "early" saves time."""
-    use_n: bool = False
-    """Ask for a model's answers in one request, where its provider honours `n`."""
+    use_n: bool | None = None
+    """Ask for a model's answers in one request, where its provider honours `n`. None does so only
+    with adaptive="waves" and a declared context."""
     check_rate: Annotated[Number, Field(ge=0, le=1)] = 1.0
     """The share of calls to check. The rest are delivered as `skipped`."""
     peer_rest: Annotated[Number, Field(ge=0)] = 15.0
@@ -132,8 +135,9 @@ class SettingsByName(TypedDict, total=False):
     on_unscored: OneRoute | Sequence[OneRoute] | None
     timeout: float
     max_concurrency: int | None
+    max_queue_seconds: float | None
     adaptive: Adaptive | None
-    use_n: bool
+    use_n: bool | None
     check_rate: float
     peer_rest: float
     explain: bool

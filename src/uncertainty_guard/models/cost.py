@@ -99,10 +99,9 @@ def price_of(reply: AIMessage, model: str) -> float | None:
     metadata, usage = reply.response_metadata, reply.usage_metadata
     if metadata.get(PRICE_KEY) is not None:
         return float(metadata[PRICE_KEY])
-    prices, provider = price_list(), metadata.get("model_provider")
-    names = (model, metadata.get("model_name"), f"{provider}/{model}", model.partition("/")[2])
-    entries = (prices.get(name, {}) for name in names if isinstance(name, str))
-    entry = next((one for one in entries if one.get("input_cost_per_token")), None)
+    entry = price_entry(
+        model, metadata.get("model_name"), f"{metadata.get('model_provider')}/{model}"
+    )
     if entry is None or not usage or not usage["total_tokens"]:
         return None
     rate = partial(_rate, entry, usage["input_tokens"], metadata.get("service_tier"))
@@ -120,6 +119,12 @@ def price_of(reply: AIMessage, model: str) -> float | None:
         + for_an_hour * (rate("cache_creation_input_token_cost_above_1hr") or per_write)
         + usage["output_tokens"] * rate("output_cost_per_token")
     )
+
+
+def price_entry(model: str, *other_names: object) -> Mapping[str, Any] | None:
+    names = (model, *other_names, model.partition("/")[2])
+    entries = (price_list().get(name, {}) for name in names if isinstance(name, str))
+    return next((one for one in entries if one.get("input_cost_per_token")), None)
 
 
 def _rate(entry: Mapping[str, Any], input_tokens: int, tier: str | None, name: str) -> float:

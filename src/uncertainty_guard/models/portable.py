@@ -23,7 +23,8 @@ from langchain_core.messages import (
 from uncertainty_guard.core.errors import UnsupportedInputError
 from uncertainty_guard.models.messages import attached_text, blocks_of
 
-_PROVIDER_MARKS = {"cache_control", "extras", "id", "index", "citations", "annotations"}
+CACHE_MARK = "cache_control"
+_PROVIDER_MARKS = {CACHE_MARK, "extras", "id", "index", "citations", "annotations"}
 _THINKING = {"thinking", "redacted_thinking", "reasoning", "reasoning_content"}
 _PORTABLE = {"text", "image_url", "file", "input_audio"}
 # The text and the calls of an earlier reply are read from the message itself.
@@ -36,6 +37,7 @@ Message = TypeVar("Message", bound=BaseMessage)
 
 
 def portable_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Cache marks stay, as `cache_control` on text blocks. A quirk takes them off where needed."""
     portable: list[BaseMessage] = []
     new_ids: dict[str | None, str] = {}
     numbers = itertools.count(1)
@@ -57,7 +59,11 @@ def portable_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
             content = _content(message)
             blocks = [] if isinstance(content, str) else content
             # A tool's message may hold only text, so its images follow in the user's turn.
-            attachments += [block for block in blocks if block["type"] != "text"]
+            attachments += [
+                {k: v for k, v in one.items() if k != CACHE_MARK}
+                for one in blocks
+                if one["type"] != "text"
+            ]
             text = _joined_text(content) or "(no text)"
             call_id = new_ids.get(message.tool_call_id)
             portable.append(
@@ -69,6 +75,8 @@ def portable_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
             portable.append(
                 (AIMessage if role == "assistant" else kind)(content, name=message.name)
             )
+        if portable and portable[-1].content and (mark := _mark_lost_with(message)):
+            portable[-1] = with_cache_mark(portable[-1], mark)
     return [*portable, HumanMessage(attachments)] if attachments else portable
 
 
@@ -88,6 +96,27 @@ def portable_block(block: Block) -> Block:
     if converted.get("type") not in _PORTABLE:
         raise UnsupportedInputError(f"a {block.get('type')!r} block has no portable form")
     return {key: value for key, value in converted.items() if key not in _PROVIDER_MARKS}
+
+
+def cache_mark_of(block: Block) -> Any:
+    """Anthropic's mark for a block, or for the one before Bedrock's cache point."""
+    if "cachePoint" in block:
+        return {"type": "ephemeral"}
+    return block.get(CACHE_MARK) or (block.get("extras") or {}).get(CACHE_MARK)
+
+
+def with_cache_mark(message: Message, mark: Any) -> Message:
+    """The message with a mark at its end, so that all up to there may be cached."""
+    content: Any = message.content
+    *before, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return message.model_copy(update={"content": [*before, {**last, CACHE_MARK: mark}]})
+
+
+def without_cache_marks(message: Message) -> Message:
+    if not any(CACHE_MARK in block for block in blocks_of(message)):
+        return message
+    blocks = [{k: v for k, v in one.items() if k != CACHE_MARK} for one in blocks_of(message)]
+    return message.model_copy(update={"content": _plainest(blocks)})
 
 
 def calls_as_text(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -118,6 +147,13 @@ def without_signed_thinking(message: Message) -> Message:
         [block for block in message.content if block not in signed] if signed else message.content
     )
     return message.model_copy(update={"content": content, "additional_kwargs": kwargs})
+
+
+def _mark_lost_with(message: BaseMessage) -> Any:
+    """A reply and a tool's result become plain text, and a mark may stand beside the content."""
+    blocks = blocks_of(message) if isinstance(message, AIMessage | ToolMessage) else ()
+    marks = [message.additional_kwargs.get(CACHE_MARK), *map(cache_mark_of, blocks)]
+    return next(filter(None, marks), None)
 
 
 def _with_results_apart(messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
@@ -171,12 +207,18 @@ def _content(message: BaseMessage) -> Any:
     if isinstance(message.content, str):
         return message.content
     given = ({"type": "text", "text": b} if isinstance(b, str) else b for b in message.content)
-    blocks = [
-        portable_block(block)
-        for block in given
-        if block.get("type") not in _THINKING and "cachePoint" not in block
-    ]
-    return _joined_text(blocks) if all(block["type"] == "text" for block in blocks) else blocks
+    blocks: list[Block] = []
+    for block in given:
+        if block.get("type") not in _THINKING and "cachePoint" not in block:
+            blocks.append(portable_block(block))
+        if blocks and (mark := cache_mark_of(block)):
+            blocks[-1] = {**blocks[-1], CACHE_MARK: mark}
+    return _plainest(blocks)
+
+
+def _plainest(blocks: list[Block]) -> Any:
+    is_only_text = all(block["type"] == "text" and CACHE_MARK not in block for block in blocks)
+    return _joined_text(blocks) if is_only_text else blocks
 
 
 def _joined_text(content: str | list[Block]) -> str:

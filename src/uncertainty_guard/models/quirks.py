@@ -16,7 +16,7 @@ from langchain_core.messages import BaseMessage
 
 from uncertainty_guard.models.identity import model_id
 from uncertainty_guard.models.interruptible import interruptible
-from uncertainty_guard.models.portable import calls_as_text
+from uncertainty_guard.models.portable import calls_as_text, without_cache_marks
 
 SDK_HTTP_CLIENT = "_client"
 """Where the OpenAI and Anthropic SDKs keep their HTTP client. It has no public name."""
@@ -117,6 +117,16 @@ def _retell_calls(request: Outgoing) -> None:
         ]
 
 
+def _takes_cache_marks(model: BaseChatModel) -> bool:
+    is_claude = "claude" in model_id(model).casefold() and model._llm_type == "litellm"
+    return is_claude or model._llm_type.startswith("anthropic-chat")
+
+
+def _drop_cache_marks(request: Outgoing) -> None:
+    if request.is_foreign:
+        request.messages = list(map(without_cache_marks, request.messages))
+
+
 def _without_logprobs(request: Outgoing) -> None:
     if request.kwargs.get("logprobs") is True:
         request.kwargs = {k: v for k, v in request.kwargs.items() if "logprobs" not in k}
@@ -167,6 +177,12 @@ QUIRKS = {
         "Gemini says how long to wait in the body of its error, and not in a header.",
         "google.rpc.RetryInfo",
         kept_by="resilience.retrying",
+    ),
+    "cache_marks": Quirk(
+        "Claude caches a prompt only up to a `cache_control` mark, which other APIs do not have.",
+        'Anthropic, "Prompt caching"',
+        applies_to=lambda model: not _takes_cache_marks(model),
+        on_request=_drop_cache_marks,
     ),
     "reasoning_content": Quirk(
         "DeepSeek refuses earlier calls that come without its own reasoning.",

@@ -123,6 +123,10 @@ class Limiter:
         self._clear()
         after_fork(self, Limiter._clear)
 
+    @property
+    def waiting(self) -> int:
+        return max(0, len(self._tickets) - (self.limit or 0))
+
     @asynccontextmanager
     async def slot(self, io: Runtime) -> AsyncIterator[None]:
         if self.limit is None:

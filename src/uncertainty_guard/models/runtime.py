@@ -253,3 +253,15 @@ def on_cancel(callback: Callable[[], None]) -> None:
     """A cancelled thread may be stuck in a request, so its canceller runs `callback` for it."""
     if stop := _stop_signal.get():
         stop.add_done_callback(lambda _: callback())
+
+
+class Wakeup:
+    """Tells waiters of a change. Take `next` before looking, so that no change is missed."""
+
+    def __init__(self) -> None:
+        self.next, self._lock = waitable(), threading.Lock()
+
+    def __call__(self) -> None:
+        with self._lock:
+            changed, self.next = self.next, waitable()
+        changed.set_result(None)

@@ -21,6 +21,7 @@ from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
 from uncertainty_guard.scoring.compare import Comparer, measure
+from uncertainty_guard.scoring.open_claims import is_settled_by_context
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.screen import screen
 from uncertainty_guard.scoring.thresholds import claim_threshold, scale_for
@@ -37,8 +38,6 @@ LAST_PEER_TOLERANCE = 0.2
 PRIOR_WEIGHT = 1.0
 """The prior counts as this many answers."""
 _PRIOR_MEAN, _PRIOR_SQUARE = 0.5, 0.45
-_CLEARLY = 0.5
-"""Claims settle a decision once they are this far from the threshold, towards 0 or towards 1."""
 _ONE_BY_ONE = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS}
 _FROM_THE_DRAFT = {Need.LOGPROBS, Need.ENTROPIES}
 
@@ -67,6 +66,11 @@ def in_order(counts: Mapping[str, int]) -> list[str]:
     return [name for turn in rounds for name in names if turn < counts[name]]
 
 
+def peers_first(order: Sequence[str]) -> list[str]:
+    """Beside a declared context, samples count only for a short answer or where no peer is."""
+    return sorted(order, key=lambda name: name == MODEL)
+
+
 def next_wave(
     scorer: Scorer,
     evidence: Evidence,
@@ -79,11 +83,17 @@ def next_wave(
     screened = screen(evidence)
     if screened.draft.flaw:
         return 0
+    by_claims = verdict.method in CLAIM_METHODS
+    if evidence.rests_on_context and by_claims and (evidence.draft.calls or evidence.schemas):
+        # Only other answers can say whether a tool should be called, and how.
+        return min(FIRST_WAVE, len(waiting))
     if verdict.score is None or verdict.threshold is None:
         return len(waiting)
-    by_claims = verdict.method in CLAIM_METHODS
-    if by_claims and (settled := _is_settled_by_claims(verdict, evidence, comparer)) is not None:
-        return 0 if settled else len(waiting)
+    if (
+        by_claims
+        and (needed := _needed_by_claims(scorer, verdict, evidence, comparer, waiting)) is not None
+    ):
+        return needed
     inputs = measure(screened, METHODS[verdict.method].reads, comparer, same_above=1)
     voices = dict(zip((MODEL, *screened.peers), inputs.to_each_model, strict=True))
     is_last_peer = is_early and len(set(waiting)) == 1 and MODEL not in waiting
@@ -101,7 +111,8 @@ def replay(scorer: Scorer, evidence: Evidence, comparer: Comparer) -> tuple[Evid
     """The part of recorded evidence that waves would have asked for, and the number of waves."""
     recorded = {MODEL: evidence.samples, **evidence.peers}
     order = in_order({name: len(answers) for name, answers in recorded.items()})
-    asked, waves = FIRST_WAVE, 1
+    is_context_first = evidence.context and scorer.reads_claims
+    order, asked, waves = (peers_first(order), 0, 0) if is_context_first else (order, FIRST_WAVE, 1)
     while asked < len(order):
         counts = Counter(order[:asked])
         part = replace(
@@ -167,21 +178,23 @@ def _estimator(verdict: Verdict, inputs: Inputs, is_call: bool) -> Estimate:
     return of_the_answering_claim if verdict.method in CLAIM_METHODS else of_whole_answers
 
 
-def _is_settled_by_claims(verdict: Verdict, evidence: Evidence, comparer: Comparer) -> bool | None:
+def _needed_by_claims(
+    scorer: Scorer, verdict: Verdict, evidence: Evidence, comparer: Comparer, waiting: Sequence[str]
+) -> int | None:
     """None for a short answer or a call, whose distances can be forecast."""
+    stated = [claim for claim in verdict.claims if claim["status"] != "no_claim"]
     if evidence.draft.calls:
         # The forecast knows the calls alone, and not what the text beside them claims.
-        return False if any(claim["status"] != "no_claim" for claim in verdict.claims) else None
-    draft, score, threshold = (
-        comparer.claims.read(evidence),
-        verdict.score or 0.0,
-        verdict.threshold or 0.0,
-    )
-    stated = [claim for claim in verdict.claims if claim["status"] != "no_claim"]
-    is_grounded = (
-        bool(stated) and draft.is_declared and all(c["source"] == "context" for c in stated)
-    )
-    if is_grounded and not _CLEARLY * threshold < score <= threshold + _CLEARLY * (1 - threshold):
-        return True
-    is_short = len(draft.claims) == 1 and draft.claims[0].role == "answer"
-    return None if is_short and stated[0]["source"] != "context" else False
+        return len(waiting) if stated else None
+    draft = comparer.claims.read(evidence)
+    if draft.is_declared and is_settled_by_context(
+        verdict, draft, bool(scorer.similarity.claim_models)
+    ):
+        return 0
+    is_one_answer = len(draft.claims) == 1 and draft.claims[0].role == "answer"
+    if is_one_answer and stated[0]["source"] != "context" and not evidence.rests_on_context:
+        return None
+    is_left_to_peers = draft.is_declared and any(evidence.peers) and all(draft.groundings)
+    if is_left_to_peers and not any(claim.is_short for claim in draft.claims):
+        return sum(name != MODEL for name in waiting)
+    return len(waiting)

@@ -79,12 +79,18 @@ class Scorer:
         """This scorer without its fitted score, for what is decided before all inputs are in."""
         return replace(self, fitted=None)
 
-    def load(self, in_every_language: bool = False) -> None:
+    def load(self) -> None:
+        """What every check needs. Any other model loads when a check first calls for it."""
         self.similarity.load()
-        if self.reads_claims and (models := self.similarity.claim_models):
-            models.english_nli()
-            if in_every_language:
-                models.multilingual_nli()
+
+    def warm_up(self, english_only: bool = False) -> None:
+        """Every model that a check could call for."""
+        self.load()
+        if models := self.similarity.claim_models:
+            english = [models.second_nli, *[models.english_nli] * self.reads_claims]
+            others = [models.multilingual_encoder, *[models.multilingual_nli] * self.reads_claims]
+            for load in english if english_only else english + others:
+                load()
 
     def candidates(self, has_peers: bool, has_samples: bool) -> tuple[str, ...]:
         if self.method != "auto":
@@ -199,7 +205,7 @@ class Scorer:
             return [_TOO_MUCH_CONTEXT]
         # To a claim, a peer that declines is a witness too.
         answered = screened.peers_with_a_vote if method in CLAIM_METHODS else screened.peer_count
-        if evidence.peers and answered < self.min_peers:
+        if evidence.peers and not evidence.rests_on_context and answered < self.min_peers:
             message = f"{answered} peers answered, and min_peers is {self.min_peers}."
             return [Reason("too_few_peers", message)]
         return _missing(method, provided)

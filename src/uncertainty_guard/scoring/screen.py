@@ -47,6 +47,8 @@ class Screened:
     losses: tuple[Reason, ...]
     unasked_samples: int = 0
     has_context: bool = False
+    rests_on_context: bool = False
+    """If so, the context speaks for the answers that were not asked for."""
     too_few_samples: Reason | None = None
     too_few_peer_answers: Reason | None = None
     """Each is set if there is no quorum to accept the draft. Those left may still dispute it."""
@@ -76,8 +78,8 @@ class Screened:
             Need.WORD_OVERLAP: two and not any(sample.calls for sample in self.samples),
             Need.DRAFT_TO_PEERS: self.peer_count > 0,
             Need.SAMPLES_TO_PEERS: self.peer_count > 0,
-            Need.PEER_VOICE: self.peers_with_a_vote > 0,
-            Need.SAMPLE_VOICE: any(map(_is_whole, self.samples)),
+            Need.PEER_VOICE: self.peers_with_a_vote > 0 or self.rests_on_context,
+            Need.SAMPLE_VOICE: any(map(_is_whole, self.samples)) or self.rests_on_context,
             Need.CONTEXT: self.has_context,
             Need.LOGPROBS: bool(self.draft.logprobs),
             Need.ENTROPIES: bool(self.draft.entropies),
@@ -119,6 +121,7 @@ def screen(evidence: Evidence) -> Screened:
         tuple(losses),
         evidence.unasked.get(MODEL, 0),
         bool(evidence.context),
+        evidence.rests_on_context,
         too_few_samples,
         too_few_peer_answers,
     )

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
-from uncertainty_guard.similarity.encoders.models import Embedder, LocalModel, PairScorer, Reading
+from uncertainty_guard.similarity.encoders.models import Embedder, LocalModel, PairScorer
+from uncertainty_guard.similarity.encoders.runner import Reading
 
 # Words outside a vocabulary all become one token, so different answers would look the same.
 _MOST_UNKNOWN_SHARE = 0.1

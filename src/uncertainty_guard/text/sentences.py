@@ -60,3 +60,10 @@ def _line_spans(line: str) -> Iterator[Span]:
 def runs_on(text: str, end: int) -> bool:
     """Whether the sentence that stops at `end` may only be wrapped, and go on in the next line."""
     return not (_PUNCTUATED.search(text, max(0, end - 80), end) or _NEW_BLOCK.match(text, end))
+
+
+def finished_sentence_ends(text: str, after: int) -> list[int]:
+    """In a text that is still growing, a sentence is over once its line ends or another begins."""
+    line = text.rfind("\n", 0, after) + 1
+    ends = [line + end for _, end in sentence_spans(text[line:]) if line + end > after]
+    return ends if ends and "\n" in text[ends[-1] :] else ends[:-1]

@@ -10,9 +10,10 @@ from helpers import codes
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from uncertainty_guard import SettingsError, UncertaintyGuard, Verdict
-from uncertainty_guard.similarity.encoders import devices, models
+from uncertainty_guard.similarity.encoders import devices, models, pinned
 from uncertainty_guard.similarity.encoders.devices import pick_device
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
+from uncertainty_guard.similarity.encoders.on_torch import OnTorch
 from uncertainty_guard.testing import ScriptedChatModel
 
 pytestmark = pytest.mark.slow
@@ -23,7 +24,7 @@ TEXTS = ["Oslo", "It is Oslo.", "Bergen, on the west coast.", "The river floods 
 
 
 def fresh():
-    return Embedder(SentenceTransformer(ENCODER, device=pick_device(None)))
+    return Embedder(OnTorch.opened(ENCODER, "cpu", reads_pairs=False))
 
 
 def test_cosines_stay_with_plain_fp32_whatever_shares_the_batch():
@@ -42,14 +43,14 @@ def test_pair_scores_stay_with_plain_fp32():
 @pytest.mark.parametrize("most", [0, 2])
 def test_out_of_memory_halves_the_batch_and_goes_on(monkeypatch, most):
     embedder, texts = fresh(), [f"Answer {number}" for number in range(7)]
-    expected, forward = embedder._compute(texts), embedder._forward
+    expected, forward = embedder._compute(texts), embedder.runner._forward
 
     def cramped(items):
         if len(items) > most:
             raise torch.OutOfMemoryError
         return forward(items)
 
-    monkeypatch.setattr(embedder, "_forward", cramped)
+    monkeypatch.setattr(embedder.runner, "_forward", cramped)
     if most:
         assert embedder.embed(texts) == pytest.approx(expected, abs=1e-3)
     else:
@@ -60,17 +61,64 @@ def test_out_of_memory_halves_the_batch_and_goes_on(monkeypatch, most):
 def test_half_precision_is_kept_when_the_outputs_stay_close():
     embedder = fresh()
     exact = embedder._compute(TEXTS)
-    assert embedder._try_precision("float16")
+    assert embedder.runner.try_half_precision()
     half = embedder.embed(TEXTS)
-    assert next(embedder._model.parameters()).dtype == torch.float16
+    assert next(embedder.runner.model.parameters()).dtype == torch.float16
     assert half @ half.T == pytest.approx(exact @ exact.T, abs=0.01)
 
 
 def test_a_model_that_overflows_in_half_precision_stays_whole():
     embedder = fresh()
-    next(embedder._model.parameters()).data *= 1e7
-    assert not embedder._try_precision("float16")
+    next(embedder.runner.model.parameters()).data *= 1e7
+    assert not embedder.runner.try_half_precision()
     assert np.isfinite(embedder.embed(TEXTS)).all()
+
+
+def test_a_later_overflow_is_tried_again_in_full_precision():
+    embedder = fresh()
+    exact = embedder._compute(TEXTS)
+    assert embedder.runner.try_half_precision()
+    next(embedder.runner.model.parameters()).data *= 1e7
+    assert embedder.embed(TEXTS) == pytest.approx(exact, abs=1e-4)
+
+
+def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
+    def full(*_, **__):
+        raise RuntimeError("MPS backend out of memory")
+
+    embedder = fresh()
+    exact = embedder._compute(TEXTS)
+    embedder.runner._is_on_a_gpu, embedder.runner.model.forward = True, full
+    assert embedder.embed(TEXTS) == pytest.approx(exact, abs=1e-4)
+
+    opened = OnTorch.opened
+    monkeypatch.setattr(models, "_shared", {})
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(
+        OnTorch, "opened", lambda n, on, p: opened(n, on, p) if on == "cpu" else full()
+    )
+    assert Embedder.shared(ENCODER).embed(TEXTS) == pytest.approx(exact, abs=1e-4)
+
+
+def test_a_device_that_is_not_there_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(SettingsError, match="finds no cuda device"):
+        UncertaintyGuard(ScriptedChatModel("Oslo"), device="cuda").invoke("Which city?")
+
+
+def test_only_the_models_that_the_traffic_needs_are_loaded(monkeypatch):
+    asked, shared = set(), models.LocalModel.shared.__func__
+    monkeypatch.setattr(
+        models.LocalModel,
+        "shared",
+        classmethod(lambda kind, name, device=None: asked.add(name) or shared(kind, name, device)),
+    )
+    guard = UncertaintyGuard(context=lambda _: "Refunds take five business days.")
+    assert guard.check(
+        "How long do refunds take?", "A refund will take five business days."
+    ).confident
+    assert asked == {pinned.MINILM, pinned.FACTS_BASE}
 
 
 @pytest.mark.parametrize(
@@ -90,11 +138,9 @@ def test_the_best_device_is_picked_unless_one_is_named(monkeypatch, cuda, mps, a
 
 def test_sixteen_threads_share_one_new_encoder(monkeypatch):
 
-    opened, real = [], models.Embedder._open
+    opened, real = [], models.Embedder.__init__
     monkeypatch.setattr(models, "_shared", {})
-    monkeypatch.setattr(
-        models.Embedder, "_open", staticmethod(lambda *args: opened.append(1) or real(*args))
-    )
+    monkeypatch.setattr(models.Embedder, "__init__", lambda *args: opened.append(1) or real(*args))
     model = ScriptedChatModel(
         lambda said: f"It is {said[0].content}.", samples=[lambda said: f"Not {said[0].content}!"]
     )

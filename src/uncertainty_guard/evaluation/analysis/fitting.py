@@ -9,8 +9,7 @@ from typing import Any
 import pandas as pd
 
 from uncertainty_guard.core.record import ScoringSetup
-from uncertainty_guard.evaluation.analysis.metrics import auroc
-from uncertainty_guard.evaluation.calibration.fit import cross_validated, read_inputs
+from uncertainty_guard.evaluation.calibration.fit import auroc_by_fold, cross_validated, read_inputs
 from uncertainty_guard.evaluation.calibration.sampling_checks import in_groups
 from uncertainty_guard.evaluation.calibration.setups import method_scores
 from uncertainty_guard.evaluation.logs.frames import Log
@@ -40,9 +39,9 @@ def describe_fitting(
         in_groups(drafts.assign(score=scores)).dropna(subset=["correct", "score"]).head(_MOST_ROWS)
     )
     inputs = read_inputs(log, rows["score"])
-    if len(inputs.columns) < 2 or (unseen := cross_validated(inputs, rows)) is None:
+    if len(inputs.columns) < 2 or math.isnan(fitted := cross_validated(inputs, rows)):
         return None, []
-    built_in, fitted = (auroc(one, rows["correct"]) for one in (rows["score"].to_numpy(), unseen))
+    built_in = auroc_by_fold(rows["score"].to_numpy(), rows)
     gain = {
         "rows": len(rows),
         "built_in_auroc": built_in,
@@ -83,8 +82,7 @@ def _ever_cheaper(
     has_context = any(name.startswith("context:") for name in own)
 
     def auroc_without(dropped: Sequence[str]) -> float:
-        unseen = cross_validated(inputs[[name for name in own if name not in dropped]], rows)
-        return math.nan if unseen is None else auroc(unseen, rows["correct"])
+        return cross_validated(inputs[[name for name in own if name not in dropped]], rows)
 
     gone: list[str] = []
     found = [_described(prices, has_context, to_keep)]

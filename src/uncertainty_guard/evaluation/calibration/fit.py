@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from uncertainty_guard.evaluation.analysis.metrics import Floats, auroc
 from uncertainty_guard.evaluation.calibration.error_curve import to_six_digits
+from uncertainty_guard.evaluation.calibration.trial import Ints
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.fitted import (
     BUILT_IN,
@@ -31,7 +32,7 @@ _LOOSENESS = 0.03
 """scikit-learn's C, for inputs with a spread of 1."""
 _HEAD_START = 2.0
 """The built-in score is stretched by this, so that the penalty pulls towards it and not to 0."""
-_LEAST_GAIN = 0.002
+_LEAST_GAIN = 0.001
 _KNOTS = np.linspace(0, 1, 21)
 
 
@@ -66,29 +67,41 @@ def fitted_scores(log: Log, scores: pd.Series, fitted: FittedScore) -> pd.Series
 def fit(inputs: pd.DataFrame, rows: pd.DataFrame) -> Fit:
     """`rows` has `correct` and `unit` for each row of `inputs`, and is in random order."""
     rows = rows.loc[inputs.index]
-    unseen = cross_validated(inputs, rows)
-    if unseen is None:
-        return Fit(None, len(rows))
-    before, after = (auroc(one, rows["correct"]) for one in (inputs[BUILT_IN].to_numpy(), unseen))
+    before, after = auroc_by_fold(inputs[BUILT_IN].to_numpy(), rows), cross_validated(inputs, rows)
     score = _as_score(inputs, rows["correct"] == 0) if after - before > _LEAST_GAIN else None
     return Fit(score, len(rows), before, after)
 
 
-def cross_validated(inputs: pd.DataFrame, rows: pd.DataFrame) -> Floats | None:
-    """Each row's log-odds, from a fit to other units. None if there are too few labels."""
-    wrong = (rows["correct"] == 0).to_numpy()
-    folds = pd.factorize(rows["unit"])[0] % _FOLDS
-    if min(wrong.sum(), (~wrong).sum()) < _FEWEST_OF_A_KIND or any(
-        len(set(wrong[folds != fold])) < 2 for fold in range(_FOLDS)
-    ):
-        return None
+def cross_validated(inputs: pd.DataFrame, rows: pd.DataFrame) -> float:
+    """The AUROC of fits on units that they never saw. NaN if there are too few labels."""
+    wrong, folds = (rows["correct"] == 0).to_numpy(), _folds(rows)
+    has_one_kind = any(len(set(wrong[folds != fold])) < 2 for fold in range(_FOLDS))
+    if has_one_kind or min(wrong.sum(), (~wrong).sum()) < _FEWEST_OF_A_KIND:
+        return math.nan
     table, unseen = _with_pools(inputs), np.empty(len(rows))
     for fold in set(folds):
         model = _Model.fitted_to(table[folds != fold], wrong[folds != fold])
-        # Folds differ in their share of errors, which would count against the ranking.
-        usual = math.log(wrong[folds != fold].sum() / (~wrong[folds != fold]).sum())
-        unseen[folds == fold] = model.log_odds(table[folds == fold]) - usual
-    return unseen
+        unseen[folds == fold] = model.log_odds(table[folds == fold])
+    return auroc_by_fold(unseen, rows)
+
+
+def auroc_by_fold(scores: Floats, rows: pd.DataFrame) -> float:
+    """Each fold has its own weights, so only drafts of one fold are ranked against each other."""
+    correct, folds = rows["correct"].to_numpy(), _folds(rows)
+    pairs = {
+        fold: correct[folds == fold].sum() * (1 - correct[folds == fold]).sum()
+        for fold in set(folds)
+    }
+    won = (
+        count * auroc(scores[folds == fold], correct[folds == fold])
+        for fold, count in pairs.items()
+        if count
+    )
+    return float(sum(won) / sum(pairs.values())) if any(pairs.values()) else math.nan
+
+
+def _folds(rows: pd.DataFrame) -> Ints:
+    return np.asarray(pd.factorize(rows["unit"])[0] % _FOLDS)
 
 
 @dataclass(frozen=True)

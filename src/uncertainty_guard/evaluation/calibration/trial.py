@@ -14,7 +14,7 @@ from uncertainty_guard.evaluation.analysis.metrics import Floats
 
 Ints = NDArray[np.intp]
 
-_MOST_STAKED = 0.75
+_MOST_STAKED = 0.9
 """The share of its wealth that the test may lose on one group."""
 
 

@@ -79,6 +79,7 @@ class _Options(BaseModel):
     metadata_keys: Names = ()
     group_key: str | None = None
     telemetry: bool = False
+    english_only: bool = False
 
 
 class Configuration:
@@ -100,7 +101,9 @@ class Configuration:
         self.handlers = self._handlers()
         self.engine_for = lru_cache(_MOST_MODELS_KEPT)(self._engine)
         # A wrong setting, or a similarity that will not load, stops the proxy from starting.
-        self._engine((policy and policy.settings.model) or "any model").load(in_every_language=True)
+        self._engine((policy and policy.settings.model) or "any model").warm_up(
+            options.english_only
+        )
 
     def _engine(self, model: str) -> Engine:
         options, settings = self._options, dict(self._settings)

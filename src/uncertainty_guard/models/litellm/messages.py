@@ -10,7 +10,13 @@ from langchain_core.messages.tool import default_tool_parser
 
 from uncertainty_guard.models.cost import PRICE_KEY
 from uncertainty_guard.models.messages import blocks_of
-from uncertainty_guard.models.portable import calls_of, portable_block, said_by
+from uncertainty_guard.models.portable import (
+    CACHE_MARK,
+    cache_mark_of,
+    calls_of,
+    portable_block,
+    said_by,
+)
 
 PROVIDER_KEY = "litellm_provider"
 _THINKING_KEYS = ("reasoning_content", "thinking_blocks")
@@ -73,8 +79,7 @@ def _block(given: str | dict[str, Any]) -> dict[str, Any]:
     block = portable_block(given)
     if "url" in block:
         block = {"type": "file", "file": {"file_id": block["url"], "format": block["mime_type"]}}
-    mark = given.get("cache_control") or given.get("extras", {}).get("cache_control")
-    return {**block, "cache_control": mark} if mark else block
+    return {**block, CACHE_MARK: mark} if (mark := cache_mark_of(given)) else block
 
 
 def _usage(usage: Mapping[str, Any]) -> Any:

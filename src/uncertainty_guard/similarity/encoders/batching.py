@@ -101,7 +101,9 @@ class Batcher(Generic[Item]):
             self._changed.notify_all()
         for (key, entry), row in zip(batch.items(), rows, strict=True):
             # A copy, since a view would keep its whole batch alive.
-            entry.row = self._cache[key] = row.copy()
+            entry.row = row.copy()
+            if np.isfinite(row).all():
+                self._cache[key] = entry.row
         while len(self._cache) > _MOST_CACHED:
             self._cache.popitem(last=False)
 

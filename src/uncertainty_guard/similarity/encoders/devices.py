@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.forking import after_fork
@@ -46,9 +46,23 @@ def pick_device(requested: str | None) -> str:
         "cuda": torch.cuda.is_available,
         "mps": torch.backends.mps.is_available,
     }
+    kind, _, number = (requested or "").partition(":")
+    if kind in found and not found[kind]():
+        raise SettingsError(f"torch finds no {kind} device. Leave device out to use the CPU.")
+    if kind == "cuda" and number and int(number) >= (count := torch.cuda.device_count()):
+        raise SettingsError(f"There is no {requested}: torch finds {count} CUDA devices.")
     device = requested or next((name for name, is_there in found.items() if is_there()), "cpu")
     _process.has_used_cuda |= device.startswith("cuda")
     return device
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """By its words too, since MPS raises a plain RuntimeError."""
+    return type(error).__name__ == "OutOfMemoryError" or "out of memory" in str(error)
+
+
+def one_load_at_a_time() -> AbstractContextManager[object]:
+    return _process.loading
 
 
 @contextmanager

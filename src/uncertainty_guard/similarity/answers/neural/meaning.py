@@ -90,9 +90,8 @@ class Meaning:
     """Also ask the models about distant wordings, and about names that partly agree."""
 
     def load(self) -> None:
+        """The others load when a check first needs them."""
         self.english()
-        self.multilingual()
-        self.inference()
 
     def settle(self, cases: Sequence[Case]) -> None:
         """Sets the value of each case."""

@@ -1,0 +1,88 @@
+"""Reads the context while the draft is being written, and each sentence as it arrives.
+
+Nothing is decided here. The check's scoring finds the work done, or does it and reports any error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from langchain_core.messages import AIMessage, AIMessageChunk
+
+from uncertainty_guard.check.replies import draft_alone
+from uncertainty_guard.check.request import Request
+from uncertainty_guard.check.sampler import Drafting, OnChunk
+from uncertainty_guard.check.scoring_queue import ScoringQueue
+from uncertainty_guard.claims.checker import ClaimChecker
+from uncertainty_guard.models.runtime import Runtime, Wakeup
+from uncertainty_guard.text.sentences import finished_sentence_ends
+
+_WORTH_A_THREAD = 1000
+"""The characters of a prompt that declares no context, from which it is read ahead."""
+
+
+class ReadAhead:
+    """Serves one check. It sees single sentences only if the draft is streamed."""
+
+    def __init__(self) -> None:
+        self._wake = Wakeup()
+        self._written = ""
+        self._whole: AIMessage | None = None
+        self._is_stopped = False
+
+    def listening(self, on_chunk: OnChunk) -> OnChunk:
+        def push(chunk: AIMessageChunk) -> None:
+            on_chunk(chunk)
+            self._written += chunk.text
+            self._wake()
+
+        return push
+
+    @asynccontextmanager
+    async def during(
+        self,
+        io: Runtime,
+        queue: ScoringQueue,
+        claims: ClaimChecker,
+        request: Request,
+        draft: Drafting,
+    ) -> AsyncIterator[Drafting]:
+        """Gives `draft` in a form that tells this reader when it is done."""
+
+        async def drafting() -> AIMessage:
+            self._whole = await draft()
+            self._wake()
+            return self._whole
+
+        jobs = [io.spawn(self._follow(io, queue, claims, request))]
+        try:
+            yield drafting
+        finally:
+            self._is_stopped = True
+            await io.cancel(jobs)
+
+    async def _follow(
+        self, io: Runtime, queue: ScoringQueue, claims: ClaimChecker, request: Request
+    ) -> None:
+        if not queue.has_backlog:
+            await io.offload(claims.prepare, draft_alone(request, AIMessage("")))
+        read = 0
+        while not (self._is_stopped or queue.has_backlog):
+            changed = self._wake.next
+            if self._whole is not None:
+                evidence = draft_alone(request, self._whole)
+                if not (evidence.draft.flaw or evidence.draft.calls):
+                    await queue.run(io, claims.read, evidence)
+                return
+            if (end := max(finished_sentence_ends(self._written, read), default=0)) > read:
+                start, read = AIMessage(self._written[:end]), end
+                await queue.run(io, claims.read_start, draft_alone(request, start))
+            else:
+                await io.result(changed)
+
+
+def is_worth_reading_ahead(request: Request) -> bool:
+    if request.context is not None:
+        return bool(request.context)
+    return sum(len(message.text) for message in request.messages) >= _WORTH_A_THREAD

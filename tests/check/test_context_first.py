@@ -1,0 +1,106 @@
+"""Waves beside a declared context, and the work that is done while the draft is written."""
+
+import asyncio
+import threading
+
+import pytest
+from helpers import codes, paying, payments, read_log
+from langchain_core.callbacks import BaseCallbackHandler
+from loopback import error
+from shop import ASKED, CHANGED, INVENTED, LABEL, MAIN, PASSAGES, REFUNDS, shop_guard
+
+from uncertainty_guard import Trim, UncertaintyLog, Verdict
+from uncertainty_guard.claims import statements
+from uncertainty_guard.claims.checker import ClaimChecker
+from uncertainty_guard.claims.passages import read_passages
+from uncertainty_guard.evaluation.logs.recorded import parse_line
+from uncertainty_guard.evaluation.logs.score_row import score_row
+from uncertainty_guard.testing import ScriptedChatModel
+
+OPEN = "The return label is neatly folded in the parcel."
+
+
+def in_waves(draft, peer, **settings):
+    return shop_guard(draft, **{"peers": [peer], "samples": 2, "adaptive": "waves", **settings})
+
+
+@pytest.mark.parametrize(
+    ("second", "action"), [(REFUNDS, "accept"), (CHANGED, "trim"), (INVENTED, "trim")]
+)
+def test_what_the_context_settles_costs_no_call(ask, second, action):
+    guard = in_waves(f"{MAIN} {second} {LABEL}", ScriptedChatModel(MAIN), on_uncertain=Trim())
+    verdict = Verdict.of(ask(guard, ASKED))
+    assert (verdict.action, verdict.status, verdict.cost["calls"]) == (action, "scored", 1)
+    assert codes(verdict) == ["stopped_early"]
+
+
+@pytest.mark.parametrize(("theirs", "action"), [(OPEN, "accept"), (MAIN, "abstain")])
+def test_an_open_claim_goes_to_the_peers_in_one_request(server, theirs, action):
+    peer = server.peer(f"{MAIN} {theirs}", name="peer")
+    server.honouring_n.add("peer")
+    verdict = Verdict.of(in_waves(f"{MAIN} {OPEN}", peer).invoke(ASKED))
+    assert (verdict.action, verdict.cost["calls"]) == (action, 2)
+    assert verdict.counts == {"samples": 0, "peers": {"openai/peer": 2}}
+
+
+def test_a_claim_stays_open_if_the_peers_fail(server):
+    guard = in_waves(f"{MAIN} {OPEN}", server.peer(error(400)), threshold=0.4)
+    assert Verdict.of(guard.invoke(ASKED)).status == "unscored"
+
+
+def test_a_short_answer_is_not_settled_by_being_in_the_context():
+    verdict = Verdict.of(in_waves("5 business days", ScriptedChatModel("30 days")).invoke(ASKED))
+    assert (verdict.action, verdict.cost["calls"] > 1) == ("abstain", True)
+
+
+def test_where_a_tool_is_on_offer_the_peers_are_asked():
+    guard = in_waves(MAIN, paying(49, name="peer"))
+    assert Verdict.of(guard.bind_tools([payments()[0]]).invoke(ASKED)).action == "abstain"
+
+
+def test_a_turn_without_passages_asks_as_usual():
+    guard = in_waves(MAIN, ScriptedChatModel(MAIN), context=lambda _: [])
+    assert Verdict.of(guard.invoke(ASKED)).cost["calls"] > 1
+
+
+def test_its_log_scores_the_same_again(tmp_path):
+    guard, log = in_waves(MAIN, ScriptedChatModel(MAIN)), UncertaintyLog(tmp_path / "log.jsonl")
+    guard.invoke(ASKED, {"callbacks": [log]})
+    again = score_row(parse_line(log.path.read_text()), guard._engine.scorer).verdict
+    assert (again.action, again.score) == ("accept", read_log(log.path)[0]["verdict"]["score"])
+
+
+def test_the_context_is_indexed_while_the_draft_is_written(ask, monkeypatch):
+    indexed, prepare = threading.Event(), ClaimChecker.prepare
+    monkeypatch.setattr(ClaimChecker, "prepare", lambda *args: (prepare(*args), indexed.set()))
+
+    class Slow(ScriptedChatModel):
+        async def _agenerate(self, *args, **kwargs):
+            assert await asyncio.to_thread(indexed.wait, 10)
+            return await super()._agenerate(*args, **kwargs)
+
+    model = Slow(lambda _: MAIN if indexed.wait(10) else CHANGED)
+    assert Verdict.of(ask(shop_guard(model), ASKED)).action == "accept"
+
+
+def test_sentences_are_read_as_they_are_streamed(server, monkeypatch):
+    starts, heard = [], threading.Event()
+    monkeypatch.setattr(
+        ClaimChecker, "read_start", lambda _, one: (starts.append(one.draft.text), heard.set())
+    )
+
+    class HoldsTheEnd(BaseCallbackHandler):
+        def on_llm_end(self, *_, **__):
+            heard.wait(10)
+
+    model = server.model(f"{MAIN} {REFUNDS} {LABEL}", callbacks=[HoldsTheEnd()])
+    *_, last = shop_guard(model, stream_draft=True).stream(ASKED)
+    assert Verdict.of(last).action == "accept"
+    assert starts[0] in (MAIN, f"{MAIN} {REFUNDS}")
+
+
+def test_passages_are_read_once_across_checks_within_a_bound():
+    first = list(read_passages(" ".join(PASSAGES)))
+    assert list(read_passages(" ".join(reversed(PASSAGES)))) == first[::-1]
+    list(read_passages("\n".join(f"Parcel {number} is late." for number in range(3000))))
+    assert statements._remembered.cache_info().currsize < 3000
