@@ -44,21 +44,28 @@ async def run(url: str, options: argparse.Namespace) -> None:
     rows = [row.evidence for row in one_a_prompt(options.data)[: options.rows + 1]]
     contexts = {row.question: row.context for row in rows}
     model, peer = (ChatOpenAI(model=name, base_url=url, api_key=KEY) for name in ("main", "peer"))
-    guard = UncertaintyGuard(
-        model,
-        peers=[peer],
-        context=lambda messages: contexts[messages[-1].text],
-        adaptive="waves",
-        stream_draft="checked",
-        device=options.device,
+    streaming = ChatOpenAI(model="main", base_url=url, api_key=KEY, streaming=True)
+    guard, overlapping = (
+        UncertaintyGuard(
+            one,
+            peers=[peer],
+            context=lambda messages: contexts[messages[-1].text],
+            adaptive="waves",
+            stream_draft="checked",
+            device=options.device,
+        )
+        for one in (model, streaming)
     )
     guard.warmup(english_only=True)
     # It opens the connections.
     await guard.ainvoke(rows[0].question)
     ratios = defaultdict(list)
     for asked in (row.question for row in rows[1:]):
-        bare, checked = [await seconds(one.ainvoke(asked)) for one in (model, guard)]
+        bare, checked, overlapped = [
+            await seconds(one.ainvoke(asked)) for one in (model, guard, overlapping)
+        ]
         ratios["invoke"].append(checked / bare)
+        ratios["invoke, streaming=True"].append(overlapped / bare)
         plain, released = [await arrivals(one.astream(asked)) for one in (model, guard)]
         ratios["stream, to its end"].append(released[-1][0] / plain[-1][0])
         if len(released) > 1:

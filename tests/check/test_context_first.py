@@ -38,13 +38,14 @@ def test_what_the_context_settles_costs_no_call(ask, second, action):
 def test_an_open_claim_goes_to_the_peers_in_one_request(server, theirs, action):
     peer = server.peer(f"{MAIN} {theirs}", name="peer")
     server.honouring_n.add("peer")
-    verdict = Verdict.of(in_waves(f"{MAIN} {OPEN}", peer).invoke(ASKED))
+    alone = Verdict.of(shop_guard(f"{MAIN} {OPEN}").invoke(ASKED)).score
+    verdict = Verdict.of(in_waves(f"{MAIN} {OPEN}", peer, threshold=0.9 * alone).invoke(ASKED))
     assert (verdict.action, verdict.cost["calls"]) == (action, 2)
     assert verdict.counts == {"samples": 0, "peers": {"openai/peer": 2}}
 
 
 def test_a_claim_stays_open_if_the_peers_fail(server):
-    guard = in_waves(f"{MAIN} {OPEN}", server.peer(error(400)), threshold=0.4)
+    guard = in_waves(f"{MAIN} {OPEN}", server.peer(error(400)))
     assert Verdict.of(guard.invoke(ASKED)).status == "unscored"
 
 
@@ -83,7 +84,8 @@ def test_the_context_is_indexed_while_the_draft_is_written(ask, monkeypatch):
     assert Verdict.of(ask(shop_guard(model), ASKED)).action == "accept"
 
 
-def test_sentences_are_read_as_they_are_streamed(server, monkeypatch):
+@pytest.mark.parametrize("how", ["stream", "invoke"])
+def test_sentences_are_read_as_they_are_streamed(server, monkeypatch, how):
     starts, heard = [], threading.Event()
     monkeypatch.setattr(
         ClaimChecker, "read_start", lambda _, one: (starts.append(one.draft.text), heard.set())
@@ -93,8 +95,13 @@ def test_sentences_are_read_as_they_are_streamed(server, monkeypatch):
         def on_llm_end(self, *_, **__):
             heard.wait(10)
 
-    model = server.model(f"{MAIN} {REFUNDS} {LABEL}", callbacks=[HoldsTheEnd()])
-    *_, last = shop_guard(model, stream_draft=True).stream(ASKED)
+    model = server.model(
+        f"{MAIN} {REFUNDS} {LABEL}",
+        callbacks=[HoldsTheEnd()],
+        **({"streaming": True} if how == "invoke" else {}),
+    )
+    guard = in_waves(model, ScriptedChatModel(MAIN))
+    [last] = [guard.invoke(ASKED)] if how == "invoke" else guard.stream(ASKED)
     assert Verdict.of(last).action == "accept"
     assert starts[0] in (MAIN, f"{MAIN} {REFUNDS}")
 
@@ -104,3 +111,28 @@ def test_passages_are_read_once_across_checks_within_a_bound():
     assert list(read_passages(" ".join(reversed(PASSAGES)))) == first[::-1]
     list(read_passages("\n".join(f"Parcel {number} is late." for number in range(3000))))
     assert statements._remembered.cache_info().currsize < 3000
+
+
+@pytest.mark.parametrize("stream_draft", [False, "checked"])
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_no_token_callback_hears_a_doubtful_claim(server, stream_draft, is_async):
+    class Printer(BaseCallbackHandler):
+        def on_llm_new_token(self, token, **_):
+            heard.append(token)
+
+        def on_llm_end(self, *_, **__):
+            ended.append(self)
+
+    heard, ended, own = [], [], Printer()
+    model = server.model(f"{MAIN} {INVENTED} {LABEL}", callbacks=[own])
+    guard, config = (
+        shop_guard(model, stream_draft=stream_draft, on_uncertain=Trim()),
+        {"callbacks": [Printer()]},
+    )
+    chunks = (
+        [one async for one in guard.astream(ASKED, config)]
+        if is_async
+        else list(guard.stream(ASKED, config))
+    )
+    assert "".join(heard) == "".join(chunk.text for chunk in chunks)
+    assert ("Zorblat" in "".join(heard), own in ended) == (False, True)

@@ -254,8 +254,8 @@ def test_waves_skip_the_rest_when_the_context_clearly_supports_every_claim():
         guard = UncertaintyGuard(Model(draft), peers=peers, context=True, adaptive="waves")
         return Verdict.of(guard.invoke(PROMPT)).cost["calls"]
 
-    assert calls(PASSAGE) == 3
-    assert calls(ADDED) > 3
+    assert calls(PASSAGE) == 1
+    assert calls("24 months") > 1
 
 
 @pytest.mark.parametrize(

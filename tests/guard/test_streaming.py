@@ -143,6 +143,7 @@ async def test_cancelling_stops_the_outstanding_requests(server, stream_draft, h
     await asyncio.to_thread(server.wait_until, lambda: len(server.requests) == 5)
     task.cancel()
     await asyncio.to_thread(server.wait_until, lambda: len(server.abandoned) == 5)
+    await asyncio.wait([task], timeout=10)
     assert task.cancelled()
 
 

@@ -31,9 +31,10 @@ class ReadAhead:
         self._whole: AIMessage | None = None
         self._is_stopped = False
 
-    def listening(self, on_chunk: OnChunk) -> OnChunk:
+    def listening(self, on_chunk: OnChunk | None) -> OnChunk:
         def push(chunk: AIMessageChunk) -> None:
-            on_chunk(chunk)
+            if on_chunk:
+                on_chunk(chunk)
             self._written += chunk.text
             self._wake()
 

@@ -48,6 +48,10 @@ class Request:
     context: Context = None
     as_given: Sequence[BaseMessage] = ()
     """The caller's own messages, if `messages` now hold retrieved documents too."""
+    is_streamed: bool = False
+    """Whether the caller reads the reply as a stream."""
+    shows_draft: bool = False
+    """Whether the caller has asked to see the draft's tokens before they are checked."""
 
     def with_documents(self, prompt: Sequence[BaseMessage], documents: Sequence[str]) -> Request:
         """The request for a prompt that holds retrieved documents. The reply must keep to them."""
@@ -72,7 +76,9 @@ class Request:
         return _REMOTE_TOOLS if went_without and ran_remote_tools(draft) else None
 
     def for_own_model(self, optional: Mapping[str, Any]) -> ModelRequest:
-        return ModelRequest(self.messages, self.spec, self.kwargs, optional)
+        return ModelRequest(
+            self.messages, self.spec, self.kwargs, optional, hides_tokens=not self.shows_draft
+        )
 
     def for_another_model(self, optional: Mapping[str, Any]) -> ModelRequest:
         stop = self._settings.get("stop") or self._settings.get("stop_sequences")

@@ -63,6 +63,9 @@ class Sampler:
         """Whom to ask for each extra answer, in the order in which waves ask."""
         return in_order({MODEL: self.samples, **dict.fromkeys(self.peers, self.peer_samples)})
 
+    def is_context_first(self, request: Request) -> bool:
+        return self.adaptive == "waves" and self.by_claims and bool(request.context)
+
     async def draft(
         self, calls: CallContext, request: Request, on_chunk: OnChunk | None = None
     ) -> AIMessage:
@@ -114,9 +117,7 @@ class _Batch:
     ) -> None:
         self._on_answers = on_answers
         self._sampler, self._calls, self._request, self.draft = sampler, calls, request, draft
-        self._is_context_first = (
-            sampler.adaptive == "waves" and sampler.by_claims and bool(request.context)
-        )
+        self._is_context_first = sampler.is_context_first(request)
         self._outcomes: list[Outcome] = []
         self._unsent = peers_first(sampler.order) if self._is_context_first else list(sampler.order)
         self._open: list[_Sent] = []

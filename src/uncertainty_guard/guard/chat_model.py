@@ -268,7 +268,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
     ) -> AsyncGenerator[ChatGenerationChunk, None]:
         messages, stop, run_manager, kwargs = arguments
 
-        check = partial(self._check, io, messages, stop, run_manager, kwargs)
+        check = partial(self._check, io, messages, stop, run_manager, kwargs, is_streamed=True)
         if not self.stream_draft:
             yield ChatGenerationChunk(message=streaming.last_chunk(await check()))
             return
@@ -285,6 +285,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         run_manager: Any,
         kwargs: dict[str, Any],
         relay: Relay | None = None,
+        is_streamed: bool = False,
     ) -> AIMessage:
         call = self._call or _Invocation(ensure_config())
         if run_manager is None:
@@ -292,6 +293,7 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         else:
             run = TraceContext(call.config, run_manager.run_id, run_manager.handlers)
         request = self._request(messages, self._arguments(stop, kwargs), call.config)
+        request = replace(request, is_streamed=is_streamed, shows_draft=self.stream_draft is True)
         # Half an object is of no use to a reader, and a parser would act on it.
         relay = None if request.portable.forbids_prose else relay
         releaser = relay.releaser if isinstance(relay, CheckedRelay) else None

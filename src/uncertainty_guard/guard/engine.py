@@ -125,7 +125,8 @@ class Engine:
             not releaser and self.scorer.reads_claims and is_worth_reading_ahead(request)
         )
         read_ahead = ReadAhead() if is_read_ahead else None
-        on_chunk = read_ahead.listening(on_chunk) if read_ahead and on_chunk else on_chunk
+        if read_ahead and (on_chunk or self._may_stream_unseen(request)):
+            on_chunk = read_ahead.listening(on_chunk)
         check = self._new_check(io, trace, request, call_policy, read_ahead)
         drafting: Drafting = made_elsewhere or partial(check.draft, request, on_chunk)
         if made_elsewhere and call_policy.counts_draft:
@@ -150,6 +151,12 @@ class Engine:
         metadata = {**reply.response_metadata, METADATA_KEY: verdict.to_dict()}
         metadata.pop(ANSWERED_BY, None)
         return reply.model_copy(update={"response_metadata": metadata})
+
+    def _may_stream_unseen(self, request: Request) -> bool:
+        """Only where the bare model would stream too, and no other answer is on its way."""
+        would_stream = request.is_streamed or self.sampler.model.always_streams
+        is_context_first = self.sampler.is_context_first(request) or not self.sampler.order
+        return would_stream and is_context_first and not request.portable.forbids_prose
 
     def _new_check(
         self,

@@ -23,7 +23,7 @@ from uncertainty_guard.core.secrets import secrets_in
 from uncertainty_guard.models.cost import CostMeter
 from uncertainty_guard.models.endings import flaw_in_ending, with_lost_ending_marked
 from uncertainty_guard.models.identity import ANSWERED_BY, answered_by, label_of, model_id, signed
-from uncertainty_guard.models.listeners import Choices, KeyScrubber, heard_first
+from uncertainty_guard.models.listeners import Choices, KeyScrubber, heard_first, without_tokens
 from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.messages import has_images
 from uncertainty_guard.models.output_spec import OutputSpec
@@ -75,6 +75,8 @@ class ModelRequest:
     deadline: float | None = None
     """Set for a sample, which is drawn from a copy. A draft is the user's own call."""
     on_chunk: Callable[[AIMessageChunk], None] | None = None
+    hides_tokens: bool = False
+    """Whether token callbacks must not hear what `on_chunk` does."""
     on_sent: Callable[[], None] = lambda: None
     """Called when the request leaves the guard's own queue."""
 
@@ -95,6 +97,10 @@ class ModelClient:
     def id(self) -> str:
         """The models that it really asks for, with any fallbacks."""
         return " or ".join(model_id(model, bound) for model, bound in self.bindings)
+
+    @property
+    def always_streams(self) -> bool:
+        return getattr(self.chat_models[0], "streaming", False) is True
 
     @property
     def takes_n(self) -> bool:
@@ -232,6 +238,9 @@ class _Sender(Runnable[Any, AIMessage]):
         temperature, is_forced = added.pop("temperature", None), added.pop("tool_choice", False)
         spec = request.spec.unforced() if self._may_unforce() and not is_forced else request.spec
         model = self._prepared_model(temperature, messages)
+        if request.on_chunk and request.hides_tokens:
+            model = model.model_copy(update={"callbacks": without_tokens(model.callbacks)})
+            config = {**config, "callbacks": without_tokens(config.get("callbacks"))}
         if limit := added.pop("max_tokens", None):
             model, added = with_token_limit(model, limit, added)
         runnable, from_spec = spec.bind(model)
