@@ -11,6 +11,7 @@ import asyncio
 import itertools
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -60,6 +61,9 @@ async def load(client: AsyncOpenAI, log: Path) -> bool:
         if response.uncertainty["action"] == "accept"
     )
     print(f"{len(done)} requests from {CLIENTS} clients, {rate:.0f} a second: {dict(statuses)}")
+    verdicts = (response.uncertainty for _, response, _ in done)
+    causes = Counter(one["reasons"][0]["code"] for one in verdicts if one["status"] == "unscored")
+    print(f"why checks were unscored: {dict(causes)}")
     print(*(f"{name}: {count}" for name, count in faults.items()), sep="\n")
     return any(faults.values())
 

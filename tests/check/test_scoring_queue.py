@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,13 +7,14 @@ from helpers import QUESTION, codes, word_guard
 from uncertainty_guard import Verdict
 from uncertainty_guard.check import check
 from uncertainty_guard.check.scoring_queue import ScoringQueue
+from uncertainty_guard.models.runtime import ASYNC
 from uncertainty_guard.testing import ScriptedChatModel
 
 
 def test_a_backlog_waits_its_turn_and_past_the_bound_is_refused_at_no_cost(server, monkeypatch):
     queue, go, scoring = ScoringQueue(1), threading.Event(), []
-    monkeypatch.setattr(check, "queue_for", lambda _: queue)
-    queue._seconds.extend([4.0] * 10)
+    monkeypatch.setattr(check, "queue_for", lambda *_: queue)
+    queue._to_score.seconds.extend([4.0] * 10)
 
     def slow(first, second):
         scoring.append(threading.get_ident())
@@ -26,7 +28,7 @@ def test_a_backlog_waits_its_turn_and_past_the_bound_is_refused_at_no_cost(serve
         admitted = []
         for waiting in range(4):
             admitted.append(pool.submit(guard.invoke, QUESTION))
-            server.wait_until(lambda n=waiting: scoring and queue._turns.waiting == n)
+            server.wait_until(lambda n=waiting: scoring and queue._to_score.turns.waiting == n)
         refused = Verdict.of(guard.invoke(QUESTION))
         assert len(set(scoring)) == 1
         go.set()
@@ -37,3 +39,28 @@ def test_a_backlog_waits_its_turn_and_past_the_bound_is_refused_at_no_cost(serve
     )
     assert [Verdict.of(one.result()).action for one in admitted] == ["accept"] * 4
     assert Verdict.of(guard.invoke(QUESTION)).action == "accept"
+
+
+async def test_requests_wait_for_a_lull_and_their_timeout_starts_then(monkeypatch):
+    monkeypatch.setattr(check, "queue_for", lambda *_: queue)
+    queue, peer = ScoringQueue(1), ScriptedChatModel("Lima")
+    guard = word_guard(ScriptedChatModel("Lima"), peers=[peer], timeout=1)
+    async with queue._to_send.turn(ASYNC):
+        checking = asyncio.create_task(guard.ainvoke(QUESTION))
+        while not queue._to_send.turns.waiting:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(1.1)
+        assert peer.calls == []
+    assert Verdict.of(await checking).status == "scored"
+
+
+async def test_a_blocking_check_does_not_wait_for_the_tasks_that_it_halts():
+    guard = word_guard(ScriptedChatModel("Lima"), peers=[ScriptedChatModel("Lima")])
+    queue, verdicts = check.queue_for("jaccard", ASYNC), []
+    blocking = threading.Thread(
+        target=lambda: verdicts.append(Verdict.of(guard.invoke(QUESTION))), daemon=True
+    )
+    async with queue._to_send.turn(ASYNC):
+        blocking.start()
+        blocking.join(20)
+        assert [(one.status, one.similarity) for one in verdicts] == [("scored", "jaccard")]

@@ -66,7 +66,7 @@ class Check:
 
     @property
     def _queue(self) -> ScoringQueue:
-        return queue_for(self.scorer.similarity.name)
+        return queue_for(self.scorer.similarity.name, self.io)
 
     def can_afford(self, replies: int, with_evidence: bool) -> bool:
         """Whether the budget pays for that many replies, and for a new set of extra answers."""
@@ -107,6 +107,7 @@ class Check:
                 request,
                 drafting,
                 partial(self._review, comparer),
+                partial(self._queue.room_to_send, self.io),
                 releaser.note_answers if releaser else None,
             )
         message, evidence = replies.draft, replies.evidence

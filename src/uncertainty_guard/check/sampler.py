@@ -78,12 +78,13 @@ class Sampler:
         request: Request,
         draft: Drafting,
         review: Review,
+        room_to_send: Callable[[], Awaitable[None]],
         on_answers: OnAnswers | None = None,
     ) -> Replies:
         """The draft and the extra answers, which are asked for at the same time."""
         batch = _Batch(self, calls, request, calls.io.spawn(draft()), on_answers)
         try:
-            return await batch.run(review)
+            return await batch.run(review, room_to_send)
         finally:
             await calls.io.cancel([batch.draft, *batch.jobs])
 
@@ -132,8 +133,9 @@ class _Batch:
     def _awaited(self) -> list[str]:
         return [sent.name for sent in self._open for _ in range(sent.count)] + self._unsent
 
-    async def run(self, review: Review) -> Replies:
-        is_settled = await self._wait(review)
+    async def run(self, review: Review, room_to_send: Callable[[], Awaitable[None]]) -> Replies:
+        is_sent = await self._send_first_wave(review, room_to_send)
+        is_settled = not is_sent or await self._wait(review)
         jobs = self.jobs
         if not is_settled:
             self._time_out()
@@ -141,18 +143,25 @@ class _Batch:
         await self._calls.io.cancel(jobs)
         return await self._so_far()
 
+    async def _send_first_wave(
+        self, review: Review, room_to_send: Callable[[], Awaitable[None]]
+    ) -> bool:
+        """False if no other answer is needed."""
+        count = FIRST_WAVE if self._sampler.adaptive == "waves" else len(self._unsent)
+        if not self._unsent or (
+            self._is_context_first and not (count := await self._next_wave(review))
+        ):
+            return False
+        await room_to_send()
+        self._started = time.monotonic()
+        self._deadline = self._started + self._sampler.timeout
+        self._leave_out_the_resting()
+        self._send(count)
+        return True
+
     async def _wait(self, review: Review) -> bool:
         """True if it ended because the rest was not needed, and not for lack of time."""
         adaptive, is_reviewed = self._sampler.adaptive, True
-        first_wave = FIRST_WAVE if adaptive == "waves" else len(self._unsent)
-        if (
-            self._is_context_first
-            and self._unsent
-            and not (first_wave := await self._next_wave(review))
-        ):
-            return True
-        self._leave_out_the_resting()
-        self._send(first_wave)
         while self._awaited and (left := self._deadline - time.monotonic()) > 0:
             if self.draft.done():
                 # A failed draft ends the check now.

@@ -1,18 +1,21 @@
-"""Lets only a few checks score at once, so that the requests still get processor time."""
+"""Has checks take turns to send and to score, so that open requests still get processor time."""
 
 from __future__ import annotations
 
+import asyncio
+import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable
-from functools import cache
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from statistics import median
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.resilience import Limiter
-from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.models.runtime import ASYNC, Runtime
 from uncertainty_guard.similarity.catalog import NAMED
 
 T = TypeVar("T")
@@ -20,36 +23,72 @@ T = TypeVar("T")
 OVERLOADED = Reason("overloaded", "Scoring would have to wait longer than max_queue_seconds.")
 _FEWEST_TIMED = 5
 """The first turns include the loading of models, and say nothing of the rest."""
+_TICK, _LATE_TICK = 0.002, 0.02
+_RECENTLY = 0.25
+_LONGEST_HOLD = 0.5
+"""So that other work which keeps the process busy cannot stop the checks."""
+
+
+class _Line:
+    """First come, first served, with an estimate of the wait."""
+
+    def __init__(self, slots: int | None) -> None:
+        self.turns = Limiter(slots)
+        self.seconds: deque[float] = deque(maxlen=64)
+
+    @property
+    def expected_wait(self) -> float:
+        if not self.turns.waiting or len(seconds := self.seconds.copy()) < _FEWEST_TIMED:
+            return 0.0
+        return self.turns.waiting * median(seconds) / (self.turns.limit or 1)
+
+    @asynccontextmanager
+    async def turn(self, io: Runtime) -> AsyncIterator[None]:
+        async with self.turns.slot(io):
+            started = time.monotonic()
+            yield
+        self.seconds.append(time.monotonic() - started)
 
 
 class ScoringQueue:
     def __init__(self, slots: int | None) -> None:
-        self._turns = Limiter(slots)
-        self._seconds: deque[float] = deque(maxlen=64)
+        self._to_score, self._to_send = _Line(slots), _Line(1)
+        self._last_sent = -math.inf
 
     @property
     def has_backlog(self) -> bool:
-        return self._turns.waiting > 0
+        return self._to_score.turns.waiting > 0
 
     @property
     def expected_wait(self) -> float:
-        if not self.has_backlog or len(seconds := self._seconds.copy()) < _FEWEST_TIMED:
-            return 0.0
-        return self._turns.waiting * median(seconds) / (self._turns.limit or 1)
+        return self._to_send.expected_wait + self._to_score.expected_wait
 
     async def run(self, io: Runtime, function: Callable[..., T], *args: Any) -> T:
-        async with self._turns.slot(io):
-            started = time.monotonic()
-            result = await io.offload(function, *args)
-        self._seconds.append(time.monotonic() - started)
-        return result
+        async with self._to_score.turn(io):
+            return await io.offload(function, *args)
+
+    async def room_to_send(self, io: Runtime) -> None:
+        """Wait for a lull, since requests that a busy process cannot attend to would time out."""
+        async with self._to_send.turn(io):
+            give_up = time.monotonic() + _LONGEST_HOLD
+            is_busy = self.has_backlog or time.monotonic() - self._last_sent < _RECENTLY
+            while is_busy and (before := time.monotonic()) < give_up:
+                await io.sleep(_TICK)
+                is_busy = self.has_backlog or time.monotonic() - before > _LATE_TICK
+            self._last_sent = time.monotonic()
 
 
-def queue_for(similarity: str) -> ScoringQueue:
-    """All guards share one for each built-in similarity. A user's own may only wait on a server."""
-    return _shared(similarity if similarity in NAMED else None)
+_Queues = dict[str | None, ScoringQueue]
+_of_threads: _Queues = {}
+_of_loops: WeakKeyDictionary[asyncio.AbstractEventLoop, _Queues] = WeakKeyDictionary()
 
 
-@cache
-def _shared(similarity: str | None) -> ScoringQueue:
-    return ScoringQueue(max(2, os.cpu_count() or 2) if similarity else None)
+def queue_for(similarity: str, io: Runtime) -> ScoringQueue:
+    """All guards share one for each built-in similarity. A user's own may only wait on a server.
+
+    Each event loop has its own, or a blocking call would wait for the tasks that it has halted.
+    """
+    queues = _of_loops.setdefault(asyncio.get_running_loop(), {}) if io is ASYNC else _of_threads
+    name = similarity if similarity in NAMED else None
+    slots = max(2, os.cpu_count() or 2) if name else None
+    return queues.get(name) or queues.setdefault(name, ScoringQueue(slots))

@@ -12,7 +12,7 @@ from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.verdict import Verdict
 
 FORMAT = 1
-SCORING_REVISION = 3
+SCORING_REVISION = 4
 """Raised whenever the same evidence may get another score, which makes certificates stale."""
 MAX_LINE_BYTES = 32 * 1024 * 1024
 
