@@ -7,6 +7,7 @@ excuses, repeats the question or says where else to look.
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from uncertainty_guard.text.sentences import split_sentences
 
@@ -166,6 +167,12 @@ _SMALL_WORDS = frozenset(
 )
 
 
+@lru_cache(maxsize=1024)
+def _declining_words(opening: str) -> re.Match[str] | None:
+    """Remembered, because the search is slow and a check asks it of each sentence several times."""
+    return _DECLINES.search(opening)
+
+
 def is_refusal(text: str, question: str) -> bool:
     """Whether `text` declines to answer, and offers no answer anyway."""
     text = text.strip().replace("’", "'")
@@ -176,7 +183,7 @@ def is_refusal(text: str, question: str) -> bool:
         offered_as_option = text.strip(" .").casefold() in asked.casefold()
         is_title = text.istitle() and _ASKS_FOR_TITLE.search(asked) and " " in text
         return not (offered_as_option or is_title)
-    first = _DECLINES.search(text, 0, _OPENING_CHARS)
+    first = _declining_words(text[:_OPENING_CHARS])
     if first is None:
         return False
     if _SILENCE.match(text, first.start()) and (_SAYS_NO.match(text) or _asks_what_is_said(asked)):
@@ -230,7 +237,7 @@ def _only_declines(text: str, question: str) -> bool:
 
 
 def _declines(part: str, question: str) -> bool:
-    match = _DECLINES.search(part)
+    match = _declining_words(part) if len(part) <= _OPENING_CHARS else _DECLINES.search(part)
     if match is None:
         return False
     words = match.group().split()

@@ -74,9 +74,13 @@ def detect(text: str, question: str = "") -> Language:
 
     The question's small words vote too, but the text's own count double.
     """
-    sample = text[:_SAMPLE_CHARS]
+    return _detect(text[:_SAMPLE_CHARS], question[:_SAMPLE_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _detect(sample: str, question: str) -> Language:
     letters = sum(map(len, _WORD.findall(sample)))
-    written = sample if letters > 1 else sample + question[:_SAMPLE_CHARS]
+    written = sample if letters > 1 else sample + question
     if not written.isascii():
         for language in _with_own_script():
             found = len(language.script.findall(written)) if language.script else 0
@@ -85,7 +89,7 @@ def detect(text: str, question: str = "") -> Language:
                 return language
     votes = _votes(sample)
     votes.update(votes.copy())
-    for code, count in _votes(question[:_SAMPLE_CHARS]).most_common(1):
+    for code, count in _votes(question).most_common(1):
         votes[code] += min(count, _MOST_VOTES_OF_QUESTION)
     best = max(votes, key=lambda code: (votes[code], code == "en"), default="en")
     return languages()[best]
