@@ -64,7 +64,8 @@ async def in_turns(rounds: int, *works: Work) -> list[tuple[float, float]]:
 
 async def run(url: str, similarity: str, rounds: int) -> dict[str, str]:
     model = ChatOpenAI(model="main", base_url=url, api_key=KEY)
-    guard = UncertaintyGuard(model, peers=peers(url), similarity=similarity)
+    # Every check must be scored, however long the last of a burst waits.
+    guard = UncertaintyGuard(model, peers=peers(url), similarity=similarity, max_queue_seconds=None)
     plain = SentenceTransformer("all-MiniLM-L6-v2", device="cpu")
 
     async def check() -> None:
@@ -112,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--similarity", default="default")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--words", type=int, nargs="+", default=[0, 300], help="before the answer")
+    parser.add_argument("--words", type=int, nargs="+", default=[0], help="before the answer")
     parser.add_argument("--uqlm-python", help="an interpreter that has uqlm and pyarrow<22")
     options = parser.parse_args()
 
