@@ -18,6 +18,7 @@ nav:
   - Similarities: similarities.md
   - When it fails: limits.md
   - Evaluation and calibration: evaluation.md
+  - Fitted scores, trimmed replies and segments: certificates.md
   - Deployment and sizing: deployment.md
   - The proxy guardrail: proxy.md
   - Detection figures: detection.md

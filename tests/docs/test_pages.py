@@ -54,7 +54,8 @@ def with_a_labelled_log():
     """What the pages on calibration take as given."""
     model, peers = ScriptedChatModel("Lima"), [ScriptedChatModel("Lima")]
     chain, log = UncertaintyGuard(model, peers=peers), UncertaintyLog("checks.jsonl")
-    replies = [chain.invoke(f"Question {n}?", {"callbacks": [log]}) for n in range(150)]
+    config = {"callbacks": [log], "tags": ["product:billing"]}
+    replies = [chain.invoke(f"Question {n}?", config) for n in range(150)]
     ids = [reply.response_metadata["uncertainty"]["id"] for reply in replies]
     Path("filled.csv").write_text("id,correct\n" + "".join(f"{one},yes\n" for one in ids))
     Path("logs").mkdir()
@@ -83,7 +84,7 @@ def run_commands(text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_runs(page):
     names = {"__name__": __name__}
-    if page.stem in ("evaluation", "policy-format"):
+    if page.stem in ("certificates", "evaluation", "policy-format"):
         names |= with_a_labelled_log() | {"chat_model": ScriptedChatModel("yes")}
     if page.stem == "policy-format":
         calibrate("checks.jsonl", "filled.csv", max_error=0.1).policy.save("policy.json")
