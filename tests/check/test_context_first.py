@@ -136,3 +136,9 @@ async def test_no_token_callback_hears_a_doubtful_claim(server, stream_draft, is
     )
     assert "".join(heard) == "".join(chunk.text for chunk in chunks)
     assert ("Zorblat" in "".join(heard), own in ended) == (False, True)
+
+
+@pytest.mark.parametrize("draft", ["Ninety days, okay?", "Would you like our lifetime guarantee?"])
+def test_the_context_cannot_settle_a_draft_that_seems_to_assert_nothing(draft):
+    verdict = Verdict.of(in_waves(draft, ScriptedChatModel(MAIN)).invoke(ASKED))
+    assert (verdict.action, verdict.cost["calls"]) == ("abstain", 3)

@@ -1,11 +1,12 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 from helpers import QUESTION, codes, word_guard
 
 from uncertainty_guard import Verdict
-from uncertainty_guard.check import check
+from uncertainty_guard.check import check, scoring_queue
 from uncertainty_guard.check.scoring_queue import ScoringQueue
 from uncertainty_guard.models.runtime import ASYNC
 from uncertainty_guard.testing import ScriptedChatModel
@@ -64,3 +65,18 @@ async def test_a_blocking_check_does_not_wait_for_the_tasks_that_it_halts():
         blocking.start()
         blocking.join(20)
         assert [(one.status, one.similarity) for one in verdicts] == [("scored", "jaccard")]
+
+
+async def test_other_work_on_the_loop_does_not_ration_the_checks(monkeypatch):
+    """Every tick is late here, on a clock that only the ticks move."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(scoring_queue, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    async def late_sleep(_):
+        await asyncio.sleep(0)
+        clock.now += 0.1
+
+    monkeypatch.setattr(type(ASYNC), "sleep", staticmethod(late_sleep))
+    queue = ScoringQueue(1)
+    await asyncio.gather(*(queue.room_to_send(ASYNC) for _ in range(100)))
+    assert 4 < clock.now < 6

@@ -52,3 +52,10 @@ def test_from_a_log(capsys, tmp_path):
 def test_what_is_lacking_is_named(capsys, options, cause):
     assert main(["cost", *options]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_cached_share_needs_a_price_for_it(capsys):
+    options = [*COUNTS, "--model", "own", "--cached-share", "100%", "--price"]
+    without, priced = (estimate(capsys, *options, price) for price in ("own=1,10", "own=1,10,0.25"))
+    assert "no price for cached tokens" in without["warnings"][0]
+    assert (priced["setups"][0]["money_a_month"], priced["warnings"]) == (pytest.approx(2), [])

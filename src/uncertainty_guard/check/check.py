@@ -59,10 +59,8 @@ class Check:
 
     @property
     def is_overloaded(self) -> bool:
-        return (
-            self.max_queue_seconds is not None
-            and self._queue.expected_wait > self.max_queue_seconds
-        )
+        """For a new check, which has yet to send its requests."""
+        return self._is_too_long(self._queue.expected_wait)
 
     @property
     def _queue(self) -> ScoringQueue:
@@ -120,7 +118,7 @@ class Check:
         self, message: AIMessage, evidence: Evidence, comparer: Comparer | None = None
     ) -> ScoredReply:
         """Score a reply against evidence that is in hand, and whose `draft` is that reply."""
-        if self.is_overloaded:
+        if self._is_too_long(self._queue.expected_wait_to_score):
             return ScoredReply(
                 message, evidence, replace(self.skipped(OVERLOADED), status="unscored")
             )
@@ -150,9 +148,13 @@ class Check:
     def skipped(self, reason: Reason) -> Verdict:
         return self.scorer.skipped(bool(self.sampler.peers), bool(self.sampler.samples), reason)
 
+    def _is_too_long(self, wait: float) -> bool:
+        return self.max_queue_seconds is not None and wait > self.max_queue_seconds
+
     async def _review(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
         # Without adaptive sampling a review only works ahead, which a busy process cannot afford.
-        if self.is_overloaded or (self._queue.has_backlog and not self.sampler.adaptive):
+        is_swamped = self._is_too_long(self._queue.expected_wait_to_score)
+        if is_swamped or (self._queue.has_backlog and not self.sampler.adaptive):
             return len(awaited)
         return await self._queue.run(self.io, self._still_needed, comparer, evidence, awaited)
 

@@ -23,10 +23,11 @@ T = TypeVar("T")
 OVERLOADED = Reason("overloaded", "Scoring would have to wait longer than max_queue_seconds.")
 _FEWEST_TIMED = 5
 """The first turns include the loading of models, and say nothing of the rest."""
-_TICK, _LATE_TICK = 0.002, 0.02
+_TICK, _LATE_TICK = 0.002, 0.05
 _RECENTLY = 0.25
-_LONGEST_HOLD = 0.5
-"""So that other work which keeps the process busy cannot stop the checks."""
+_LONGEST_TURN = 0.5
+_LONGEST_WAIT_FOR_A_LULL = 5.0
+"""From a check's arrival, so that other work which keeps the process busy cannot ration checks."""
 
 
 class _Line:
@@ -61,7 +62,11 @@ class ScoringQueue:
 
     @property
     def expected_wait(self) -> float:
-        return self._to_send.expected_wait + self._to_score.expected_wait
+        return self._to_send.expected_wait + self.expected_wait_to_score
+
+    @property
+    def expected_wait_to_score(self) -> float:
+        return self._to_score.expected_wait
 
     async def run(self, io: Runtime, function: Callable[..., T], *args: Any) -> T:
         async with self._to_score.turn(io):
@@ -69,12 +74,15 @@ class ScoringQueue:
 
     async def room_to_send(self, io: Runtime) -> None:
         """Wait for a lull, since requests that a busy process cannot attend to would time out."""
+        patient_until = time.monotonic() + _LONGEST_WAIT_FOR_A_LULL
         async with self._to_send.turn(io):
-            give_up = time.monotonic() + _LONGEST_HOLD
-            is_busy = self.has_backlog or time.monotonic() - self._last_sent < _RECENTLY
+            give_up = time.monotonic() + _LONGEST_TURN
+            is_recent = time.monotonic() < min(self._last_sent + _RECENTLY, patient_until)
+            is_busy = self.has_backlog or is_recent
             while is_busy and (before := time.monotonic()) < give_up:
                 await io.sleep(_TICK)
-                is_busy = self.has_backlog or time.monotonic() - before > _LATE_TICK
+                is_late = time.monotonic() - before > _LATE_TICK and before < patient_until
+                is_busy = self.has_backlog or is_late
             self._last_sent = time.monotonic()
 
 

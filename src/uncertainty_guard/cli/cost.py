@@ -41,7 +41,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         action="append",
         type=_price,
         default=[],
-        metavar="MODEL=INPUT,OUTPUT",
+        metavar="MODEL=INPUT,OUTPUT[,CACHED]",
         help="in US dollars a million tokens",
     )
     return parser
@@ -73,11 +73,15 @@ def run(options: argparse.Namespace) -> int:
         raise SettingsError(f"Give {flags}{', which the log does not show' * bool(options.logs)}.")
     if not all(0 <= known.get(name, 0) <= 1 for name in _SHARES):
         raise SettingsError("A share is from 0 to 1, or from 0% to 100%.")
-    given = {name: Price(read, written, read) for name, read, written in options.price}
+    given = {name: Price(*amounts) for name, amounts in options.price}
     traffic = Traffic(**known)
-    costs = monthly_costs(
-        traffic, Price.of(model, given), [Price.of(one, given) for one in peers or ()]
-    )
+    prices = {name: Price.of(name, given) for name in (model, *(peers or ()))}
+    costs = monthly_costs(traffic, prices[model], [prices[one] for one in peers or ()])
+    warnings += [
+        f"{name} has no price for cached tokens, so they cost as much as any others."
+        for name, price in prices.items()
+        if traffic.cached_share and price.cached_input == price.input
+    ]
     if options.json:
         say_json(
             {
@@ -106,12 +110,13 @@ def _line(cost: dict[str, Any]) -> str:
     return f"{cost['setup']:40} ${money:>12,.2f} {ratio} {calls:5.1f} extra calls"
 
 
-def _price(text: str) -> tuple[str, float, float]:
+def _price(text: str) -> tuple[str, tuple[float, float, float]]:
     model, _, amounts = text.rpartition("=")
     try:
-        read, written = (float(amount) / 1e6 for amount in amounts.split(","))
-        if model and all(0 <= amount < math.inf for amount in (read, written)):
-            return model, read, written
+        read, written, *rest = (float(amount) / 1e6 for amount in amounts.split(","))
+        (cached,) = rest or [read]
+        if model and all(0 <= amount < math.inf for amount in (read, written, cached)):
+            return model, (read, written, cached)
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not MODEL=INPUT,OUTPUT, as in mine=0.15,0.6")

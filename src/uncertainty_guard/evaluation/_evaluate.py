@@ -25,6 +25,7 @@ from uncertainty_guard.evaluation.analysis.peers import (
 )
 from uncertainty_guard.evaluation.analysis.segments import segments_in
 from uncertainty_guard.evaluation.calibration import setups
+from uncertainty_guard.evaluation.calibration.certifier import Certifier
 from uncertainty_guard.evaluation.calibration.error_curve import check_error_estimate
 from uncertainty_guard.evaluation.calibration.fit import fitted_scores
 from uncertainty_guard.evaluation.calibration.sampling_checks import (
@@ -32,6 +33,7 @@ from uncertainty_guard.evaluation.calibration.sampling_checks import (
     one_row_a_prompt,
     repeated_labels,
 )
+from uncertainty_guard.evaluation.calibration.trimming import trim_outcomes
 from uncertainty_guard.evaluation.labels.join import Labelled, load_labelled
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.policy import Policy
@@ -146,12 +148,14 @@ def evaluate(
         losses = auroc_without_each_peer(log, drafts, settings, rescore_peers)
         peers = [peer | losses.get(peer["peer"], {}) for peer in peers]
     outcome = _outcome(drafts)
+    trimming = _under_trim(log, drafts, policy) if policy and policy.trims else None
     drift, differences = None, []
     if policy:
         drift = measure_drift(prompts["score"], policy.score_spread, policy.threshold)
         differences = policy.differences(settings)
     results = {
-        "summary": _summary(outcome, data.model_labelled, len(log.rows) - len(drafts)),
+        "summary": _summary(outcome, data.model_labelled, len(log.rows) - len(drafts))
+        + _what_trim_adds(trimming),
         "records": len(log.rows),
         "skipped": len(log.rows) - len(drafts),
         "method": method,
@@ -161,6 +165,7 @@ def evaluate(
         "model_labelled": data.any_model_label,
         "labels": data.summary(),
         "methods": sorted(method_table(log.scores, drafts), key=lambda m: m["method"] != method),
+        "trimming": trimming,
         "by": by,
         "segments": segments,
         "fitting": gain,
@@ -186,6 +191,24 @@ def _thresholds(policy: Policy, drafts: pd.DataFrame) -> pd.Series | float:
     if not policy.segments:
         return policy.threshold
     return segments_in(drafts, policy.segments.key).map(policy.threshold_for)
+
+
+def _under_trim(log: Log, drafts: pd.DataFrame, policy: Policy) -> dict[str, float] | None:
+    """What `Trim` delivers of the labelled drafts. None without labels, or without their texts."""
+    labelled = drafts.dropna(subset="correct")
+    if labelled.empty or (labelled["texts"] != "kept").any():
+        return None
+    outcomes = trim_outcomes(log, labelled, policy.fitted)
+    return Certifier(labelled, policy.certificate.confidence, outcomes).figures(labelled["limit"])
+
+
+def _what_trim_adds(figures: dict[str, float] | None) -> str:
+    if not figures:
+        return ""
+    return (
+        f" With Trim, {figures['coverage']:.0%} of the labelled drafts are delivered, and "
+        f"{figures['observed_error']:.1%} of those hold a wrong claim."
+    )
 
 
 def _by_segment(drafts: pd.DataFrame, key: str) -> list[dict[str, Any]]:

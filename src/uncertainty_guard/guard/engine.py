@@ -171,7 +171,7 @@ class Engine:
             limiters.insert(0, self._call_limiters.setdefault(limit, Limiter(limit)))
         sampler, scorer = self.sampler, self.scorer
         if self.policy:
-            scorer = self.policy.deciding(scorer, trace.tags, trace.metadata)
+            scorer = self.policy.deciding(scorer, trace.tags, trace.metadata, sampler.model.name)
         if request.portable.forbids_prose and scorer.method == "auto" and not scorer.also_score:
             # `auto` reads no logprobs from a call or an object.
             sampler = replace(sampler, draft_options={})

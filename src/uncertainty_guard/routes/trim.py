@@ -41,7 +41,9 @@ class Trim(Route):
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
         verdict = replace(state.verdict, claims=state.claims)
-        found = await check.io.offload(trimmed, verdict, state.evidence, self.mark)
+        found = await check.io.offload(
+            trimmed, verdict, state.evidence, self.mark, check.scorer.fitted
+        )
         if isinstance(found, Reason):
             return RouteResult(None, (found,))
         claims = found.claims

@@ -13,11 +13,12 @@ from pydantic import Field
 
 from uncertainty_guard.core.evidence import MAX_ANSWERS
 from uncertainty_guard.core.verdict import Verdict
-from uncertainty_guard.scoring.measures import OF_SHAPE, PEER
+from uncertainty_guard.scoring.measures import OF_CLAIMS, OF_SHAPE, PEER
 
 FITTED = "fitted"
 BUILT_IN = "built_in"
 SIGNAL = "signal:"
+_SILENT_PEERS = "silent_peers"
 _OWN_SHARE = 0.02
 """The part of a score that is the chance itself, so that ties in the built-in score are broken."""
 
@@ -61,6 +62,19 @@ class FittedScore:
         on_scale = float(np.interp(chance, self.chances, self.scores))
         return round((1 - _OWN_SHARE) * on_scale + _OWN_SHARE * chance, 12)
 
+    def of_the_rest(self, verdict: Verdict, text: str) -> float:
+        """The least that `text` could score, which is the draft without its doubtful claims.
+
+        A signal or a silent peer is not cut away with them.
+        """
+        left = [one for one in verdict.claims if one["status"] != "no_claim"]
+        scores = [one["score"] for one in left if not verdict.doubts(one)]
+        inputs = inputs_of(verdict, max(scores, default=0))
+        inputs |= {name: 0.0 for name in inputs if name.startswith(OF_CLAIMS)}
+        return self.of(
+            inputs | {"claims": math.log1p(len(scores)), "length": math.log1p(len(text))}
+        )
+
     def applied(self, verdict: Verdict) -> Verdict:
         """`verdict` is the built-in method's. Without a score from that, there is none."""
         named = replace(verdict, method=FITTED, fitted_from=verdict.method)
@@ -77,14 +91,18 @@ def is_two_sided(name: str) -> bool:
 
 def inputs_of(verdict: Verdict, built_in: float) -> dict[str, float]:
     signals = {SIGNAL + name: value for name, value in verdict.signals.items()}
-    return {BUILT_IN: built_in, **verdict.measures, **signals}
+    lost = {reason.source for reason in verdict.reasons} & set(verdict.counts.get("peers", ()))
+    silent = sum(PEER + name not in verdict.measures for name in lost if name)
+    return {BUILT_IN: built_in, **verdict.measures, **signals, _SILENT_PEERS: silent}
 
 
 def with_pooled_peers(inputs: Mapping[str, float], peer_count: int) -> dict[str, float]:
-    """Each peer short of `peer_count` counts as disagreeing fully."""
+    """Each peer that was asked in vain, or is short of `peer_count`, disagrees fully."""
+    inputs = dict(inputs)
     heard = [value for name, value in inputs.items() if name.startswith(PEER)]
-    if not (apart := heard + [1.0] * (peer_count - len(heard))):
-        return dict(inputs)
+    silent = max(int(inputs.pop(_SILENT_PEERS, 0)), peer_count - len(heard))
+    if not (apart := heard + [1.0] * silent):
+        return inputs
     pooled = {"peers": fmean(apart), "nearest_peer": min(apart), "furthest_peer": max(apart)}
     if (built_in := inputs.get(BUILT_IN)) is not None:
         # The built-in score takes a silent peer to be like those that spoke.

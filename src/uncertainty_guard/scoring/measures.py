@@ -22,6 +22,9 @@ PEER = "peer:"
 OF_SHAPE = ("claims", "calls", "length")
 """What the draft looks like, which may count either way."""
 
+OF_CLAIMS = ("second_worst_claim", "mean_claim", "all_claims", "context:", "answers:", "judge")
+"""How the names begin of those that cutting a claim may lower."""
+
 _OF_CONTEXT = (
     "lone_words",
     "missing_share",

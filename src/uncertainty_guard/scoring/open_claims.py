@@ -16,7 +16,8 @@ def is_settled_by_context(verdict: Verdict, draft: Draft, has_models: bool) -> b
     """`verdict` is the one from the context alone."""
     threshold, scale = verdict.threshold or 0.0, claim_threshold(verdict.similarity)
     groundings = [one for one in draft.groundings if one]
-    if len(groundings) < len(draft.claims):
+    # Only other answers can show that a reply which seems to assert nothing should have done so.
+    if not groundings or len(groundings) < len(draft.claims):
         return False
     # Peers can only make up for words that the context lacks, so this is the least that they leave.
     least = [

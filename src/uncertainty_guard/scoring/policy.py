@@ -130,12 +130,18 @@ class Policy:
         return own.threshold if own else self.threshold
 
     def deciding(
-        self, scorer: Scorer, tags: Sequence[str] = (), metadata: Mapping[str, str] | None = None
+        self,
+        scorer: Scorer,
+        tags: Sequence[str] = (),
+        metadata: Mapping[str, str] | None = None,
+        model: str | None = None,
     ) -> Scorer:
         """`scorer`, set to decide as was certified for a run with these tags and metadata."""
         method, segment, notes = self.settings.method, None, []
         if self.segments:
             segment = segment_of(self.segments.key, tags, metadata or {})
+            if segment is None and self.recorded and self.segments.key == "model":
+                segment = model
             if segment not in self.segments.tested:
                 notes.append(_FALLS_BACK)
             elif self.threshold_for(segment) == ACCEPTS_NOTHING:

@@ -9,10 +9,15 @@ from uncertainty_guard.claims.prompt import asked_in
 from uncertainty_guard.claims.trimming import obstacle_to_cut
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.scoring.fitted import FittedScore
 from uncertainty_guard.scoring.parts import obstacle_to_parts
 from uncertainty_guard.similarity.answers.read.question import read_question
 from uncertainty_guard.text.cutting import Cut, edited
 from uncertainty_guard.text.sentences import Span
+
+_STILL_IN_DOUBT = Reason(
+    "rest_in_doubt", "The fitted score doubts the draft even without its doubtful claims."
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,9 @@ class Trimmed:
     """The sentences that are left, as offsets into the draft."""
 
 
-def trimmed(verdict: Verdict, evidence: Evidence, mark: str | None = None) -> Trimmed | Reason:
+def trimmed(
+    verdict: Verdict, evidence: Evidence, mark: str | None = None, fitted: FittedScore | None = None
+) -> Trimmed | Reason:
     """The trimmed draft, or why there is none. With `mark`, doubtful claims stay, marked."""
     if obstacle := obstacle_to_parts(verdict, evidence):
         return obstacle
@@ -44,4 +51,7 @@ def trimmed(verdict: Verdict, evidence: Evidence, mark: str | None = None) -> Tr
     if mark:
         places = sorted(len(text[:end].rstrip("| \t")) for _, end in doubtful)
         return Trimmed(edited(text, [(at, at, f" {mark}") for at in places]), listed, left)
-    return Trimmed(edited(text, cut.edits()).rstrip(), listed, left)
+    rest = edited(text, cut.edits()).rstrip()
+    if fitted and fitted.of_the_rest(verdict, rest) > (verdict.threshold or 0):
+        return _STILL_IN_DOUBT
+    return Trimmed(rest, listed, left)

@@ -8,6 +8,7 @@ from helpers import read_log, word_guard
 from uncertainty_guard import InputError, Policy, SettingsError, UncertaintyLog, Verdict
 from uncertainty_guard.cli import main
 from uncertainty_guard.evaluation import calibrate, evaluate
+from uncertainty_guard.scoring.fitted import FittedScore
 from uncertainty_guard.testing import ScriptedChatModel
 
 PEERS = ("sharp", "noisy", "erratic")
@@ -163,3 +164,14 @@ def test_evaluate_shows_the_gain_and_the_cheapest_witnesses(fitted):
         (1, 1),
     ]
     assert results["witnesses"][-1]["witnesses"] == ["sharp"]
+
+
+def test_a_peer_that_is_usually_silent_still_counts_when_it_is():
+    score = FittedScore(0, {"furthest_peer": 4}, {"furthest_peer": 1}, 1, (0, 1), (0, 1))
+
+    def with_flaky(said):
+        peers = [ScriptedChatModel(t, model_name=n) for n, t in (("sure", "Oslo"), ("flaky", said))]
+        guard = word_guard(ScriptedChatModel("Oslo"), peers=peers)
+        return score.applied(Verdict.of(guard.invoke("Which city?"))).score
+
+    assert with_flaky("Oslo") < with_flaky(ValueError("down")) == with_flaky("Bergen")

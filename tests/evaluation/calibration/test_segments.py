@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from evaluation.builders import SETTINGS, record, traffic
+from evaluation.builders import SETTINGS, record, scored, traffic
 from helpers import codes, read_log, word_guard
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
@@ -101,3 +101,30 @@ def test_the_group_test_keeps_its_confidence(shared):
 
     assert np.mean([certified(0.201) is not None for _ in range(300)]) <= 0.1
     assert np.mean([certified(0.03) is not None for _ in range(30)]) > 0.8
+
+
+def test_a_few_large_groups_cannot_hide_behind_many_small_ones(log):
+    single = [record(n, 0.1, True, group=str(n)) for n in range(300)]
+
+    def with_large(correct):
+        large = [record(n, 0.1, correct, group=f"large {n % 4}") for n in range(300, 580)]
+        return calibrate(log([*single, *large]), max_error=0.05)
+
+    assert not with_large(False).certified
+    assert any("weighs the same" in one for one in with_large(True).policy.certificate.warnings)
+
+
+def test_models_that_answered_the_same_questions_are_each_tested(tmp_path):
+    said = {"answer": "Oslo", "samples": ["Oslo"] * 2}
+    rows = (
+        {"model": name, "question": f"City {n}?", "correct": name == "good" or n % 2 == 0, **said}
+        for n in range(80)
+        for name in ("good", "bad")
+    )
+    policy = calibrate(scored(tmp_path, rows), max_error=0.1, by="model").policy
+    good, bad = (
+        word_guard(ScriptedChatModel("Oslo", model_name=name), samples=2, policy=policy).invoke("?")
+        for name in ("good", "bad")
+    )
+    assert (Verdict.of(good).action, codes(Verdict.of(good))) == ("accept", [])
+    assert codes(Verdict.of(bad)) == ["segment_not_certified"]

@@ -4,7 +4,7 @@ from helpers import read_log
 from shop import ASKED, CHANGED, INVENTED, LABEL, MAIN, PASSAGES, REFUNDS, shop_guard
 
 from uncertainty_guard import Flag, InputError, SettingsError, Trim, Verdict
-from uncertainty_guard.evaluation import calibrate, label
+from uncertainty_guard.evaluation import calibrate, evaluate, label
 
 DRAFTS = (f"{MAIN} {REFUNDS} {LABEL}", f"{MAIN} {INVENTED} {LABEL}", f"{MAIN} {LABEL} {CHANGED}")
 
@@ -97,3 +97,44 @@ def test_what_cannot_be_trimmed_names_the_cause(tmp_path, options, spans, cause)
     row = {**next(rows(1)), "peers": {"peer": [MAIN]}, "wrong_spans": spans}
     with pytest.raises(InputError, match=cause):
         calibrate(scored(tmp_path, [row], *options), max_error=0.2, claims=True)
+
+
+def test_a_wrong_claim_makes_its_draft_wrong_whatever_the_drafts_row_says(log, tmp_path):
+    lines = [(number, "draft", "yes") for number in range(90)]
+    lines += [(number, "claim: 0-10", "no") for number in range(0, 90, 3)]
+    write_labels(sheet := tmp_path / "sheet.csv", lines, ("id", "answer_of", "correct"))
+    result = calibrate(log, sheet, max_error=0.2, claims=True)
+    assert (result.certified, result.labelled) == (False, 90)
+    assert "count as wrong: 30" in result.warnings[0]
+
+
+def test_evaluate_checks_what_trim_delivers(log, policy):
+    found = evaluate(log, policy=policy)
+    figures = found.to_dict()["trimming"]
+    assert (figures["coverage"], figures["observed_error"]) == (1, 0)
+    assert "With Trim, 100% of the labelled drafts are delivered" in found.summary()
+
+
+def test_cutting_a_claim_does_not_clear_what_a_fitted_signal_doubts(tmp_path):
+    given = [
+        {**row, "signals": {"stale": 1}, "wrong_spans": [[0, len(MAIN)], *row["wrong_spans"]]}
+        if row["id"] % 5 == 0
+        else {**row, "signals": {"stale": 0}}
+        for row in rows(600)
+        if not row["wrong_spans"] or row["id"] < 150
+    ]
+    result = calibrate(scored(tmp_path, given), max_error=0.1, fit=True, claims=True)
+
+    def action(stale):
+        guard = shop_guard(
+            DRAFTS[1], policy=result.policy, peer_samples=1, signals={"stale": lambda _: stale}
+        )
+        return Verdict.of(guard.invoke(ASKED)).action
+
+    assert [action(stale) for stale in (0, 1, None)] == ["trim", "abstain", "abstain"]
+    assert (result.coverage, result.observed_error) == (pytest.approx(0.8, abs=0.1), 0)
+    result.policy.save(path := tmp_path / "policy.json")
+    log = scored(tmp_path, given, "--policy", str(path), name="decided")
+    delivered = [one["verdict"]["action"] != "abstain" for one in read_log(log)]
+    predicted = evaluate(log, policy=path).to_dict()["trimming"]["coverage"]
+    assert predicted == pytest.approx(sum(delivered) / len(delivered))

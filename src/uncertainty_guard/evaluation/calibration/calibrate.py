@@ -92,9 +92,9 @@ def calibrate(
     warnings += _label_warnings(data, rows, claims)
     labelled = int(rows["correct"].count())
     learnt, rows = _fit_on_half(data.log, rows) if fit else (None, rows)
-    outcomes = trim_outcomes(data.log, rows.dropna(subset="correct")) if claims else None
-    certifier = Certifier(rows, confidence, outcomes)
     fitted = learnt.score if learnt else None
+    outcomes = trim_outcomes(data.log, rows.dropna(subset="correct"), fitted) if claims else None
+    certifier = Certifier(rows, confidence, outcomes)
     tested = certifier.by_segment(max_error) if by else {"": certifier.certify(max_error)}
     passed = [found for found in tested.values() if found]
     threshold = min((found.threshold for found in passed), default=None)
@@ -247,6 +247,15 @@ def _label_warnings(data: Labelled, prompts: pd.DataFrame, claims: bool) -> list
         warnings.append(
             f"Wrong drafts with no claim marked, which count as wrong however they are trimmed: "
             f"{unmarked.sum():,}. `label --claims` writes a sheet that can mark them."
+        )
+    if prompts.dropna(subset="correct").groupby("unit").size().nunique() > 1:
+        warnings.append(
+            "Each group weighs the same in the guarantee, however many drafts it has. If large "
+            "groups are wrong more often, a higher share of all drafts may be wrong."
+        )
+    if conflicts := data.problems.get("conflicting"):
+        warnings.append(
+            f"The guarantee does not allow for the {len(conflicts):,} drafts whose labels conflict."
         )
     if skipped := len(data.log.rows) - len(data.drafts):
         warnings.append(f"Drafts that were skipped, which no threshold covers: {skipped:,}.")

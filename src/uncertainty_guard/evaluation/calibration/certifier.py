@@ -50,7 +50,11 @@ class Certifier:
         return np.asarray(others.dropna(), dtype=float)
 
     def certify(self, max_error: float) -> Certified | None:
-        return risk_control.certify(self.trial, self._spare, max_error, self.confidence)
+        found = risk_control.certify(self.trial, self._spare, max_error, self.confidence)
+        # The test weighs groups equally, so it may pass while a few large ones break the target.
+        if found and self.figures(found.threshold)["observed_error"] > max_error:
+            return None
+        return found
 
     def by_segment(self, max_error: float) -> dict[str, Certified | None]:
         """The segments with enough labels, which share the chance of failure equally."""

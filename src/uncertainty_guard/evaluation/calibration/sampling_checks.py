@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import pandas as pd
 from scipy.stats import fisher_exact, ks_2samp
 
@@ -12,7 +14,7 @@ _ADVICE = (
 )
 
 
-def one_row_a_prompt(drafts: pd.DataFrame) -> pd.DataFrame:
+def one_row_a_prompt(drafts: pd.DataFrame, key: Sequence[str] = ("prompt_hash",)) -> pd.DataFrame:
     """The first labelled row of each prompt, or its first row, in an order that hashes decide.
 
     That order is random with respect to scores and labels, and the same on every run.
@@ -21,23 +23,24 @@ def one_row_a_prompt(drafts: pd.DataFrame) -> pd.DataFrame:
         unlabelled=drafts["correct"].isna(),
         shuffle=pd.util.hash_array(drafts["prompt_hash"].to_numpy(object)),
     ).sort_values("unlabelled", kind="stable")
-    return ranked.drop_duplicates("prompt_hash").sort_values("shuffle")
+    return ranked.drop_duplicates(list(key)).sort_values("shuffle", kind="stable")
 
 
 def in_groups(drafts: pd.DataFrame) -> pd.DataFrame:
     """The rows that count, in an order that hashes decide, each with its independent `unit`.
 
     A unit is a group, or a prompt that has none. A prompt stays in the first unit that has it
-    labelled, so that no two units share one.
+    labelled, so that no two units share one. It counts once in each segment that has it.
     """
+    key = list(drafts.columns.intersection(["prompt_hash", "segment"]))
     if drafts["group"].isna().all():
-        rows = one_row_a_prompt(drafts)
+        rows = one_row_a_prompt(drafts, key)
         return rows.assign(unit=rows["prompt_hash"])
     names = ("group " + drafts["group"].astype(object)).fillna(drafts["prompt_hash"])
     rows = drafts.assign(unit=names.astype(object), unlabelled=drafts["correct"].isna())
     rows = rows.sort_values("unlabelled", kind="stable")
     is_home = rows["unit"] == rows.groupby("prompt_hash")["unit"].transform("first")
-    rows = rows[is_home & (rows["group"].notna() | ~rows["prompt_hash"].duplicated())]
+    rows = rows[is_home & (rows["group"].notna() | ~rows.duplicated(key))]
     shuffle, within = (pd.util.hash_array(rows[name].to_numpy(object)) for name in ("unit", "id"))
     return rows.assign(shuffle=shuffle, within=within).sort_values(["shuffle", "within"])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.evaluation.calibration.trial import Steps
 from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.scoring.fitted import FittedScore
 from uncertainty_guard.scoring.scorer import lack_of_quorum
 from uncertainty_guard.scoring.screen import screen
 from uncertainty_guard.scoring.trimmed import trimmed
@@ -22,7 +24,7 @@ from uncertainty_guard.text.sentences import Span
 _COLUMNS = ["row", "at", "delivered", "wrong", "kept"]
 
 
-def trim_outcomes(log: Log, rows: pd.DataFrame) -> pd.DataFrame:
+def trim_outcomes(log: Log, rows: pd.DataFrame, fitted: FittedScore | None = None) -> pd.DataFrame:
     """From each threshold `at`, how a row's delivery, wrongness and characters `kept` change."""
     if (rows["texts"] != "kept").any():
         raise InputError(
@@ -31,7 +33,7 @@ def trim_outcomes(log: Log, rows: pd.DataFrame) -> pd.DataFrame:
     changes = []
     for row, record in log.records(rows.dropna(subset="score").index):
         before, spans = np.zeros(3), _wrong_spans(rows.loc[row], record)
-        for at, *outcome in _outcomes(record, rows.at[row, "score"], spans):
+        for at, *outcome in _outcomes(record, rows.at[row, "score"], spans, fitted):
             changes.append((row, at, *(np.array(outcome, float) - before)))
             before = np.array(outcome, float)
     return pd.DataFrame(changes, columns=_COLUMNS, dtype=float).astype({"row": int})
@@ -54,15 +56,21 @@ def _wrong_spans(row: pd.Series, record: Record) -> Sequence[Span] | None:
 
 
 def _outcomes(
-    record: Record, score: float, wrong: Sequence[Span] | None
+    record: Record, score: float, wrong: Sequence[Span] | None, fitted: FittedScore | None
 ) -> Iterator[tuple[float, bool, bool, int]]:
     verdict, evidence = record.verdict, record.evidence
-    for at in sorted({claim["score"] for claim in verdict.claims if claim["score"] < score}):
-        found = trimmed(replace(verdict, threshold=at), evidence)
+    cuts = sorted({claim["score"] for claim in verdict.claims if claim["score"] < score})
+    for at, until in pairwise([*cuts, score]):
+        found = trimmed(cut := replace(verdict, threshold=at), evidence)
         if isinstance(found, Reason):
             yield at, False, False, 0
             continue
-        is_wrong = wrong is None or any(overlap(one, span) for one in found.kept for span in wrong)
-        yield at, True, is_wrong, len(found.text)
+        # Up to the next claim's score the cut is the same, but what is left may only pass later.
+        passes_at = max(at, fitted.of_the_rest(cut, found.text)) if fitted else at
+        if passes_at > at:
+            yield at, False, False, 0
+        if passes_at < until:
+            is_wrong = wrong is None or any(overlap(a, b) for a in found.kept for b in wrong)
+            yield passes_at, True, is_wrong, len(found.text)
     if not lack_of_quorum(verdict.built_in_method, screen(evidence)):
         yield score, True, wrong is None or bool(wrong), len(evidence.draft.text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from uncertainty_guard.core.errors import InputError
-from uncertainty_guard.core.files import NO_LABEL
+from uncertainty_guard.core.files import NO_LABEL, some_of
 from uncertainty_guard.evaluation.labels.cells import number_in, text_in, yes_or_no_in
 from uncertainty_guard.evaluation.labels.table import named_rows
 from uncertainty_guard.evaluation.logs.recorded import Spans
@@ -39,7 +39,29 @@ class Label:
     wrong_spans: tuple[Span, ...] | None = None
 
 
-def read_labels(path: Path, warnings: list[str]) -> Iterator[Label]:
+def read_labels(path: Path, warnings: list[str]) -> list[Label]:
+    """A wrong claim makes its draft wrong, even if the draft's own row says that it is right.
+
+    Left out as a conflict, such drafts would take only errors with them.
+    """
+    labels = list(_as_written(path, warnings))
+    marked = {(one.id, one.labelled_by) for one in labels if one.wrong_spans and one.correct == 0}
+    overruled = [
+        number
+        for number, one in enumerate(labels)
+        if one.correct == 1 and not one.peer and (one.id, one.labelled_by) in marked
+    ]
+    for number in overruled:
+        labels[number] = replace(labels[number], correct=0.0)
+    if ids := [labels[number].id for number in overruled]:
+        warnings.append(
+            f"Drafts that are labelled right but have a wrong claim, and so count as wrong: "
+            f"{len(ids):,} ({some_of(ids)})."
+        )
+    return labels
+
+
+def _as_written(path: Path, warnings: list[str]) -> Iterator[Label]:
     """The rows about one draft's claims become one label of that draft."""
     claims: dict[tuple[str, str], dict[Span, float]] = {}
     wrong_drafts = set()

@@ -79,7 +79,7 @@ def _under(policy: Policy, record: Record) -> Record:
         reason = Reason(OTHER_SETUP, f"The policy is for another set-up: {'; '.join(differences)}.")
         verdict = replace(verdict, reasons=(*verdict.reasons, reason))
     if policy.trims and not verdict.confident:
-        found = trimmed(verdict, record.evidence)
+        found = trimmed(verdict, record.evidence, fitted=policy.fitted)
         if not isinstance(found, Reason):
             verdict = replace(verdict, action="trim", claims=found.claims)
             record = replace(record, reply=Answer(found.text))
