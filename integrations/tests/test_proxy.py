@@ -40,6 +40,7 @@ def folder(tmp_path_factory):
 def client(upstream, folder):
     log = str(folder / "checks.jsonl")
     settings = {"peers": ["one", "two"], "escalate_to": "strong", "exempt": ["free"], "log": log}
+    settings |= {"metadata_keys": ["desk"], "group_key": "chat"}
     with proxy(folder, models(upstream), settings) as url:
         yield openai.OpenAI(base_url=url, api_key=MASTER_KEY, max_retries=0)
 
@@ -85,6 +86,15 @@ def test_an_accepted_answer_has_its_verdict_in_the_body_the_headers_and_the_log(
     logged = Verdict.from_dict(read_log(folder / "checks.jsonl")[-1]["verdict"])
     assert without_quotes(logged).to_dict() == verdict
     assert KEY not in text + (folder / "checks.jsonl").read_text()
+
+
+def test_the_log_keeps_a_requests_tags_and_only_its_named_metadata(client, script, folder):
+    script("Lima", "Lima")
+    metadata = {"desk": "billing", "chat": "c-7", "email": "ann@example.com", "tags": ["beta"]}
+    create(client, extra_body={"metadata": metadata})
+    kept = read_log(folder / "checks.jsonl")[-1]
+    assert (kept["metadata"], kept["group"], kept["tags"]) == ({"desk": "billing"}, "c-7", ["beta"])
+    assert "ann@" not in json.dumps(kept)
 
 
 def test_a_declared_context_alone_checks_a_reply(upstream, script, tmp_path):
