@@ -85,26 +85,3 @@ def test_scores_keep_the_whole_answer_methods(scorer):
     verdict = check(scorer, "What is the capital of Peru?", "Lima", "Lima", "Cusco")
     assert verdict.scores["draft_tu"] == 0.5
     assert verdict.scores.keys() >= {"claim_tu", "draft_au", "consistency"}
-
-
-def test_a_claim_that_every_witness_disputes_is_not_read_against_each(scorer, monkeypatch):
-    kinds = ("red", "blue", "green", "black", "white", "yellow")
-    goods = ("wine", "cloth", "timber", "pepper", "salt", "grain")
-
-    def told(more):
-        pairs = enumerate(zip(kinds, goods, strict=True))
-        return Answer(
-            " ".join(f"The {a} ship held {n * 100 + more} tons of {b}." for n, (a, b) in pairs)
-        )
-
-    model, asked = scorer.similarity.claim_models.english_nli(), []
-    predict = model.predict
-    monkeypatch.setattr(model, "predict", lambda pairs: asked.extend(pairs) or predict(pairs))
-    peers = {f"p{n}": (told(20 + 7 * n),) for n in range(8)}
-    verdict, turned = (
-        scorer.score(Evidence("Describe the fleet.", told(10), (), dict(order)))
-        for order in (peers.items(), reversed(peers.items()))
-    )
-    assert [claim["status"] for claim in verdict.claims] == ["contradicted"] * len(kinds)
-    assert len(set(asked)) == len(kinds)
-    assert turned.score == pytest.approx(verdict.score)

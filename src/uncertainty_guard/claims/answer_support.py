@@ -27,7 +27,6 @@ _FAINT_RIVAL = 0.25
 _ENOUGH = 0.75
 _SUPPORT_OF_COSINE = (0.35, 0.75), (0.0, 0.8)
 _MOST_PAIRED = 8
-_MOST_READ_SINGLY = 32
 _MOST_PROGRAMS = 40
 _UNRELATED_CODE = 0.85
 
@@ -51,8 +50,6 @@ class Support:
     is_suspect: bool = False
     """Whether the words differ in a way that only a model can settle."""
 
-
-OpenCase = tuple[Claim, Witness, Support]
 
 _SILENT = Support(0.8)
 
@@ -81,42 +78,8 @@ def by_words(claim: Claim, witness: Witness) -> Support:
     return Support(support, 0.0, best, is_suspect)
 
 
-def settled(open_cases: Sequence[OpenCase], nli: NliReader) -> list[Support]:
-    """A model confirms or clears each conflict that the words suggest.
-
-    It cannot clear a rival name or number. So in a long list, once it has confirmed one of a
-    claim's, the claim's others stand as the words found them.
-    """
-    if len(open_cases) <= _MOST_READ_SINGLY:
-        return _read_by_model(open_cases, nli)
-    firm = [case for case in open_cases if _is_rival_fact(case)]
-    # By text, so that the order of the peers changes no score.
-    in_order = sorted(firm, key=lambda case: (case[2].contradiction, case[1].text))
-    strongest = list({case[0]: case for case in in_order}.values())
-    confirmed = {
-        case[0]
-        for case, found in zip(strongest, _read_by_model(strongest, nli), strict=True)
-        if found.contradiction > _CLEAR_RIVAL
-    }
-    standing = {case[:2] for case in firm if case[0] in confirmed}
-    read = iter(_read_by_model([case for case in open_cases if case[:2] not in standing], nli))
-    return [
-        replace(case[2], is_suspect=False) if case[:2] in standing else next(read)
-        for case in open_cases
-    ]
-
-
-def _is_rival_fact(case: OpenCase) -> bool:
-    claim, _, said = case
-    return bool(said.contradiction and said.passage and _lacks_a_fact(said.passage, claim))
-
-
-def _lacks_a_fact(passage: Statement, claim: Claim) -> bool:
-    facts = (word for word in claim.statement.words if word.is_value or word.is_name)
-    return any(not stands_in(word, passage) for word in facts)
-
-
-def _read_by_model(open_cases: Sequence[OpenCase], nli: NliReader) -> list[Support]:
+def settled(open_cases: Sequence[tuple[Claim, Witness, Support]], nli: NliReader) -> list[Support]:
+    """A model confirms or clears each conflict that the words suggest."""
     passages = [
         witness.source.passages[nli.nearest(claim, witness.source, 1)[0]]
         if testimony.passage is None or _is_foreign(claim, witness)
@@ -127,7 +90,9 @@ def _read_by_model(open_cases: Sequence[OpenCase], nli: NliReader) -> list[Suppo
     results = []
     for (claim, _, before), passage, read in zip(open_cases, passages, found, strict=True):
         # A model reads a near miss of a name or a number as entailed, so it cannot clear one.
-        kept = before.contradiction * (1.0 if _lacks_a_fact(passage, claim) else 1 - read.entails)
+        facts = (word for word in claim.statement.words if word.is_value or word.is_name)
+        is_other_fact = any(not stands_in(word, passage) for word in facts)
+        kept = before.contradiction * (1.0 if is_other_fact else 1 - read.entails)
         neutral = 1 - read.entails - read.contradicts
         contradiction = max(read.contradicts, kept * (1 - neutral / 2))
         support = min(1 - contradiction, max(before.support, read.entails))
