@@ -6,13 +6,14 @@ from helpers import calls_made
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from uncertainty_guard.claims import statements
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.answers.neural.meaning import Meaning
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
 from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.segments import read_segments
-from uncertainty_guard.text.words.languages import languages
+from uncertainty_guard.text.words.languages import _detect, languages
 
 pytestmark = pytest.mark.slow
 
@@ -120,6 +121,9 @@ def crates(count, step=1):
 @pytest.mark.parametrize("growing", ["context", "reply", "both"])
 def test_work_grows_linearly(growing):
     def work(size):
+        # Else the smaller text would be read from what the larger one left behind.
+        for cache in (statements._remembered, _detect):
+            cache.cache_clear()
         context = crates(size if growing != "reply" else 300)
         reply = crates(size // 10 if growing != "context" else 3)
         evidence = Evidence("What left?", Answer(reply), context=(context,))
