@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from uncertainty_guard.core.evidence import MAX_ANSWERS
-from uncertainty_guard.core.verdict import Verdict
+from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.scoring.measures import OF_CLAIMS, OF_SHAPE, PEER
 
 FITTED = "fitted"
@@ -81,6 +81,12 @@ class FittedScore:
         if verdict.score is None:
             return named
         score = self.of(inputs_of(verdict, verdict.score))
+        if math.isnan(score):
+            reasons = (
+                Reason("not_finite", f"{FITTED} did not come out as a number."),
+                *named.reasons,
+            )
+            return replace(named, status="unscored", score=None, reasons=reasons)
         return replace(named, score=score, scores={**verdict.scores, FITTED: score})
 
 

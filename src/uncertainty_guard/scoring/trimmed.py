@@ -44,6 +44,9 @@ def trimmed(
     cut, question = Cut(text, doubtful), read_question(asked_in(evidence)[0])
     if obstacle := obstacle_to_cut(cut, claims, question, only_marks=bool(mark)):
         return obstacle
+    rest = edited(text, cut.edits()).rstrip()
+    if fitted and fitted.of_the_rest(verdict, rest) > (verdict.threshold or 0):
+        return _STILL_IN_DOUBT
     kept = (bool(mark) or not cut.removes((one["start"], one["end"])) for one in claims)
     listed = tuple({**one, "delivered": k} for one, k in zip(verdict.claims, kept, strict=True))
     sentences = (one for line in cut.lines for one in line.sentences if mark or one not in cut.gone)
@@ -51,7 +54,4 @@ def trimmed(
     if mark:
         places = sorted(len(text[:end].rstrip("| \t")) for _, end in doubtful)
         return Trimmed(edited(text, [(at, at, f" {mark}") for at in places]), listed, left)
-    rest = edited(text, cut.edits()).rstrip()
-    if fitted and fitted.of_the_rest(verdict, rest) > (verdict.threshold or 0):
-        return _STILL_IN_DOUBT
     return Trimmed(rest, listed, left)

@@ -1,3 +1,6 @@
+import math
+from dataclasses import replace
+
 import pytest
 from evaluation.builders import read_csv, scored, write_labels
 from helpers import read_log
@@ -5,6 +8,7 @@ from shop import ASKED, CHANGED, INVENTED, LABEL, MAIN, PASSAGES, REFUNDS, shop_
 
 from uncertainty_guard import Flag, InputError, SettingsError, Trim, Verdict
 from uncertainty_guard.evaluation import calibrate, evaluate, label
+from uncertainty_guard.scoring.fitted import FittedScore
 
 DRAFTS = (f"{MAIN} {REFUNDS} {LABEL}", f"{MAIN} {INVENTED} {LABEL}", f"{MAIN} {LABEL} {CHANGED}")
 
@@ -138,3 +142,28 @@ def test_cutting_a_claim_does_not_clear_what_a_fitted_signal_doubts(tmp_path):
     delivered = [one["verdict"]["action"] != "abstain" for one in read_log(log)]
     predicted = evaluate(log, policy=path).to_dict()["trimming"]["coverage"]
     assert predicted == pytest.approx(sum(delivered) / len(delivered))
+
+
+@pytest.mark.parametrize("mark", [False, True])
+@pytest.mark.parametrize(
+    ("signals", "delivers"),
+    [((0, 0), True), ((1, 0), False), ((None, 0), False), ((1e308, 1e308), False)],
+    ids=["good", "bad", "missing", "no number"],
+)
+def test_marking_and_cutting_both_heed_a_fitted_score(policy, mark, signals, delivers):
+    weights, if_missing = {"signal:a": 20, "signal:b": -20}, {"signal:a": 1, "signal:b": 0}
+    weights["built_in"], if_missing["built_in"] = 40, 1
+    fitted = FittedScore(-10, weights, if_missing, 0, (0, 1), (0, 1))
+    guard = shop_guard(
+        DRAFTS[1],
+        policy=replace(policy, fitted=fitted, trims=False, threshold=0.24),
+        peer_samples=1,
+        signals={"a": lambda _: signals[0], "b": lambda _: signals[1]},
+        on_uncertain=Trim(mark=mark),
+    )
+    assert (MAIN in guard.invoke(ASKED).text) == delivers
+
+
+def test_a_recorded_signal_that_is_no_number_is_missing(tmp_path):
+    row = {**next(rows(1)), "signals": {"kept": 2, "blank": math.nan, "absent": None}}
+    assert read_log(scored(tmp_path, [row]))[0]["verdict"]["signals"] == {"kept": 2}

@@ -221,7 +221,7 @@ class Row(_Keys):
     wrong_spans: Spans | None = None
     tags: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     metadata: dict[str, Any] = {}
-    signals: dict[str, Annotated[float, Field(allow_inf_nan=False)] | None] = {}
+    signals: dict[str, float | None] = {}
 
     @field_validator("samples", "peers", mode="before")
     @classmethod
@@ -262,7 +262,7 @@ class Row(_Keys):
                 name: tuple(a.plain(schemas) for a in some) for name, some in self.peers.items()
             },
             context=passages or None,
-            signals={name: value for name, value in self.signals.items() if value is not None},
+            signals={n: v for n, v in self.signals.items() if v is not None and math.isfinite(v)},
             schemas=schemas,
             read_only=tuple(sorted(tool.name for tool in self.tools if tool.is_read_only)),
         )
