@@ -1,0 +1,1 @@
+"""Reads claims against passages. Nothing here calls a language model."""
