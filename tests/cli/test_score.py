@@ -113,7 +113,9 @@ def test_a_misspelt_key_is_not_dropped_in_silence(tmp_path, capsys):
     rows = tmp_path / "rows.jsonl"
     rows.write_text(f"{json.dumps(row)}\n{json.dumps({**row, 'peer': {'one': ['Lima']}})}")
     assert main(["score", str(rows), "-o", str(tmp_path / "log"), "--similarity", "jaccard"]) == 1
-    assert "line 2: the row: the key 'peer' would be ignored" in capsys.readouterr().err
+    assert (
+        "line 2: peer: this holds one answer; for several, write 'peers'" in capsys.readouterr().err
+    )
 
 
 ZURICH = {**GOOD, "question": "Où est le café ?", "answer": "Zürich", "samples": ["Zürich"]}

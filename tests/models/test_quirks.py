@@ -363,4 +363,4 @@ def test_cache_marks_reach_the_samples_and_the_peers_that_take_them(server, by_s
     assert marked == {"claude-own": 2, "claude-a": 1, "claude-b": 1}
     if not by_setting:
         assert all(body["system"] == blocks for body in server.requests if "system" in body)
-        assert server.asked("gpt")[0]["messages"][0]["content"] == "The atlas.\nToday."
+        assert server.asked("gpt")[0]["messages"][0]["content"] == "The atlas.\n\nToday."

@@ -92,6 +92,8 @@ class Evidence:
     rulings: tuple[Ruling, ...] = ()
     signals: dict[str, float] = field(default_factory=dict)
     """The user's own scores of the draft."""
+    outputs: tuple[str, ...] = ()
+    """The names of the calls that are objects under a schema, and no tools."""
 
     @property
     def rests_on_context(self) -> bool:

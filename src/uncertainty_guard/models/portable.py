@@ -5,10 +5,9 @@ The rules that it keeps are listed, with their sources, in `quirks.py`.
 
 from __future__ import annotations
 
+import base64
 import itertools
-import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import (
@@ -21,18 +20,27 @@ from langchain_core.messages import (
 )
 
 from uncertainty_guard.core.errors import UnsupportedInputError
-from uncertainty_guard.models.messages import attached_text, blocks_of
+from uncertainty_guard.models.attachments import PDF, File, file_in
+from uncertainty_guard.models.blocks import (
+    THINKING,
+    Block,
+    as_json,
+    blocks_in,
+    is_result,
+    readable,
+    text_in,
+    typed,
+)
+from uncertainty_guard.models.messages import blocks_of, role_of
+from uncertainty_guard.models.transcript import call_id_of, calls_of, output_of
 
 CACHE_MARK = "cache_control"
 _PROVIDER_MARKS = {CACHE_MARK, "extras", "id", "index", "citations", "annotations"}
-_THINKING = {"thinking", "redacted_thinking", "reasoning", "reasoning_content"}
 _PORTABLE = {"text", "image_url", "file", "input_audio"}
 # The text and the calls of an earlier reply are read from the message itself.
 _READ_ELSEWHERE = {"text", "tool_use", "tool_call", "function_call", "custom_tool_call"}
-_NO_CONTENT = {"invalid_tool_call", "mcp_list_tools", "tool_call_chunk"}
-_OPAQUE = re.compile(r"encrypted_\w+|signature|cache_control|tool_use_id")
+_NO_CONTENT = {"invalid_tool_call", "mcp_list_tools", "cachePoint", "tool_call_chunk"}
 
-Block = dict[str, Any]
 Message = TypeVar("Message", bound=BaseMessage)
 
 
@@ -70,7 +78,7 @@ def portable_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
                 ToolMessage(text, tool_call_id=call_id) if call_id else HumanMessage(text)
             )
         elif content := _content(message):
-            role = getattr(message, "role", message.type)
+            role = role_of(message)
             kind = SystemMessage if role in ("system", "developer") else HumanMessage
             portable.append(
                 (AIMessage if role == "assistant" else kind)(content, name=message.name)
@@ -82,25 +90,35 @@ def portable_messages(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 def portable_block(block: Block) -> Block:
     """One block of a user's message, in OpenAI's form."""
-    if (text := attached_text(block)) is not None:
-        return {"type": "text", "text": text}
-    source = block.get("source") if block.get("type") == "document" else None
-    if source and source.get("type") == "base64":
-        block = {"type": "file", "base64": source["data"], "mime_type": source["media_type"]}
-    elif url := (source or block).get("url") if source or block.get("type") == "file" else None:
+    file = file_in(block)
+    if file and file.text is not None:
+        return {"type": "text", "text": "\n".join(filter(None, (file.label, file.note, file.text)))}
+    if file and block["type"] not in ("image_url", "input_audio"):
+        block = _standard_block(file) or block
+    if block["type"] == "file" and "url" in block:
         # OpenAI's form has no place for a file's address, and LangChain's has.
-        return {"type": "file", "url": url, "mime_type": block.get("mime_type", "application/pdf")}
-    if block.get("type") == "file" and "base64" in block:
-        block = {"filename": block.get("extras", {}).get("filename", "document.pdf"), **block}
+        return block
     (converted,) = convert_to_openai_messages(HumanMessage([block]), text_format="block")["content"]
     if converted.get("type") not in _PORTABLE:
         raise UnsupportedInputError(f"a {block.get('type')!r} block has no portable form")
     return {key: value for key, value in converted.items() if key not in _PROVIDER_MARKS}
 
 
+def _standard_block(file: File) -> Block | None:
+    medium = file.mime_type.partition("/")[0]
+    kind = medium if medium in ("image", "audio") else "file"
+    if file.data:
+        data = base64.b64encode(file.data).decode()
+        block = {"type": kind, "base64": data, "mime_type": file.mime_type or PDF}
+        return block | {"filename": file.name or "document.pdf"} if kind == "file" else block
+    if file.address.startswith(("http:", "https:", "gs:")) and kind != "audio":
+        return {"type": kind, "url": file.address, "mime_type": file.mime_type or PDF}
+    return None
+
+
 def cache_mark_of(block: Block) -> Any:
     """Anthropic's mark for a block, or for the one before Bedrock's cache point."""
-    if "cachePoint" in block:
+    if "cachePoint" in (*block, block.get("type")):
         return {"type": "ephemeral"}
     return block.get(CACHE_MARK) or (block.get("extras") or {}).get(CACHE_MARK)
 
@@ -124,7 +142,7 @@ def calls_as_text(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     rewritten: list[BaseMessage] = []
     for message in messages:
         if isinstance(message, AIMessage) and message.tool_calls:
-            calls = (f"I called {c['name']} with {_json(c['args'])}." for c in message.tool_calls)
+            calls = (f"I called {c['name']} with {as_json(c['args'])}." for c in message.tool_calls)
             message = AIMessage("\n".join(filter(None, (message.text, *calls))))
         elif isinstance(message, ToolMessage):
             message = HumanMessage(f"The tool returned:\n{message.text}")
@@ -137,7 +155,7 @@ def without_signed_thinking(message: Message) -> Message:
     signed = [
         block
         for block in blocks_of(message)
-        if block.get("type") in _THINKING
+        if block.get("type") in THINKING
         and ({"signature", "data"} & {*block} or "signature" in str(block.get("extras", "")))
     ]
     kwargs = {k: v for k, v in message.additional_kwargs.items() if k != "thinking_blocks"}
@@ -159,57 +177,42 @@ def _mark_lost_with(message: BaseMessage) -> Any:
 def _with_results_apart(messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
     """Anthropic's own format puts a tool's result inside the user's message."""
     for message in messages:
-        results = [block for block in blocks_of(message) if block.get("type") == "tool_result"]
-        if results and not isinstance(message, AIMessage):
+        results = [block for block in blocks_in(message.content) if is_result(block)]
+        if results and not isinstance(message, AIMessage | ToolMessage):
             for result in results:
-                call_id = result.get("tool_use_id", "")
-                yield ToolMessage(result.get("content") or "", tool_call_id=call_id)
-            rest = [block for block in message.content if block not in results]
+                output = output_of(result) or ""
+                content = output if isinstance(output, str | list) else [output]
+                yield ToolMessage(content, tool_call_id=call_id_of(result))
+            rest = [block for block in message.content if not is_result(typed(block))]
             message = message.model_copy(update={"content": rest})
             if not rest:
                 continue
         yield message
 
 
-def calls_of(message: AIMessage) -> list[Any]:
-    """A call that could not be parsed stays, since the tool's message answers it."""
-    in_blocks = [
-        {"name": block["name"], "args": block.get("input", {}), "id": block["id"]}
-        for block in blocks_of(message)
-        if block.get("type") == "tool_use"
-    ]
-    broken = [
-        {"name": call["name"] or "unknown", "args": {"unparsed": call["args"]}, "id": call["id"]}
-        for call in message.invalid_tool_calls
-    ]
-    return [*message.tool_calls, *broken] or in_blocks
-
-
 def said_by(message: AIMessage) -> str:
     """Its text, with whatever the provider's own tools did or found along the way."""
-    passed_over = _THINKING | _READ_ELSEWHERE | _NO_CONTENT
-    others = (block for block in blocks_of(message) if block.get("type") not in passed_over)
-    parts = [
-        attached_text(block) or "[an image]" * ("image" in block["type"]) or _json(_readable(block))
-        for block in others
-        if "type" in block
-    ]
-    return "\n".join(filter(None, (*parts, str(message.text))))
+    passed_over = THINKING | _READ_ELSEWHERE | _NO_CONTENT
+    others = (block for block in blocks_in(message.content) if block["type"] not in passed_over)
+    said = (
+        block.get("text", "") for block in blocks_in(message.content) if block["type"] == "text"
+    )
+    return "\n".join(filter(None, (*map(_as_text, others), "".join(said))))
 
 
-def _readable(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _readable(item) for key, item in value.items() if not _OPAQUE.fullmatch(key)}
-    return list(map(_readable, value)) if isinstance(value, list) else value
+def _as_text(block: Block) -> str:
+    if "image" in block["type"]:
+        return "[an image]"
+    file = file_in(block)
+    return file.text if file and file.text else as_json(readable(block))
 
 
 def _content(message: BaseMessage) -> Any:
     if isinstance(message.content, str):
         return message.content
-    given = ({"type": "text", "text": b} if isinstance(b, str) else b for b in message.content)
     blocks: list[Block] = []
-    for block in given:
-        if block.get("type") not in _THINKING and "cachePoint" not in block:
+    for block in blocks_in(message.content):
+        if block["type"] not in {*THINKING, "cachePoint"}:
             blocks.append(portable_block(block))
         if blocks and (mark := cache_mark_of(block)):
             blocks[-1] = {**blocks[-1], CACHE_MARK: mark}
@@ -224,8 +227,4 @@ def _plainest(blocks: list[Block]) -> Any:
 def _joined_text(content: str | list[Block]) -> str:
     if isinstance(content, str):
         return content
-    return "\n".join(block["text"] for block in content if block["type"] == "text")
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return text_in(content)

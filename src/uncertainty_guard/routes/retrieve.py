@@ -15,7 +15,7 @@ from uncertainty_guard.check.request import Request
 from uncertainty_guard.claims.follow_ups import is_follow_up
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.verdict import Reason
-from uncertainty_guard.models.messages import is_from_the_user, last_user_index
+from uncertainty_guard.models.messages import is_from_the_user, last_user_index, text_of
 from uncertainty_guard.models.portable import without_signed_thinking
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 
@@ -73,7 +73,7 @@ class Retrieve(Route):
 
 def _query(request: Request) -> str:
     """A follow-up such as "Yes please" is searched for with the turns that give it a subject."""
-    turns = [str(one.text) for one in request.as_given or request.messages if is_from_the_user(one)]
+    turns = [text_of(one) for one in request.as_given or request.messages if is_from_the_user(one)]
     if not turns or request.question != turns[-1]:
         return request.question
     first = len(turns) - 1

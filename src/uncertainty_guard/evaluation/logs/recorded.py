@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from pydantic import (
     AfterValidator,
@@ -45,7 +45,12 @@ from uncertainty_guard.core.tools import is_marked_read_only, schema_of
 from uncertainty_guard.evaluation.logs.lines import BadLine, numbered_lines
 from uncertainty_guard.scoring.arguments import fits_schema
 
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
 _RECORD = TypeAdapter(Record)
+_NOT_SUGGESTED = {"id", "messages", "want", "sample", "peer", "output_schema"}
+_SCHEMA_KEYWORDS = {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "schema"}
 
 
 def _clamp(logprob: float) -> float:
@@ -99,7 +104,7 @@ class _Keys(BaseModel):
         if len(tidy) < len(data):
             raise ValueError("two keys differ only in letter case or spaces")
         for key in tidy.keys() - cls.model_fields.keys() - {"tool_calls"}:
-            lacking = cls.model_fields.keys() - tidy.keys() - {"id"}
+            lacking = cls.model_fields.keys() - tidy.keys() - _NOT_SUGGESTED
             if meant := difflib.get_close_matches(key, lacking, n=1, cutoff=0.85):
                 raise ValueError(f"the key {key!r} would be ignored; write {meant[0]!r}")
             meant = [name for name in lacking & {"peers", "samples"} if name[:-1] in key.split("_")]
@@ -114,6 +119,7 @@ class _Call(BaseModel):
 
     name: str
     args: dict[str, Any]
+    id: Any = None
     is_broken: bool = False
 
     @model_validator(mode="before")
@@ -123,6 +129,7 @@ class _Call(BaseModel):
             call := data.get("function", data) if isinstance(data, dict) else data, dict
         ):
             return call
+        known = {"id": data.get("id")}
         call = {key.strip().lower(): value for key, value in call.items()}
         args = call.get("args", call.get("arguments", call.get("input"))) or {}
         try:
@@ -130,8 +137,8 @@ class _Call(BaseModel):
                 json.dumps(json.loads(args) if isinstance(args, str) else args, allow_nan=False)
             )
         except (ValueError, RecursionError):
-            return {"name": call.get("name"), "args": {}, "is_broken": True}
-        return {"name": call.get("name"), "args": args}
+            return {**known, "name": call.get("name"), "args": {}, "is_broken": True}
+        return {**known, "name": call.get("name"), "args": args}
 
 
 class _Tool(BaseModel):
@@ -167,6 +174,20 @@ class _Answer(_Keys):
             raise ValueError("an answer needs text or calls")
         return self
 
+    def with_object(self, name: str) -> _Answer:
+        """Under a schema, the JSON of its text counts as a call."""
+        from langchain_core.utils.json import parse_json_markdown
+
+        if self.calls:
+            return self
+        call = _Call.model_construct(name=name, args={}, is_broken=True)
+        with suppress(ValueError, RecursionError):
+            value = parse_json_markdown(self.text or "", parser=json.loads)
+            if not nests_too_deeply(value):
+                args = value if isinstance(value, dict) else {"value": value}
+                call = _Call(name=name, args=args)
+        return self.model_copy(update={"calls": [call]})
+
     def plain(self, schemas: Mapping[str, Any] | None = None) -> Answer:
         """A call that its tool would refuse is marked as invalid, as it is in a live check."""
         is_invalid = any(
@@ -188,6 +209,29 @@ class _Answer(_Keys):
         )
 
 
+class _Message(BaseModel):
+    """In OpenAI's chat form. Other keys, such as `is_error`, are passed on."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[str | dict[str, Any]] | None = None
+    tool_calls: Annotated[list[_Call], BeforeValidator(_as_list)] = []
+    name: str | None = None
+
+    def plain(self) -> BaseMessage:
+        from langchain_core.messages import AIMessage, ChatMessage
+
+        content, others = self.content or "", self.model_extra or {}
+        if self.role != "assistant":
+            return ChatMessage(content, role=self.role, name=self.name, additional_kwargs=others)
+        calls = [
+            {"name": call.name, "args": call.args, "id": str(call.id or "")}
+            for call in self.tool_calls
+        ]
+        return AIMessage(content, tool_calls=calls, additional_kwargs=others)
+
+
 def _as_span(value: Any) -> Any:
     return (value.get("start"), value.get("end")) if isinstance(value, dict) else value
 
@@ -204,13 +248,18 @@ class Row(_Keys):
     """One line of recorded answers."""
 
     id: int | str | None = None
-    question: str
+    question: str | None = None
+    messages: Annotated[list[_Message], Field(min_length=1)] | None = None
+    output_schema: Annotated[Any, Field(validation_alias="schema")] = None
     context: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     tools: Annotated[list[_Tool], BeforeValidator(_as_list)] = []
     answer: _Answer
     samples: _Answers = []
     peers: dict[str, _Answers] = {}
+    sample: _Answer | None = None
+    peer: _Answer | None = None
     correct: _Label = None
+    want: Any = None
     quality: Annotated[
         Annotated[float, Field(allow_inf_nan=False)] | None, BeforeValidator(_unless_blank)
     ] = None
@@ -242,30 +291,88 @@ class Row(_Keys):
             else answers(value)
         )
 
+    @field_validator("sample", "peer", mode="before")
+    @classmethod
+    def _read_one_answer(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, dict) and {"name", "args"} <= value.keys():
+            return {"calls": [value]}
+        is_by_name = isinstance(value, dict) and not {"text", "calls", "tool_calls"} & value.keys()
+        if isinstance(value, list) or is_by_name:
+            raise ValueError(f"this holds one answer; for several, write '{info.field_name}s'")
+        return value
+
     @model_validator(mode="after")
-    def _limit_answers(self) -> Row:
+    def _check_prompt(self) -> Row:
+        if self.question is None and self.messages is None:
+            raise ValueError("a row needs 'question', or 'messages' for a whole conversation")
+        if self.question is not None and self.messages is not None:
+            raise ValueError("a row has either 'question' or 'messages', and this has both")
+        # Beside a question these keys may be the user's own, such as a database's schema.
+        schema = self.output_schema
+        if schema is not None and not (isinstance(schema, dict) and _SCHEMA_KEYWORDS & {*schema}):
+            if self.messages:
+                raise ValueError("'schema' is the JSON Schema of the answer, as an object")
+            self.output_schema = None
+        if self.messages and self.want not in (None, "accept", "withhold"):
+            raise ValueError("'want' is either 'accept' or 'withhold'")
+        return self
+
+    @model_validator(mode="after")
+    def _gather_answers(self) -> Row:
+        if self.correct is None and self.want in ("accept", "withhold"):
+            self.correct = self.want == "accept"
+        if self.sample:
+            self.samples = [*self.samples, self.sample]
+        if self.peer:
+            self.peers = {**self.peers, "peer": [*self.peers.get("peer", ()), self.peer]}
         if len(self.samples) + sum(map(len, self.peers.values())) > MAX_ANSWERS:
             raise ValueError(f"a row may hold at most {MAX_ANSWERS} answers")
         return self
 
     def evidence(self) -> Evidence:
         passages = tuple(passage for passage in self.context if passage.strip())
-        prompt = "\n\n".join([*passages, self.question])
-        schemas = {tool.name: schema_of(vars(tool)) for tool in self.tools}
-        draft = self.answer.plain(schemas)
+        question, prompt = self._prompt(passages)
+        outputs = self._outputs()
+        schemas = {tool.name: schema_of(vars(tool)) for tool in self.tools} | outputs
+
+        def plain(answer: _Answer) -> Answer:
+            return (answer.with_object(*outputs) if outputs else answer).plain(schemas)
+
+        draft = plain(self.answer)
         return Evidence(
-            question=prompt,
-            prompt=({"role": "user", "content": prompt},),
+            question=question,
+            prompt=prompt,
             draft=draft if self.correct is None else replace(draft, correct=self.correct),
-            samples=tuple(sample.plain(schemas) for sample in self.samples),
-            peers={
-                name: tuple(a.plain(schemas) for a in some) for name, some in self.peers.items()
-            },
-            context=passages or None,
+            samples=tuple(map(plain, self.samples)),
+            peers={name: tuple(map(plain, some)) for name, some in self.peers.items()},
+            context=passages or (True if self.messages else None),
+            outputs=tuple(outputs),
             signals={n: v for n, v in self.signals.items() if v is not None and math.isfinite(v)},
             schemas=schemas,
             read_only=tuple(sorted(tool.name for tool in self.tools if tool.is_read_only)),
         )
+
+    def _prompt(self, passages: tuple[str, ...]) -> tuple[str, tuple[dict[str, Any], ...]]:
+        if self.messages is None:
+            question = "\n\n".join([*passages, self.question or ""])
+            return question, ({"role": "user", "content": question},)
+        # Rows of plain questions are scored without loading LangChain.
+        from uncertainty_guard.models.messages import last_user_text
+        from uncertainty_guard.models.transcript import transcript
+
+        messages = [message.plain() for message in self.messages]
+        return last_user_text(messages), transcript(messages)
+
+    def _outputs(self) -> dict[str, dict[str, Any]]:
+        """The schema under its name, as a live check reads it."""
+        if self.output_schema is None:
+            return {}
+        from uncertainty_guard.models.output_spec import OutputSpec, Structured
+
+        try:
+            return OutputSpec(structured=Structured(self.output_schema)).schemas
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"schema: not a JSON Schema that can be read ({error})") from None
 
 
 def row_lines(path: Path) -> Iterator[tuple[int, bytes] | BadLine]:
