@@ -126,7 +126,7 @@ LINE = json.dumps(ZURICH, ensure_ascii=False)
     "data",
     [
         f"{LINE}\r\n{LINE}\r\n".encode("utf-16"),
-        f"{LINE}\r\n{LINE}\r\n".encode("cp1252"),
+        f"{LINE}\r\n{LINE}\r\n".encode("utf-32"),
         json.dumps([ZURICH] * 2, indent=2).encode(),
         json.dumps([ZURICH] * 2).encode("utf-16"),
         f"{json.dumps({**ZURICH, 'samples': str(['Zürich'])})}\n{LINE}".encode(),
@@ -136,6 +136,19 @@ def test_rows_as_windows_and_pandas_save_them(score, data):
     status, records = score(data, "--similarity", "jaccard")
     seen = [(one["evidence"]["question"], one["evidence"]["samples"][0]["text"]) for one in records]
     assert (status, seen) == (0, [("Où est le café ?", "Zürich")] * 2)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f"{LINE}\n".encode() + LINE.encode("cp1252"),
+        f"{LINE}\n{LINE}".encode("utf-16")[:-1],
+    ],
+)
+def test_a_line_that_is_not_unicode_is_named_and_the_rest_is_read(score, data, capsys):
+    _, (record,) = score(data, "--similarity", "jaccard")
+    assert record["evidence"]["question"] == "Où est le café ?"
+    assert "Save the file as UTF-8" in " ".join(capsys.readouterr().err.split())
 
 
 @pytest.mark.parametrize("blank", [math.nan, "", "n/a"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import uuid
@@ -9,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import chardet
 from pydantic import ValidationError
 
 from uncertainty_guard.core.errors import InputError
@@ -20,18 +20,8 @@ FilePaths = FilePath | Sequence[FilePath]
 NO_LABEL = re.compile(r"|-|\?|#?n/?a|nan|none|null|skip")
 """What people and pandas leave in a cell that they have no value for, in lower case."""
 
-# Among all that there are, a short text such as "5 µg" is often taken for a rare one.
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-32",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp932",
-    "gb18030",
-)
+NOT_UNICODE = "is not Unicode text. Save the file as UTF-8 (in Excel, as 'CSV UTF-8')."
+
 _NAMED_AT_MOST = 5
 _LONGEST_NAME = 200
 
@@ -86,9 +76,9 @@ def some_of(names: Sequence[object], separator: str = ", ") -> str:
     return f"{shown} and {more:,} more" if more > 0 else shown
 
 
-def decoded(data: bytes, place: object) -> str:
-    """Text as an editor or a spreadsheet saves it."""
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
-        raise InputError(f"{place} is not text.")
-    return data.decode(found["encoding"], errors="replace")
+def decoded(data: bytes, place: object, errors: str = "strict") -> str:
+    """UTF-8, UTF-16 or UTF-32. A code page is never guessed, since a wrong guess changes words."""
+    try:
+        return data.decode(json.detect_encoding(data), errors)
+    except UnicodeDecodeError:
+        raise InputError(f"{place} {NOT_UNICODE}") from None

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.evaluation import evaluate, read_log, record_feedback
-from uncertainty_guard.evaluation.labels.read import read_labels
+from uncertainty_guard.evaluation.labels.read import read_labels, read_references
 
 SAVED = {
     "plain": "id,correct\nv1,yes\nv2,no\n",
@@ -146,3 +146,25 @@ def test_a_sheet_as_excel_saves_it(tmp_path, data):
         ("v1", 1)
     ]
     assert csv.field_size_limit() == limit
+
+
+def test_labellers_in_a_code_page_stay_apart_and_are_warned_of(tmp_path):
+    path, warnings = tmp_path / "labels.csv", []
+    path.write_bytes("id;correct;labelled_by\nv1;yes;Jörg\nv1;no;Jürg\n".encode("cp1252"))
+    assert [one.labelled_by for one in read_labels(path, warnings)] == ["J%F6rg", "J%FCrg"]
+    [warning] = warnings
+    assert "CSV UTF-8" in warning
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (read_references, "id,reference\nv1,Łódź\n"),
+        (read_labels, "id,correct\nŁódź,yes\n"),
+        (read_labels, "id,answer_of,correct\nv1,peer: Łódź,yes\n"),
+    ],
+)
+def test_text_that_is_compared_is_never_guessed_at(tmp_path, read, text):
+    (tmp_path / "sheet.csv").write_bytes(text.encode("cp1250"))
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read(tmp_path / "sheet.csv", [])

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from uncertainty_guard.core.errors import InputError
-from uncertainty_guard.core.files import NO_LABEL, some_of
+from uncertainty_guard.core.files import NO_LABEL, NOT_UNICODE, some_of
 from uncertainty_guard.evaluation.labels.cells import number_in, text_in, yes_or_no_in
 from uncertainty_guard.evaluation.labels.table import named_rows
 from uncertainty_guard.evaluation.logs.recorded import Spans
@@ -23,6 +23,7 @@ _FOR_LABELS = (("id",), ("correct", "reply_correct", "quality", "wrong_spans"))
 _SPAN = re.compile(r"(\d{1,9}) ?- ?(\d{1,9})")
 _SPANS: TypeAdapter[tuple[Span, ...]] = TypeAdapter(Spans)
 _FOR_REFERENCES = (("id", "question"), ("reference",))
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _as_written(path: Path, warnings: list[str]) -> Iterator[Label]:
     """The rows about one draft's claims become one label of that draft."""
     claims: dict[tuple[str, str], dict[Span, float]] = {}
     wrong_drafts = set()
-    for place, cells in named_rows(path, _FOR_LABELS, warnings):
+    for place, cells in _label_rows(path, warnings):
         correct = yes_or_no_in(cells.get("correct"), place)
         values = (
             correct,
@@ -102,6 +103,20 @@ def _as_written(path: Path, warnings: list[str]) -> Iterator[Label]:
         # A draft is right only if all its claims are, and may even then be wrong as a whole.
         if wrong or not (verdict_id in wrong_drafts or any(map(math.isnan, marks.values()))):
             yield Label(verdict_id, float(not wrong), math.nan, math.nan, source, "", wrong)
+
+
+def _label_rows(path: Path, warnings: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Excel's plain CSV is in a code page, which matters only in the cells that are read."""
+    renamed = f"{path} names a labeller in bytes that are shown as codes: it {NOT_UNICODE}"
+    for place, cells in named_rows(path, _FOR_LABELS, warnings, errors="surrogateescape"):
+        for column in ("id", "answer_of", *_FOR_LABELS[1]):
+            if _UNDECODED.search(text_in(cells.get(column))):
+                raise InputError(f"{place}: {column} {NOT_UNICODE}")
+        if _UNDECODED.search(name := text_in(cells.get("labelled_by"))):
+            cells["labelled_by"] = _UNDECODED.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name)
+            if renamed not in warnings:
+                warnings.append(renamed)
+        yield place, cells
 
 
 def _spans_in(value: Any, place: str) -> tuple[Span, ...] | None:

@@ -33,12 +33,12 @@ _TITLE_ROWS = 30
 
 
 def named_rows(
-    path: Path, wanted: _Wanted, warnings: list[str]
+    path: Path, wanted: _Wanted, warnings: list[str], errors: str = "strict"
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8'.")
     try:
-        text = io.StringIO(decoded(path.read_bytes(), path), newline=None).read()
+        text = io.StringIO(decoded(path.read_bytes(), path, errors), newline=None).read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if not text.strip():

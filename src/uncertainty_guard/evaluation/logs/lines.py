@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,8 +11,7 @@ from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import cast
 
-import chardet
-
+from uncertainty_guard.core.files import NOT_UNICODE
 from uncertainty_guard.core.record import MAX_LINE_BYTES
 
 GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
@@ -29,7 +29,7 @@ def is_gzipped(path: Path) -> bool:
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, bytes] | BadLine]:
-    """The number and bytes of each line that is not empty. UTF-16 is turned into UTF-8."""
+    """The number and bytes of each line that is not empty. UTF-16 and 32 become UTF-8."""
     number = 0
     with cast(BufferedReader, gzip.open(path) if is_gzipped(path) else path.open("rb")) as file:
         try:
@@ -40,14 +40,14 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, bytes] | BadLine]:
                     yield number, line
         except GZIP_ERRORS:
             yield BadLine(number + 1, DAMAGED_GZIP)
+        except UnicodeError:
+            yield BadLine(number + 1, f"from here on, it {NOT_UNICODE}")
 
 
 def _lines(file: BufferedReader) -> Iterator[bytes | None]:
     """Each line, or None for one that is too long, which is skipped without being kept."""
-    # The first two bytes show UTF-16 by its mark. Other encodings end their lines as UTF-8 does.
-    wide = chardet.detect(file.peek(2)[:2])["encoding"]
-    errors = "replace" if (is_wide := str(wide).upper() == "UTF-16") else "surrogateescape"
-    text = TextIOWrapper(file, "utf-16" if is_wide else "utf-8", errors, newline=None)
+    # A stray byte is kept, so that it costs only its own line.
+    text = TextIOWrapper(file, json.detect_encoding(file.peek(4)), "surrogateescape", newline=None)
     while line := text.readline(MAX_LINE_BYTES + 1):
         if len(data := line.encode(errors="surrogateescape")) <= MAX_LINE_BYTES:
             yield data
