@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
+import json
 import re
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,12 @@ _FORMULA = re.compile(
 
 
 def as_text(value: Any) -> Any:
-    return _FORMULA.sub("'", value) if isinstance(value, str) else value
+    """Only a number stays as it is. A list or a dict is written as JSON, and is text like any."""
+    if value is None or isinstance(value, Real):
+        return value
+    if isinstance(value, list | tuple | dict):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    return _FORMULA.sub("'", str(value))
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
