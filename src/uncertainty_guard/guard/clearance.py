@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
-from uncertainty_guard.core.verdict import METADATA_KEY
 from uncertainty_guard.routes.tool_gate import call_key
 
 # HumanInTheLoopMiddleware keeps a reviewer's edits in one of these two private places.
@@ -43,9 +42,7 @@ def refusal(request: Any, call: Mapping[str, Any]) -> ToolMessage | None:
 
 
 def _was_cleared(request: Any, call: Mapping[str, Any]) -> bool:
-    name, cleared = request.tool.name, request.state.get("uncertainty_cleared")
-    if cleared is None:
-        cleared = _from_an_earlier_release(request.state["messages"])
+    name, cleared = request.tool.name, request.state.get("uncertainty_cleared", ())
     # Arguments that the model never sees, such as the state or a user's id, are filled in later.
     visible = set(request.tool.args)
     kept = visible, visible | set(request.tool_call["args"])
@@ -61,16 +58,6 @@ def _edits(request: Any) -> list[Mapping[str, Any]]:
     resumed = (one for one in getattr(scratchpad, "resume", ()) if isinstance(one, Mapping))
     edits = in_a_batch, *(decision.get("edited_action") for decision in resumed)
     return [edit for edit in edits if isinstance(edit, Mapping)]
-
-
-def _from_an_earlier_release(messages: Sequence[BaseMessage]) -> list[str]:
-    """A run that was paused before digests were kept has only the reply and its verdict."""
-    reply = next((one for one in reversed(messages) if isinstance(one, AIMessage)), AIMessage(""))
-    verdict = reply.response_metadata.get(METADATA_KEY) or {}
-    steps = verdict.get("steps") or [{"route": "accept"}]
-    has_score = verdict.get("score") is not None and steps[-1]["route"] in ("accept", "flag")
-    is_cleared = has_score or steps[-1].get("checked") or steps[-1]["route"] == "review"
-    return digests_of(reply) if is_cleared else []
 
 
 def _digest(call_id: str | None, name: str, args: Mapping[str, Any]) -> str:

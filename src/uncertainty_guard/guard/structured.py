@@ -8,8 +8,10 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.pydantic import is_basemodel_subclass
+from pydantic import BaseModel
 
 from uncertainty_guard.check.replies import read_calls
+from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.routes.abstain import abstention
 from uncertainty_guard.routes.errors import AbstentionError
@@ -20,6 +22,10 @@ NO_FALLBACK: Any = object()
 def parsed(
     guard: Runnable[Any, AIMessage], spec: OutputSpec, include_raw: bool, fallback: Any
 ) -> Runnable[Any, Any]:
+    schema: Any = spec.structured.schema if spec.structured else None
+    if is_basemodel_subclass(schema) and not issubclass(schema, BaseModel):
+        raise SettingsError("The schema is of pydantic 1. Derive it from pydantic.BaseModel.")
+
     def parse(reply: AIMessage) -> Any:
         if not include_raw:
             return as_object(reply, spec)
@@ -48,10 +54,8 @@ def as_object(reply: AIMessage, spec: OutputSpec) -> Any:
     name, parameters = spec.output or ("", {})
     try:
         args = next(call.args for call in read_calls(reply, spec) if call.name == name)
-        if isinstance(schema, type) and is_basemodel_subclass(schema):
-            model: Any = schema
-            # The second is pydantic 1's name.
-            return (getattr(model, "model_validate", None) or model.parse_obj)(args)
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            return schema.model_validate(args)
     except (ValueError, StopIteration) as error:
         raise OutputParserException(f"The reply is not a valid {name}.") from error
     return args if parameters.get("type", "object") == "object" else args["value"]

@@ -41,8 +41,7 @@ class _Node:
 
 @dataclass(frozen=True)
 class _Saved:
-    progress: CheckState
-    """The names of these fields are in saved checkpoints, and must stay."""
+    state: CheckState
     spends: list[Spend]
     crowded: bool
 
@@ -74,7 +73,7 @@ class Checkpoint:
             node.crowded = True
             return await stage()
         meter.spends[:] = saved.spends
-        return saved.progress
+        return saved.state
 
 
 @contextmanager
