@@ -1,5 +1,6 @@
 from .core.errors import InputError as InputError
 from .core.errors import SettingsError as SettingsError
+from .core.tools import marked_read_only as marked_read_only
 from .core.verdict import Verdict as Verdict
 from .guard.chat_model import UncertaintyGuard as UncertaintyGuard
 from .guard.middleware import UncertaintyMiddleware as UncertaintyMiddleware

@@ -150,15 +150,6 @@ def test_a_read_only_step_passes_only_if_it_is_known_to_be_one():
     assert check(LOOKUP, SEARCH).action == "abstain"
 
 
-@pytest.mark.parametrize(
-    "metadata",
-    [{"readOnlyHint": True}, {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}],
-)
-def test_mcp_can_mark_a_tool_as_read_only(metadata):
-    marked = [one.model_copy(update={"metadata": metadata}) for one in (get_order, search)]
-    assert check(LOOKUP, SEARCH, tools=marked).action == "accept"
-
-
 def test_a_peer_that_looks_first_is_weaker_evidence_than_one_that_differs():
     looks, differs = (check(refunds(), peer, **LISTED) for peer in (LOOKUP, refunds(euros=40)))
     assert (looks.action, differs.action, 0 < looks.score < differs.score) == (

@@ -125,7 +125,7 @@ def draft_alone(request: Request, draft: AIMessage, wants_logprobs: bool = False
         schemas=request.portable.schemas,
         ignored_fields=request.ignored_fields,
         context=request.context,
-        read_only=tuple(sorted({*request.read_only_tools, *request.portable.read_only})),
+        read_only=request.read_only_tools,
     )
 
 

@@ -117,7 +117,8 @@ class Engine:
         await self.ready(io)
         if not call_policy.obstacle:
             request = replace(request, context=context_for(self.context, request.messages))
-        request = replace(request, read_only_tools=self.settings.read_only_tools)
+        read_only = call_policy.gate.unguarded(self.settings.read_only_tools)
+        request = replace(request, read_only_tools=read_only)
         if self.policy and (self.policy.fitted or self.policy.trims):
             # Its decision needs the whole draft, and an early sentence would be outside its test.
             releaser = None

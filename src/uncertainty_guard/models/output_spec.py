@@ -12,7 +12,7 @@ from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.json_schema import dereference_refs
 
-from uncertainty_guard.core.tools import is_marked_read_only, schema_of
+from uncertainty_guard.core.tools import schema_of
 from uncertainty_guard.models.tools import as_functions, provider_tool_name
 
 _UNNAMED_OBJECT = "output"
@@ -37,8 +37,6 @@ class OutputSpec:
     """The prompt alone asks for JSON, so there is nothing to bind."""
     provider_tools: tuple[str, ...] = ()
     """In a portable spec, the names of the tools that only the guarded model has."""
-    read_only: tuple[str, ...] = ()
-    """In a portable spec, the names of the tools that MCP marks as read-only."""
 
     def bind(self, model: BaseChatModel) -> tuple[Runnable[Any, Any], dict[str, Any]]:
         bound: Runnable[Any, Any] = model
@@ -71,11 +69,7 @@ class OutputSpec:
         }
         options = {name: value for name, value in options.items() if value}
         own = own or self.provider_tools
-        marked = (
-            found for tool, found in tools if is_marked_read_only(getattr(tool, "metadata", tool))
-        )
-        read_only = tuple(one["name"] for found in marked for one in found) or self.read_only
-        return OutputSpec(functions or None, options, None, self.json_text, own, read_only)
+        return OutputSpec(functions or None, options, None, self.json_text, own)
 
     def unforced(self) -> OutputSpec:
         """For a model that refuses to be made to call a tool."""

@@ -37,6 +37,10 @@ class ToolGate:
     def guards(self, name: str) -> bool:
         return name.casefold() in self.thresholds
 
+    def unguarded(self, names: Iterable[str]) -> tuple[str, ...]:
+        """A tool that has a threshold is never harmless, whatever else is said of it."""
+        return tuple(name for name in names if not self.guards(name))
+
     def needs_score(self, reply: AIMessage) -> bool:
         return any(self.guards(call["name"]) for call in reply.tool_calls)
 

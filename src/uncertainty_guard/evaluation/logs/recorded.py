@@ -41,7 +41,7 @@ from uncertainty_guard.core.evidence import (
 )
 from uncertainty_guard.core.files import NO_LABEL, decoded
 from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, Record
-from uncertainty_guard.core.tools import is_marked_read_only, schema_of
+from uncertainty_guard.core.tools import schema_of
 from uncertainty_guard.evaluation.logs.lines import BadLine, numbered_lines
 from uncertainty_guard.scoring.arguments import fits_schema
 
@@ -145,7 +145,6 @@ class _Tool(BaseModel):
     name: str
     description: str | None = None
     parameters: dict[str, Any] | None = None
-    is_read_only: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -153,7 +152,7 @@ class _Tool(BaseModel):
         if not isinstance(data, dict) or not isinstance(tool := data.get("function", data), dict):
             return data
         parameters = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema")
-        return {**tool, "parameters": parameters, "is_read_only": is_marked_read_only(data)}
+        return {**tool, "parameters": parameters}
 
 
 class _Answer(_Keys):
@@ -253,6 +252,7 @@ class Row(_Keys):
     output_schema: Annotated[Any, Field(validation_alias="schema")] = None
     context: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     tools: Annotated[list[_Tool], BeforeValidator(_as_list)] = []
+    read_only_tools: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     answer: _Answer
     samples: _Answers = []
     peers: dict[str, _Answers] = {}
@@ -349,7 +349,7 @@ class Row(_Keys):
             outputs=tuple(outputs),
             signals={n: v for n, v in self.signals.items() if v is not None and math.isfinite(v)},
             schemas=schemas,
-            read_only=tuple(sorted(tool.name for tool in self.tools if tool.is_read_only)),
+            read_only=tuple(sorted(self.read_only_tools)),
         )
 
     def _prompt(self, passages: tuple[str, ...]) -> tuple[str, tuple[dict[str, Any], ...]]:
