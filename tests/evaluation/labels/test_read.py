@@ -50,7 +50,7 @@ def test_labels_as_people_save_them(three, tmp_path, text):
         (b"id,note,correct\nv1,a,no,yes\n", "more cells than the header"),
         (b"id,correct\n,yes\n", "a label and no id"),
         (b"id,answer_of,correct\nv1,sample,yes\n", "answer_of is draft"),
-        (b"\x89PNG\0\0\0\1", "not text"),
+        (b"\x89PNG\0\0\0\1", "needs a header row"),
         (b"id,correct,label\nv1,yes,no\n", "two labels that differ"),
         (b"", "is empty"),
     ],
