@@ -8,7 +8,6 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
-from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import BaseModel
 
 from uncertainty_guard.check.replies import read_answer, read_calls, visible_text
@@ -30,6 +29,7 @@ from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import flattened
+from uncertainty_guard.models.textless import as_ambient
 from uncertainty_guard.routes.abstain import abstention
 from uncertainty_guard.routes.errors import AbstentionError
 from uncertainty_guard.tracing.callbacks import TraceContext
@@ -73,12 +73,8 @@ class GuardedChain:
         run, tracer = TraceContext(config, None), ModelCallTracer()
         path = self.answer.split(".") if self.answer else []
         question = question_in(given, self.question)
-        # A graph adds the ambient callbacks to those it is given, and would stream its draft.
-        ambient = var_child_runnable_config.set(inner := run.inner_config(tracer))
-        try:
+        with as_ambient(inner := run.inner_config(tracer)):
             output = await io.invoke(self.chain, given, inner)
-        finally:
-            var_child_runnable_config.reset(ambient)
         answer = find(output, path)
         call = tracer.behind(answer)
         request, draft = _as_request(answer, call, question)

@@ -29,7 +29,7 @@ class TracedCall:
 
 
 class ModelCallTracer(BaseCallbackHandler):
-    run_inline = True
+    run_inline = sees_withheld_text = True
 
     def __init__(self) -> None:
         self._started: dict[UUID, tuple[list[BaseMessage], Mapping[str, Any]]] = {}

@@ -23,7 +23,7 @@ from uncertainty_guard.core.secrets import secrets_in
 from uncertainty_guard.models.cost import CostMeter
 from uncertainty_guard.models.endings import flaw_in_ending, with_lost_ending_marked
 from uncertainty_guard.models.identity import ANSWERED_BY, answered_by, label_of, model_id, signed
-from uncertainty_guard.models.listeners import Choices, KeyScrubber, heard_first, without_tokens
+from uncertainty_guard.models.listeners import Choices, KeyScrubber, heard_first
 from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.messages import has_images
 from uncertainty_guard.models.output_spec import OutputSpec
@@ -44,6 +44,7 @@ from uncertainty_guard.models.sampling_copy import (
     settings_of,
     without_streaming,
 )
+from uncertainty_guard.models.textless import as_ambient, textless, textless_config
 from uncertainty_guard.models.wrappers import chat_models, rebuild
 
 SAMPLE_TAG = "uncertainty:sample"
@@ -76,7 +77,7 @@ class ModelRequest:
     """Set for a sample, which is drawn from a copy. A draft is the user's own call."""
     on_chunk: Callable[[AIMessageChunk], None] | None = None
     hides_tokens: bool = False
-    """Whether token callbacks must not hear what `on_chunk` does."""
+    """Whether the model's own callbacks must not hear what `on_chunk` does."""
     on_sent: Callable[[], None] = lambda: None
     """Called when the request leaves the guard's own queue."""
 
@@ -136,7 +137,8 @@ class ModelClient:
                 await slots.enter_async_context(limiter.slot(calls.io))
             request.on_sent()
             send = partial(calls.io.invoke, runnable, list(request.messages), config)
-            return await calls.meter.count(self.name, send)
+            with as_ambient(config):
+                return await calls.meter.count(self.name, send)
 
     async def sample(
         self, calls: CallContext, request: ModelRequest, role: str, count: int
@@ -238,9 +240,9 @@ class _Sender(Runnable[Any, AIMessage]):
         temperature, is_forced = added.pop("temperature", None), added.pop("tool_choice", False)
         spec = request.spec.unforced() if self._may_unforce() and not is_forced else request.spec
         model = self._prepared_model(temperature, messages)
-        if request.on_chunk and request.hides_tokens:
-            model = model.model_copy(update={"callbacks": without_tokens(model.callbacks)})
-            config = {**config, "callbacks": without_tokens(config.get("callbacks"))}
+        if model.callbacks and (request.hides_tokens or not request.on_chunk):
+            model = model.model_copy(update={"callbacks": textless(model.callbacks)})
+        config = textless_config(config)
         if limit := added.pop("max_tokens", None):
             model, added = with_token_limit(model, limit, added)
         runnable, from_spec = spec.bind(model)

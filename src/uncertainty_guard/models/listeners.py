@@ -10,11 +10,8 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
 
 from uncertainty_guard.core.secrets import scrub_within
-
-_TOKEN_EVENTS = ("on_llm_new_token", "on_stream_event")
 
 
 def heard_first(handler: BaseCallbackHandler, config: RunnableConfig) -> RunnableConfig:
@@ -30,7 +27,7 @@ def heard_first(handler: BaseCallbackHandler, config: RunnableConfig) -> Runnabl
 class KeyScrubber(BaseCallbackHandler):
     """Takes keys out of an error, since a server may quote one and tracers record its words."""
 
-    run_inline = True
+    run_inline = sees_withheld_text = True
     ignore_chat_model = ignore_chain = True
 
     def __init__(self, secrets: Callable[[], Sequence[str]]) -> None:
@@ -53,7 +50,7 @@ class KeyScrubber(BaseCallbackHandler):
 class Choices(BaseCallbackHandler):
     """`invoke` returns the first choice alone, but its callbacks see all `n`."""
 
-    run_inline = True
+    run_inline = sees_withheld_text = True
 
     def __init__(self) -> None:
         self.others: list[AIMessage] = []
@@ -66,31 +63,3 @@ class Choices(BaseCallbackHandler):
         for message in self.others:
             # They share a response id, which would mark equal answers as cached.
             message.response_metadata.pop("id", None)
-
-
-class _DeafToTokens:
-    """A handler that hears of a run, but not of its tokens, which it might show to someone."""
-
-    def __init__(self, handler: BaseCallbackHandler) -> None:
-        self._handler = handler
-
-    def __getattr__(self, name: str) -> Any:
-        return _ignore if name in _TOKEN_EVENTS else getattr(self._handler, name)
-
-
-def _ignore(*_: Any, **__: Any) -> None:
-    return None
-
-
-def without_tokens(callbacks: Any) -> Any:
-    """The same list or manager of handlers, of which only tracers still get a run's tokens."""
-    if not isinstance(callbacks, BaseCallbackManager):
-        return [
-            one if isinstance(one, BaseTracer | AsyncBaseTracer) else _DeafToTokens(one)
-            for one in callbacks or ()
-        ]
-    manager = callbacks.copy()
-    deaf = dict(zip(map(id, manager.handlers), without_tokens(manager.handlers), strict=True))
-    manager.handlers = list(deaf.values())
-    manager.inheritable_handlers = [deaf.get(id(one), one) for one in manager.inheritable_handlers]
-    return manager

@@ -13,6 +13,7 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.retry import RunnableRetry
 
 from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.models.textless import textless_config
 
 # `init_chat_model(configurable_fields=...)` makes one of these, which has no public way in.
 CONFIGURABLE_MODEL = "_ConfigurableModel"
@@ -33,7 +34,8 @@ def rebuild(
             inner = visit(part.bound, {**part.kwargs, **kwargs}, merge_configs(part.config, config))
             if isinstance(part, RunnableRetry) and not keep_retries:
                 return inner
-            return part.model_copy(update={"bound": inner, "kwargs": {}})
+            changes = {"bound": inner, "kwargs": {}, "config": textless_config(part.config)}
+            return part.model_copy(update=changes)
         if isinstance(part, RunnableWithFallbacks):
             first, *rest = (visit(branch, kwargs, config) for branch in part.runnables)
             return part.model_copy(update={"runnable": first, "fallbacks": rest})

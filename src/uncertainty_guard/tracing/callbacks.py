@@ -18,6 +18,7 @@ from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.segments import kept_metadata, own_tags
 from uncertainty_guard.core.verdict import METADATA_KEY, without_quotes
 from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.models.textless import textless
 
 STREAM_HANDLER_MARK = "tap_output_iter"
 """The attribute by which we know a handler that streams to the user.
@@ -32,7 +33,7 @@ class CheckHandler(BaseCallbackHandler, ABC):
     It is called directly and not by an event, since a record holds withheld text.
     """
 
-    run_inline = True
+    run_inline = sees_withheld_text = True
     blocks = False
     """Whether `on_check` does I/O, and so must stay off the event loop."""
     metadata_keys: tuple[str, ...] = ()
@@ -60,9 +61,9 @@ class TraceContext:
         )
 
     def inner_config(self, *extra: BaseCallbackHandler) -> RunnableConfig:
-        """The config for a check's own calls: traced under this run, but never streamed."""
+        """The config for a check's own calls: traced under this run, but never shown."""
         handlers = [h for h in self._manager.handlers if not hasattr(h, STREAM_HANDLER_MARK)]
-        config = self._child([*handlers, *extra])
+        config = self._child([*textless(handlers), *extra])
         return {**config, "tags": [*config.get("tags", ()), "nostream"]}
 
     @contextmanager
