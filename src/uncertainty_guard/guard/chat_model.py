@@ -30,6 +30,7 @@ from uncertainty_guard.guard.build import build_engine
 from uncertainty_guard.guard.chain import GuardedChain
 from uncertainty_guard.guard.check_answer import Passages, check_answer
 from uncertainty_guard.guard.engine import CallPolicy, Engine
+from uncertainty_guard.guard.no_second_try import NoSecondTry, no_second_try
 from uncertainty_guard.guard.settings import (
     GuardSettings,
     Model,
@@ -82,7 +83,7 @@ class _GuardFields(SettingsByName, total=False):
     verbose: bool
 
 
-class UncertaintyGuard(GuardSettings, BaseChatModel):
+class UncertaintyGuard(GuardSettings, NoSecondTry, BaseChatModel):
     """A chat model that checks `model`'s answers against samples and peers before it replies.
 
     The verdict is in `reply.response_metadata["uncertainty"]`; `Verdict.of(reply)` types it.
@@ -165,7 +166,9 @@ class UncertaintyGuard(GuardSettings, BaseChatModel):
         `answer` is the output's key (dotted if nested), and `question` the input's.
         """
         ignored = tuple(self.ignore_fields)
-        return GuardedChain(self._engine, chain, answer, question, ignored).runnable()
+        return no_second_try(
+            GuardedChain(self._engine, chain, answer, question, ignored).runnable()
+        )
 
     def check(
         self,

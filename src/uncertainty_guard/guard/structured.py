@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from uncertainty_guard.check.replies import read_calls
 from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.guard.no_second_try import no_second_try
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.routes.abstain import abstention
 from uncertainty_guard.routes.errors import AbstentionError
@@ -39,7 +40,7 @@ def parsed(
 
     chain: Runnable[Any, Any] = guard | RunnableLambda(parse)
     if fallback is NO_FALLBACK:
-        return chain
+        return no_second_try(chain)
     # LangChain hands the exception to a fallback only inside a dict.
     unwrap: Runnable[Any, Any] = RunnableLambda(lambda given: given["input"], name="unwrap")
     caught = (unwrap | chain).with_fallbacks(
