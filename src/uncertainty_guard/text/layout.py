@@ -6,25 +6,31 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, zip_longest
+from itertools import accumulate, zip_longest
 from typing import Literal
+
+from markdown_it import MarkdownIt
 
 from uncertainty_guard.programs.reading import unfenced
 from uncertainty_guard.programs.recognition import language_of_program
 from uncertainty_guard.text.citations import SOURCES_LABEL
-from uncertainty_guard.text.fields import OPENS_OBJECT, is_data, read_fields
+from uncertainty_guard.text.fields import OPENS_OBJECT, end_of_data, is_data, read_fields
 
 Form = Literal["prose", "heading", "item", "row", "field", "code", "sources", "reasoning"]
 
 _THOUGHT = r"think|thinking|reasoning|thought|thoughts|scratchpad|reflection"
 _OPENS_THOUGHT = re.compile(rf"<(?:{_THOUGHT})>|\[(?:{_THOUGHT})\]", re.IGNORECASE)
 _CLOSES_THOUGHT = re.compile(rf"</(?:{_THOUGHT})>|\[/(?:{_THOUGHT})\]", re.IGNORECASE)
-_FENCE = re.compile(r"^[ \t]*```([\w+#-]*)[ \t]*\n(.*?)(?:^[ \t]*```[ \t]*$|\Z)", re.M | re.S)
-_DATA = re.compile(rf'(?m)(?:^|(?<=: )){OPENS_OBJECT}|\A\[\s{{0,40}}(?=")')
+# It finds headings and fences. Every other line is kept whatever it makes of it, since it drops a
+# row's extra cells and takes "1998." for a marker. Its rule for quotes takes quadratic time.
+_RULES = ["fence", "heading", "hr", "lheading", "list"]
+_MARKDOWN = MarkdownIt("zero").enable(_RULES).disable("inline")
+_QUOTE_MARKS = re.compile(r"(?m)^[ >]*>|\r")
+_DATA = re.compile(rf'(?m)(?:^|(?<=: )|(?<=\}}, )){OPENS_OBJECT}|\A\[\s{{0,40}}(?=")')
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
-_HEADING = re.compile(r"#{1,6} +(?=\S)|(?=\*\*[^*]{1,80}[^*.!?。]\*\*:?(?: ?\[\d+\])?$)")
+_BOLD_LINE = re.compile(r"\*\*[^*]{1,80}[^*.!?。]\*\*:?(?: ?\[\d+\])?")
 _BULLET = re.compile(r"(?:> ?)?(?:[-*•+·–]|\(?\d{1,3}[.)]|(?i:step) \d{1,2}[:.])\s+(?=\S)|•")
-_RULE = re.compile(r"[|:\s]*[-=_*]{2}[-=_*|:\s]*")
+_RULE = re.compile(r"[-=_*|:\s]{3,}|,")
 _PACKED_COMMA = re.compile(r"[^\s\d],\S|\S,[^\s\d]")
 _READS_AS_A_SENTENCE = re.compile(r"\b(?:is|are|was|were|has|have|will|can|must)\b|(?: [a-z]+){4}")
 _PROSE = re.compile(r"\s*[A-Z][^=(){}<>;$/\\|_#]*[a-z][.!]\s*")
@@ -41,6 +47,8 @@ class Block:
     """What it says. A row has the names of its columns, and a field has its key."""
     owner: int = -1
     """The same for the fields of one object."""
+    level: int = 0
+    """Of a heading: 1 to 6, or 7 for a line in bold. The head of a table has none."""
 
 
 def read_blocks(text: str) -> list[Block]:
@@ -80,24 +88,32 @@ def thoughts(text: str) -> Iterator[tuple[int, int]]:
         at = closing.end()
 
 
-def _visible(text: str, start: int, end: int) -> Iterator[Block]:
-    at, piece = 0, text[start:end]
-    for fence in _FENCE.finditer(piece):
-        yield from _unfenced(piece[at : fence.start()], start + at)
-        if not _is_code(fence[2], fence[1].lower()):
-            yield from _unfenced(fence[2], start + fence.start(2))
-        else:
-            yield Block(start + fence.start(), start + fence.end(), "code", fence[0].strip())
-        at = fence.end()
-    if at == 0 and language_of_program(unfenced(piece)[0]):
-        yield Block(
-            end - len(piece.lstrip()),
-            start + len(piece.rstrip()),
-            "code",
-            piece.strip("\n").rstrip(),
-        )
-    else:
-        yield from _unfenced(piece[at:], start + at)
+def _visible(text: str, start: int, end: int, is_fenced: bool = False) -> Iterator[Block]:
+    piece = text[start:end]
+    offsets = [*accumulate((len(line) + 1 for line in piece.split("\n")), initial=start)]
+    tokens = _MARKDOWN.parse(_QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), piece) + "\n")
+    has_fence = is_fenced or any(token.type == "fence" for token in tokens)
+    if not has_fence and language_of_program(unfenced(piece)[0]):
+        first, last = end - len(piece.lstrip()), start + len(piece.rstrip())
+        yield Block(first, last, "code", piece.strip("\n").rstrip())
+        return
+    levels: dict[int, int] = {}
+    for token in tokens:
+        top, bottom = token.map or (0, 0)
+        if token.type == "heading_open" and bottom - top <= 2:
+            line = text[offsets[top] : offsets[top + 1] - 1].rstrip()
+            # A sentence over a rule is no heading.
+            if "#" in token.markup or not line.endswith((".", "!", "。")):
+                levels[offsets[top] + len(line)] = int(token.tag[1])
+        elif token.type == "fence":
+            yield from _unfenced(text, start, offsets[top], levels)
+            start = min(offsets[bottom] - 1, end)
+            if is_fenced or _is_code(token.content, token.info.strip().lower()):
+                yield Block(offsets[top], start, "code", text[offsets[top] : start].strip())
+            else:
+                body_end = offsets[top + 1 + token.content.count("\n")]
+                yield from _visible(text, offsets[top + 1], min(body_end, end), is_fenced=True)
+    yield from _unfenced(text, start, end, levels)
 
 
 def _is_code(body: str, language: str) -> bool:
@@ -108,66 +124,76 @@ def _is_code(body: str, language: str) -> bool:
     return bool(language) or not _PROSE.fullmatch(body)
 
 
-def _unfenced(text: str, offset: int) -> Iterator[Block]:
-    first = _DATA.search(text)
-    if first is None:
-        yield from _lines(text, offset)
-        return
-    end = max(text.rfind("}"), text.rfind("]") if "[" in first[0] else 0) + 1
-    end = end if end > first.end() else len(text)
-    data = text[first.start() : end]
-    yield from _lines(text[: first.start()], offset)
-    base = offset + first.start()
-    for field in read_fields(data):
-        said = f"{field.name}: {field.value}" if field.name else field.value
-        yield Block(base + field.start, base + field.end, "field", said, base + field.owner)
-    yield from _lines(text[end:], offset + end)
+def _unfenced(text: str, start: int, end: int, levels: dict[int, int]) -> Iterator[Block]:
+    piece, at = text[start:end], 0
+    while opening := _DATA.search(piece, at):
+        base = start + opening.start()
+        yield from _lines(text, start + at, base, levels)
+        at = end_of_data(piece, opening.start())
+        for field in read_fields(piece[opening.start() : at]):
+            said = f"{field.name}: {field.value}" if field.name else field.value
+            yield Block(base + field.start, base + field.end, "field", said, base + field.owner)
+    yield from _lines(text, start + at, end, levels)
 
 
-def _lines(text: str, offset: int) -> Iterator[Block]:
-    lines = [
-        Block(offset + line.start(), offset + line.end(), "prose", line[0])
-        for line in _LINE.finditer(text)
-        if not _RULE.fullmatch(line[0])
-    ]
-    for (separator, _), group in groupby(lines, _table_shape):
-        run = list(group)
-        yield from _rows(run, separator) if separator and len(run) > 1 else map(_marked, run)
+def _lines(text: str, start: int, end: int, levels: dict[int, int]) -> Iterator[Block]:
+    """`levels` has each heading's level, by the offset of its end."""
+    lines = [_marked(line, levels.get(line.end(), 0)) for line in _LINE.finditer(text, start, end)]
+    at = 0
+    while at < len(lines):
+        separator, stop = _separator(lines[at]), at + 1
+        width = len(_cells(lines[at], separator)) if separator else 0
+        while separator and stop < len(lines) and separator in (line := lines[stop]).text:
+            is_apart = line.form != "prose" or text.count("\n", lines[stop - 1].end, line.start) > 1
+            if is_apart or (separator != "|" and len(_cells(line, separator)) != width):
+                break
+            stop += 1
+        kept = [line for line in lines[at:stop] if not _RULE.fullmatch(line.text)]
+        yield from _rows(kept, separator) if len(kept) > 1 else kept
+        at = stop
 
 
-def _table_shape(line: Block) -> tuple[str, int]:
+def _marked(line: re.Match[str], level: int) -> Block:
+    level = level or (7 if _BOLD_LINE.fullmatch(line[0]) else 0)
+    bullet = None if _RULE.fullmatch(line[0]) else _BULLET.match(line[0])
+    said = line[0][bullet.end() :] if bullet else line[0]
+    if level and not bullet:
+        said = said.lstrip("> ").lstrip("#").lstrip() or said
+        return Block(line.end() - len(said), line.end(), "heading", said, level=level)
+    return Block(line.end() - len(said), line.end(), "item" if bullet else "prose", said)
+
+
+def _separator(line: Block) -> str:
+    """Of the table that this line could open."""
+    if line.form != "prose":
+        return ""
     if line.text.count("|") > 1 or " | " in line.text:
-        return "|", 0
-    if "\t" in line.text and not _BULLET.match(line.text):
-        return "\t", line.text.count("\t")
-    is_packed = len(line.text) < 1000 and _PACKED_COMMA.search(line.text) and ", " not in line.text
-    return (",", line.text.count(",")) if is_packed and "\r" not in line.text else ("", 0)
+        return "|"
+    is_packed = _PACKED_COMMA.search(line.text) and ", " not in line.text
+    return "\t" if "\t" in line.text else "," if is_packed else ""
+
+
+def _cells(line: Block, separator: str) -> list[str]:
+    if separator == "|":
+        return re.split(r"(?<!\\)\|", line.text.removeprefix("|").removesuffix("|"))
+    try:
+        return next(csv.reader([line.text], delimiter=separator), [])
+    except csv.Error:
+        return [line.text]
 
 
 def _rows(lines: list[Block], separator: str) -> Iterator[Block]:
-    def cells(line: Block) -> list[str]:
-        bare = line.text.strip("|")
-        found = next(csv.reader([bare], strict=False)) if separator == "," else None
-        return [cell.strip() for cell in found or bare.split(separator)]
-
+    head, *_ = table = [[cell.strip() for cell in _cells(line, separator)] for line in lines]
     # A first row that holds a number is more likely data than the names of the columns.
-    is_header = separator == "|" or not any(cell[:1].isdigit() for cell in cells(lines[0]))
+    is_header = separator == "|" or not any(cell[:1].isdigit() for cell in head)
     # With its capital, the name of a column would be read as the name of a thing.
-    names = [name.lower() if name.istitle() else name for name in cells(lines[0]) if is_header]
+    names = [(name.lower() if name.istitle() else name)[:200] for name in head if is_header]
     if is_header:
         yield replace(lines[0], form="heading", text="")
-    for line in lines[is_header:]:
-        named = zip_longest(names, cells(line), fillvalue="")
+    for line, cells in zip(lines[is_header:], table[is_header:], strict=True):
+        named = zip_longest(names[: len(cells)], cells, fillvalue="")
         said = "; ".join(f"{name}: {cell}" if name else cell for name, cell in named if cell)
         yield replace(line, form="row", text=said)
-
-
-def _marked(line: Block) -> Block:
-    heading = _HEADING.match(line.text)
-    if marker := heading or _BULLET.match(line.text):
-        form: Form = "heading" if heading else "item"
-        return Block(line.start + marker.end(), line.end, form, line.text[marker.end() :])
-    return line
 
 
 def _with_sources(blocks: list[Block]) -> list[Block]:

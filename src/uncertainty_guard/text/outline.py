@@ -35,18 +35,12 @@ class Line:
 def read_lines(text: str) -> list[Line]:
     lines: list[Line] = []
     for block in read_blocks(text):
-        start = max(text.rfind("\n", 0, block.start) + 1, lines[-1].end if lines else 0)
+        after = lines[-1].end if lines else 0
+        start = max(text.rfind("\n", after, block.start) + 1, after)
         marker, said = text[start : block.start], text[block.start : block.end]
         spans = sentence_spans(said) if block.form in ("prose", "item") else [(0, len(said))]
         number = _NUMBER.match(text, start, block.start)
-        is_table_head = block.form == "heading" and not block.text
-        level = (marker.count("#") or 7) * (block.form == "heading" and not is_table_head)
-        if (
-            underline := _UNDERLINE.match(text, block.end)
-            if block.form == "prose" and len(spans) == 1
-            else None
-        ):
-            level = 1 if underline[1][0] == "=" else 2
+        underline = _UNDERLINE.match(text, block.end) if block.level and not marker else None
         lines.append(
             Line(
                 start,
@@ -55,8 +49,8 @@ def read_lines(text: str) -> list[Line]:
                 tuple((block.start + first, block.start + last) for first, last in spans),
                 len(marker) - len(marker.lstrip()),
                 number.span(1) if number else None,
-                level,
-                is_table_head or bool(_COLON.search(said)),
+                block.level,
+                (block.form == "heading" and not block.level) or bool(_COLON.search(said)),
             )
         )
     return lines
@@ -66,34 +60,22 @@ def lines_under(lines: Sequence[Line], place: int) -> list[Line]:
     """The section of a heading, the items below an item, or what a lead-in introduces."""
     line, rest = lines[place], lines[place + 1 :]
     if line.heading_level:
-        return list(
-            takewhile(
-                lambda one: (
-                    not 0 < one.heading_level <= line.heading_level and one.form != "sources"
-                ),
-                rest,
-            )
-        )
+        ends = range(1, line.heading_level + 1)
+        return list(takewhile(lambda x: x.heading_level not in ends and x.form != "sources", rest))
     if line.form == "item":
-        nested = takewhile(
-            lambda one: (
-                one.indent > line.indent
-                or (bool(line.number) and one.form == "item" and not one.number)
-            ),
-            rest,
-        )
-        return list(nested)
+        return list(takewhile(lambda one: _is_nested(one, line), rest))
     if not (line.introduces and rest):
         return []
     if rest[0].heading_level:
         return list(rest)
-    kinds = ("row",) if line.form == "heading" else ("item", "row", "code")
-    return [
-        rest[0],
-        *takewhile(
-            lambda one: one.indent > 0 or (one.form in kinds and rest[0].form != "prose"), rest[1:]
-        ),
-    ]
+    kinds: tuple[Form, ...] = ("row",) if line.form == "heading" else ("item", "row", "code")
+    kinds = () if rest[0].form == "prose" else kinds
+    return [rest[0], *takewhile(lambda one: one.indent > 0 or one.form in kinds, rest[1:])]
+
+
+def _is_nested(line: Line, item: Line) -> bool:
+    is_bullet = line.form == "item" and not line.number
+    return line.indent > item.indent or (bool(item.number) and is_bullet)
 
 
 def is_balanced(text: str) -> bool:
