@@ -223,7 +223,9 @@ class _Message(BaseModel):
 
         content, others = self.content or "", self.model_extra or {}
         if self.role != "assistant":
-            return ChatMessage(content, role=self.role, name=self.name, additional_kwargs=others)
+            return ChatMessage(
+                content=content, role=self.role, name=self.name, additional_kwargs=others
+            )
         calls = [
             {"name": call.name, "args": call.args, "id": str(call.id or "")}
             for call in self.tool_calls
