@@ -242,12 +242,6 @@ def test_only_the_log_and_explain_quote_a_withheld_draft(tmp_path):
     assert "Alto" not in redacted.read_text() + dropped.read_text()
 
 
-def test_offsets_index_the_reply_with_its_hidden_reasoning():
-    text = f"<think>Hmm.</think>\n\n🙂 Happy to help! {WRONG}"
-    claim = Verdict.of(alone(AIMessage(text)).invoke(PROMPT)).claims[-1]
-    assert text[claim["start"] : claim["end"]] == WRONG
-
-
 def test_waves_skip_the_rest_when_the_context_clearly_supports_every_claim():
     def calls(draft):
         peers = [Model(draft, model_name=name) for name in "abc"]

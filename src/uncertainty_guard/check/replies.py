@@ -28,6 +28,7 @@ from uncertainty_guard.models.endings import flaw_in_ending
 from uncertainty_guard.models.identity import answered_by
 from uncertainty_guard.models.messages import blocks_of
 from uncertainty_guard.models.output_spec import OutputSpec
+from uncertainty_guard.models.thoughts import split_thoughts
 from uncertainty_guard.models.transcript import transcript
 from uncertainty_guard.scoring.arguments import fits_schema
 
@@ -68,10 +69,7 @@ def read_answer(message: AIMessage, spec: OutputSpec) -> tuple[Answer, str | Non
 
 def visible_text(message: AIMessage) -> str:
     """The text blocks alone. Some servers leave the model's thinking at the front of them."""
-    text = str(message.text)
-    if text.lstrip().startswith("<think>"):
-        return text.partition("</think>")[2].lstrip()
-    return text
+    return split_thoughts(str(message.text))[1]
 
 
 def read_calls(message: AIMessage, spec: OutputSpec) -> tuple[ToolCall, ...]:

@@ -30,6 +30,7 @@ from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import flattened
 from uncertainty_guard.models.textless import as_ambient
+from uncertainty_guard.models.thoughts import split_thoughts, with_thoughts_apart
 from uncertainty_guard.routes.abstain import abstention
 from uncertainty_guard.routes.errors import AbstentionError
 from uncertainty_guard.tracing.callbacks import TraceContext
@@ -76,6 +77,7 @@ class GuardedChain:
         with as_ambient(inner := run.inner_config(tracer)):
             output = await io.invoke(self.chain, given, inner)
         answer = find(output, path)
+        answer = split_thoughts(answer)[1] if isinstance(answer, str) else answer
         call = tracer.behind(answer)
         request, draft = _as_request(answer, call, question)
         if isinstance(answer, Mapping) and not path and not request.replaceable:
@@ -135,7 +137,7 @@ def _as_request(
     question = question or last_user_text(call.messages)
     # Its other settings say whether the provider kept part of the prompt, or ran tools for it.
     request = Request(call.messages, question, spec, stop, flattened(call.params))
-    return replace(request, replaceable=replaceable), draft
+    return replace(request, replaceable=replaceable), with_thoughts_apart(draft)
 
 
 def _like(answer: Any, reply: AIMessage, draft: AIMessage, request: Request) -> Any:

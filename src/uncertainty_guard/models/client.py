@@ -45,6 +45,7 @@ from uncertainty_guard.models.sampling_copy import (
     without_streaming,
 )
 from uncertainty_guard.models.textless import as_ambient, textless, textless_config
+from uncertainty_guard.models.thoughts import ThoughtFilter, with_thoughts_apart
 from uncertainty_guard.models.wrappers import chat_models, rebuild
 
 SAMPLE_TAG = "uncertainty:sample"
@@ -163,7 +164,7 @@ class ModelClient:
             return await self.sample(calls, request, role, count)
         if choices and not choices.others:
             self.refusals.note(primary, ["n"])
-        others = choices.others[: count - 1] if choices else []
+        others = list(map(with_thoughts_apart, choices.others[: count - 1])) if choices else []
         for other in others:
             other.response_metadata[ANSWERED_BY] = answered_by(first)
         return [first, *others]
@@ -225,7 +226,7 @@ class _Sender(Runnable[Any, AIMessage]):
             else:
                 # Only now is it likely: an error can name a parameter by quoting the prompt.
                 self._client.refusals.note(self._model, refused)
-                return signed(reply, self._model)
+                return signed(with_thoughts_apart(reply), self._model)
 
     def _may_unforce(self) -> bool:
         """Only where it was we who chose to force a call, and not the user on their own model."""
@@ -257,11 +258,12 @@ class _Sender(Runnable[Any, AIMessage]):
         if request.on_chunk is None:
             reply: AIMessage = await io.invoke(runnable, sent.messages, config, **sent.kwargs)
             return reply
-        whole = None
+        whole, listener = None, ThoughtFilter(request.on_chunk)
         async with aclosing(io.stream(runnable, sent.messages, config, **sent.kwargs)) as chunks:
             async for chunk in chunks:
-                request.on_chunk(chunk)
+                listener.push(chunk)
                 whole = chunk if whole is None else whole + chunk
+        listener.flush()
         streamed = cast(AIMessage, message_chunk_to_message(whole or AIMessage("")))
         return with_lost_ending_marked(streamed, model)
 
