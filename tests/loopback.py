@@ -35,6 +35,8 @@ class Reply:
     """Anthropic's blocks, before the text."""
     extra: dict = field(default_factory=dict)
     """More keys for the response or its error, or other values for them."""
+    events: list = field(default_factory=list)
+    """A provider's own stream of events, sent as it is. At a `threading.Event`, it waits."""
 
 
 def call(name, /, **args):
@@ -115,6 +117,8 @@ class Server:
         app.router.add_post("/v1/chat/completions", self._handle)
         app.router.add_post("/v1/messages", self._handle)
         app.router.add_post("/v1beta/models/{model}:generateContent", self._handle)
+        app.router.add_post("/v1beta/models/{model}:streamGenerateContent", self._handle)
+        app.router.add_post("/v1/responses", self._handle)
         app.router.add_post("/openai/deployments/{model}/chat/completions", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -142,6 +146,8 @@ class Server:
         if reply.status != 200:
             failure = {"error": {"message": reply.text, "type": "error", **reply.extra}}
             return web.json_response(failure, status=reply.status, headers=reply.headers)
+        if reply.events:
+            return await _send_events(request, reply.events)
         reply = replace(reply, id=reply.id or f"chatcmpl-{next(self._ids)}")
         if request.path == "/v1/messages":
             return web.json_response(_anthropic(reply, body))
@@ -155,6 +161,18 @@ class Server:
             return web.Response(text=text, content_type="text/event-stream")
         choices = [{"message": _message(one), **_ending(one, body)} for one in replies]
         return web.json_response(_envelope(reply, body, "chat.completion", choices, USAGE))
+
+
+async def _send_events(request, events):
+    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+    await response.prepare(request)
+    for event in events:
+        if isinstance(event, threading.Event):
+            await asyncio.to_thread(event.wait, 20)
+        else:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            await response.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+    return response
 
 
 async def _drip(request):

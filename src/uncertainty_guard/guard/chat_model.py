@@ -300,13 +300,12 @@ class UncertaintyGuard(GuardSettings, NoSecondTry, BaseChatModel):
         # Half an object is of no use to a reader, and a parser would act on it.
         relay = None if request.portable.forbids_prose else relay
         releaser = relay.releaser if isinstance(relay, CheckedRelay) else None
-        listener = releaser or relay
         call.reply = await self._engine.check(
             io,
             run,
             request,
             self._call_policy,
-            on_chunk=listener.push if listener else None,
+            on_chunk=relay.push if relay else None,
             releaser=releaser,
         )
         call.came_in_sentences = bool(releaser and releaser.shown)

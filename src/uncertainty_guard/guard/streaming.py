@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
@@ -11,7 +12,15 @@ from langchain_core.messages.base import merge_content
 from langchain_core.messages.tool import tool_call_chunk
 
 from uncertainty_guard.check.release import Releaser
-from uncertainty_guard.models.messages import with_text
+from uncertainty_guard.guard.stream_blocks import (
+    Block,
+    added_to,
+    as_blocks,
+    start_of,
+    text_block,
+    text_of,
+    updated,
+)
 from uncertainty_guard.models.runtime import Runtime, waitable
 
 RETRACT_KEY = "uncertainty_retract"
@@ -74,8 +83,7 @@ class Relay:
             self._held.append(chunk.content)
         elif chunk.content:
             self._sent.append(chunk.content)
-            link, self.tail = self.tail, waitable()
-            link.set_result((AIMessageChunk(content=chunk.content), self.tail))
+            self._send(AIMessageChunk(content=chunk.content))
 
     def ending(self, reply: AIMessage) -> AIMessageChunk:
         chunk = last_chunk(reply)
@@ -86,19 +94,70 @@ class Relay:
         metadata = {**chunk.response_metadata, RETRACT_KEY: True}
         return chunk.model_copy(update={"response_metadata": metadata, "id": None})
 
+    def _send(self, chunk: AIMessageChunk) -> None:
+        link, self.tail = self.tail, waitable()
+        link.set_result((chunk, self.tail))
+
 
 class CheckedRelay(Relay):
-    """Sends only what has passed. The reply starts with that, so nothing is ever retracted."""
+    """Sends only what has passed. The reply starts with that, so nothing is ever retracted.
+
+    A sentence leaves in the draft's own block, after the blocks before it, such as signed thinking.
+    Providers take a reply back as history only with those in their order, and with their ids.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.releaser = Releaser(lambda text: self.push(AIMessageChunk(content=text)))
+        self.releaser = Releaser(self._release)
+        self._lock = threading.Lock()
+        self._draft = self._before_calls = AIMessageChunk(content="")
+        self._released = ""
+
+    def push(self, chunk: AIMessageChunk) -> None:
+        with self._lock:
+            # A model that cannot stream gives one whole message.
+            self._draft += chunk if isinstance(chunk, AIMessageChunk) else last_chunk(chunk)
+            if not self._draft.tool_call_chunks:
+                self._before_calls = self._draft
+        self.releaser.push(chunk)
 
     def ending(self, reply: AIMessage) -> AIMessageChunk:
-        if not (shown := self.releaser.shown):
+        if not self._sent:
             return last_chunk(reply)
-        rest = with_text(reply, reply.text[len(shown) :])
-        return last_chunk(rest).model_copy(update={"id": None})
+        if (blocks := as_blocks(reply.content)) == as_blocks(self._draft.content):
+            rest = self._advance_to(blocks)
+        else:
+            rest = self._going_on_with(reply.text)
+        content = _joined([piece if isinstance(piece, str) else [piece] for piece in rest])
+        return last_chunk(reply.model_copy(update={"content": content, "id": None}))
+
+    def _release(self, text: str) -> None:
+        with self._lock:
+            self._released += text
+            draft = self._before_calls
+            # Otherwise it waits for the ending, as a call must.
+            if draft.text.startswith(self._released):
+                for piece in self._advance_to(start_of(draft.content, len(self._released))):
+                    content = piece if isinstance(piece, str) else [piece]
+                    self._send(AIMessageChunk(content=content, id=draft.id))
+
+    def _advance_to(self, blocks: list[Block]) -> list[Block]:
+        """The pieces that make what was sent add up to `blocks`."""
+        pieces = [added_to(sent, block) for sent, block in zip(self._sent, blocks, strict=False)]
+        pieces += blocks[len(self._sent) :]
+        self._sent = [*map(updated, self._sent, blocks), *blocks[len(self._sent) :]]
+        return [piece for piece in pieces if piece]
+
+    def _going_on_with(self, text: str) -> list[Block]:
+        """A route's reply adds only text, as its other blocks belong to another response."""
+        length = sum(len(text_of(block)) for block in self._sent)
+        rest, last = text[length:], self._sent[-1]
+        if isinstance(last, str):
+            return [rest]
+        # A block's id can come with its last chunk.
+        blocks = start_of(self._draft.content, length)
+        pieces = self._advance_to(blocks)
+        return [*pieces, text_block(rest, like=blocks[-1])] if rest.strip() else pieces
 
 
 def _is_only_text(chunk: AIMessageChunk) -> bool:

@@ -65,5 +65,9 @@ def last_user_index(messages: Sequence[BaseMessage]) -> int | None:
 def with_text(message: AIMessage, text: str) -> AIMessage:
     """The message with other text. Its calls and its blocks that are not text stay."""
     others = [block for block in blocks_of(message) if block.get("type") != "text"]
-    content = [*others, {"type": "text", "text": text}] if others else text
+    # The Responses API refuses a reasoning item without the id of the message that followed it.
+    ids = [{"id": b["id"]} for b in blocks_of(message) if b.get("type") == "text" and "id" in b]
+    content = (
+        [*others, {"type": "text", "text": text, **(ids[0] if ids else {})}] if others else text
+    )
     return message.model_copy(update={"content": content})
