@@ -6,11 +6,11 @@ from .guard.chat_model import UncertaintyGuard as UncertaintyGuard
 from .guard.middleware import UncertaintyMiddleware as UncertaintyMiddleware
 from .integrations.proxy.guardrail import UncertaintyGuardrail as UncertaintyGuardrail
 from .integrations.remote_embeddings import RemoteEmbeddings as RemoteEmbeddings
+from .judging.case import Case as Case
 from .models.litellm.config import peers_from_config as peers_from_config
 from .models.local import LocalChatModel as LocalChatModel
 from .routes.abstain import Abstain as Abstain
 from .routes.clarify import Clarify as Clarify
-from .routes.custom import Case as Case
 from .routes.errors import AbstentionError as AbstentionError
 from .routes.escalate import Escalate as Escalate
 from .routes.flag import Flag as Flag

@@ -16,7 +16,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
 from uncertainty_guard.guard.streaming import last_chunk
-from uncertainty_guard.models.client import SAMPLE_TAG
+from uncertainty_guard.models.client import JUDGE_TAG, SAMPLE_TAG
 
 __all__ = ["ScriptedChatModel", "tool_call"]
 
@@ -35,17 +35,21 @@ class ScriptedChatModel(BaseChatModel):
 
     An entry is a string, an AIMessage, an exception to raise, or a function of the messages that
     gives one of those. A guard's samples take their own turns through `samples`, or through
-    `replies` if there are none, so the draft never depends on which request comes first.
+    `replies` if there are none, so the draft never depends on which request comes first. Requests
+    to judge take their turns through `rulings` in the same way. Without any, the model gives no
+    ruling, and the local reader decides.
     """
 
     replies: Sequence[Any] = Field(min_length=1)
     samples: Sequence[Any] = ()
+    rulings: Sequence[Any] = ()
     model_name: str = "scripted"
 
     # The guard samples from copies, which share these.
     _received: list[_Received] = PrivateAttr(default_factory=list)
     _turns: Iterator[int] = PrivateAttr(default_factory=itertools.count)
     _sample_turns: Iterator[int] = PrivateAttr(default_factory=itertools.count)
+    _ruling_turns: Iterator[int] = PrivateAttr(default_factory=itertools.count)
 
     def __init__(self, replies: Any = (), **fields: Any) -> None:
         listed = replies if isinstance(replies, list | tuple) else [replies]
@@ -71,7 +75,8 @@ class ScriptedChatModel(BaseChatModel):
         is_sample = run_manager is not None and SAMPLE_TAG in run_manager.tags
         kwargs = {**kwargs, "stop": stop} if stop else kwargs
         self._received.append(_Received(messages, kwargs, is_sample))
-        entry = self._entry(is_sample)
+        is_ruling = run_manager is not None and JUDGE_TAG in run_manager.tags
+        entry = self._ruling() if is_ruling else self._entry(is_sample)
         entry = entry(messages) if callable(entry) else entry
         if isinstance(entry, BaseException):
             raise entry
@@ -89,6 +94,9 @@ class ScriptedChatModel(BaseChatModel):
                 yield ChatGenerationChunk(message=AIMessageChunk(content=word))
             last.content = ""
         yield ChatGenerationChunk(message=last)
+
+    def _ruling(self) -> Any:
+        return self.rulings[next(self._ruling_turns) % len(self.rulings)] if self.rulings else ""
 
     def _entry(self, is_sample: bool) -> Any:
         script = self.samples if is_sample and self.samples else self.replies

@@ -10,22 +10,26 @@ from functools import partial
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
-from uncertainty_guard.check.judge import Judge
 from uncertainty_guard.check.read_ahead import ReadAhead
 from uncertainty_guard.check.release import Releaser
-from uncertainty_guard.check.replies import draft_alone
+from uncertainty_guard.check.replies import Replies, draft_alone
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler
+from uncertainty_guard.check.sampler import Drafting, OnAnswers, OnChunk, Sampler
 from uncertainty_guard.check.scoring_queue import OVERLOADED, ScoringQueue, queue_for
-from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.evidence import Evidence, declares
 from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.estimators.claims import DOUBTFUL
+from uncertainty_guard.judging.case import Case
+from uncertainty_guard.judging.panel import Panel
 from uncertainty_guard.models.client import CallContext, ModelClient
 from uncertainty_guard.models.cost import BudgetSpentError
 from uncertainty_guard.models.runtime import Runtime
-from uncertainty_guard.scoring.adaptive import next_wave
+from uncertainty_guard.scoring.adaptive import is_sure, next_wave
 from uncertainty_guard.scoring.best_sample import Choice, choose_answer
 from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.scorer import Scorer
+
+_UNRULED = Reason("no_ruling", "The draft is still being read.")
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ class Check:
     answer: Choice
     stops_at: dict[str, float] | None = None
     """By method, the threshold that adaptive sampling stops by."""
-    judge: Judge | None = None
+    panel: Panel | None = None
+    reading_function: Panel | None = None
     add_signals: Callable[[Check, ScoredReply], Awaitable[Evidence]] | None = None
     max_queue_seconds: float | None = None
     read_ahead: ReadAhead | None = None
@@ -66,12 +71,22 @@ class Check:
     def _queue(self) -> ScoringQueue:
         return queue_for(self.scorer.similarity.name, self.io)
 
-    def can_afford(self, replies: int, with_evidence: bool) -> bool:
-        """Whether the budget pays for that many replies, and for a new set of extra answers."""
-        return self.calls.meter.allows(replies + with_evidence * len(self.sampler.order))
+    def can_afford(
+        self, replies: int, request: Request | None = None, draft: AIMessage | None = None
+    ) -> bool:
+        """Whether the budget pays for that many replies, and for a new check of `request`."""
+        if request is None:
+            return self.calls.meter.allows(replies)
+        is_text = draft is not None and not draft_alone(request, draft).actions
+        answers = self.sampler.asked_at_once(request) if is_text else self.sampler.order
+        rulings = (
+            self.panel.calls if self.panel and self.is_judged(declares(request.context)) else 0
+        )
+        # A call is compared with other answers, and seldom has text for a judge as well.
+        return self.calls.meter.allows(replies + max(len(answers), rulings))
 
-    def require_budget(self, replies: int, with_evidence: bool) -> None:
-        if not self.can_afford(replies, with_evidence):
+    def require_budget(self, replies: int, request: Request | None) -> None:
+        if not self.can_afford(replies, request, AIMessage("")):
             raise BudgetSpentError("The run's budget of extra calls is spent.")
 
     async def draft(self, request: Request, on_chunk: OnChunk | None = None) -> AIMessage:
@@ -100,46 +115,101 @@ class Check:
         if read_ahead:
             reading = read_ahead.during(self.io, self._queue, comparer.claims, request, draft)
         async with reading as drafting:
-            replies = await self.sampler.collect(
-                self.calls,
-                request,
-                drafting,
-                partial(self._review, comparer),
-                partial(self._queue.room_to_send, self.io),
-                releaser.note_answers if releaser else None,
-            )
+            on_answers = releaser.note_answers if releaser else None
+            replies = await self.gather(request, drafting, comparer, on_answers)
         message, evidence = replies.draft, replies.evidence
         if self.answer != "draft":
             evidence, chosen = choose_answer(evidence, self.answer)
             message = message if chosen is None else replies.samples[chosen]
-        return await self.score_against(message, evidence, comparer)
+        shown = 0
+        if releaser:
+            shown, rulings = releaser.closed()
+            evidence = replace(evidence, rulings=rulings)
+        # The provider's own tools add sources that the prompt did not have.
+        is_same = evidence.prompt == comparer.prompt
+        return await self.score_against(
+            request, message, evidence, comparer if is_same else None, shown
+        )
+
+    async def gather(
+        self,
+        request: Request,
+        draft: Drafting,
+        comparer: Comparer | None = None,
+        on_answers: OnAnswers | None = None,
+    ) -> Replies:
+        review = partial(self._review, comparer or self.comparer_for(request))
+        room_to_send = partial(self._queue.room_to_send, self.io)
+        return await self.sampler.collect(
+            self.calls, request, draft, review, room_to_send, on_answers
+        )
 
     async def score_against(
-        self, message: AIMessage, evidence: Evidence, comparer: Comparer | None = None
+        self,
+        request: Request,
+        message: AIMessage,
+        evidence: Evidence,
+        comparer: Comparer | None = None,
+        shown: int = 0,
     ) -> ScoredReply:
-        """Score a reply against evidence that is in hand, and whose `draft` is that reply."""
+        """Score a reply against evidence that is in hand, and whose `draft` is that reply.
+
+        Its first `shown` characters have been decided already.
+        """
         if self._is_too_long(self._queue.expected_wait_to_score):
             return ScoredReply(
                 message, evidence, replace(self.skipped(OVERLOADED), status="unscored")
             )
-        comparer = comparer or Comparer(self.scorer.similarity, evidence)
+        comparer = comparer or self.scorer.comparer(evidence)
 
         async def scored(scorer: Scorer, by: Evidence) -> ScoredReply:
             return ScoredReply(
                 message, by, await self._queue.run(self.io, scorer.score, by, None, comparer)
             )
 
+        async def ruled(panel: Panel, by: Evidence, after: int = 0) -> Evidence:
+            case = Case(request.messages, request.question, message, self.skipped(_UNRULED), by)
+            return await panel.ruled(self.calls, case, after)
+
+        has_claims = is_readable(evidence)
+        if self.reading_function and has_claims:
+            evidence = await ruled(self.reading_function, evidence)
         # The judge and the signals see the built-in score, as they did in the log behind a policy.
-        found = await scored(self.scorer.built_in, evidence)
-        if self.judge:
-            ruled = await self.judge.rule_on(self.calls, evidence, found.verdict)
-            found = found if ruled is evidence else await scored(self.scorer.built_in, ruled)
+        if not (self.panel and has_claims):
+            found = await scored(self.scorer.built_in, evidence)
+        elif self.judges_first(evidence.is_declared) or (
+            shown and self.is_judged(evidence.is_declared)
+        ):
+            found = await scored(self.scorer.built_in, await ruled(self.panel, evidence))
+        else:
+            found = await scored(self.scorer.built_in, evidence)
+            if self._needs_a_judge(found):
+                found = await scored(self.scorer.built_in, await ruled(self.panel, evidence, shown))
         if self.add_signals:
             return await scored(self.scorer, await self.add_signals(self, found))
         return await scored(self.scorer, found.evidence) if self.scorer.fitted else found
 
+    async def score_start(
+        self, request: Request, evidence: Evidence, comparer: Comparer
+    ) -> ScoredReply:
+        """Score the start of a draft that is still being written, as if it were the whole reply."""
+        is_judged = self.is_judged(evidence.is_declared)
+        check = replace(
+            self.without_shortcuts(),
+            scorer=replace(self.scorer, also_score=(), explain=False),
+            panel=self.panel if is_judged else None,
+            add_signals=None,
+        )
+        return await check.score_against(
+            request, AIMessage(evidence.draft.text), evidence, comparer
+        )
+
+    def judges_first(self, is_declared: bool) -> bool:
+        """Whether a judge reads the draft before any local model does."""
+        return self.is_judged(is_declared) and self.sampler.adaptive != "waves"
+
     def comparer_for(self, request: Request) -> Comparer:
-        return Comparer(self.scorer.similarity, draft_alone(request, AIMessage("")))
+        return self.scorer.comparer(draft_alone(request, AIMessage("")))
 
     def without_shortcuts(self) -> Check:
         """A check that asks for every answer, and scores the very reply that it is given."""
@@ -147,6 +217,19 @@ class Check:
 
     def skipped(self, reason: Reason) -> Verdict:
         return self.scorer.skipped(bool(self.sampler.peers), bool(self.sampler.samples), reason)
+
+    def is_judged(self, is_declared: bool) -> bool:
+        return self.panel is not None and (is_declared or self.panel.is_chosen)
+
+    def _needs_a_judge(self, found: ScoredReply) -> bool:
+        """Not by the guard's own threshold, or a policy would move the scores it was tested on."""
+        if self.is_judged(found.evidence.is_declared):
+            return not is_sure(found.verdict, found.evidence)
+        stated = [one for one in found.verdict.claims if one.kind == "claim" and one.role != "code"]
+        is_withheld = found.verdict.score is not None and any(
+            one.score > DOUBTFUL for one in stated
+        )
+        return is_withheld and len(stated) > 1 and not found.evidence.draft.calls
 
     def _is_too_long(self, wait: float) -> bool:
         return self.max_queue_seconds is not None and wait > self.max_queue_seconds
@@ -166,3 +249,9 @@ class Check:
             return next_wave(scorer, evidence, comparer, awaited, is_early)
         scorer.score(evidence, comparer=comparer)
         return len(awaited)
+
+
+def is_readable(evidence: Evidence) -> bool:
+    draft = evidence.draft
+    has_claims = bool(draft.text.strip() or evidence.objects)
+    return has_claims and not (draft.flaw or evidence.obstacle or evidence.has_too_much_context)

@@ -16,7 +16,7 @@ from uncertainty_guard.check.sampler import Drafting, OnChunk
 from uncertainty_guard.check.scoring_queue import ScoringQueue
 from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.models.runtime import Runtime, Wakeup
-from uncertainty_guard.text.sentences import finished_sentence_ends
+from uncertainty_guard.text.sentences import finished_sentence_ends, next_look
 
 _WORTH_A_THREAD = 1000
 """The characters of a prompt that declares no context, from which it is read ahead."""
@@ -67,23 +67,25 @@ class ReadAhead:
         self, io: Runtime, queue: ScoringQueue, claims: ClaimChecker, request: Request
     ) -> None:
         if not queue.has_backlog:
-            await io.offload(claims.prepare, draft_alone(request, AIMessage("")))
+            await io.offload(claims.read_ahead, draft_alone(request, AIMessage("")))
         read = 0
         while not (self._is_stopped or queue.has_backlog):
             changed = self._wake.next
             if self._whole is not None:
                 evidence = draft_alone(request, self._whole)
                 if not (evidence.draft.flaw or evidence.draft.calls):
-                    await queue.run(io, claims.read, evidence)
+                    await queue.run(io, claims.read_ahead, evidence)
                 return
-            if (end := max(finished_sentence_ends(self._written, read), default=0)) > read:
+            if (end := max(finished_sentence_ends(self._written, read), default=0)) > next_look(
+                read
+            ):
                 start, read = AIMessage(self._written[:end]), end
-                await queue.run(io, claims.read_start, draft_alone(request, start))
+                await queue.run(io, claims.read_ahead, draft_alone(request, start))
             else:
                 await io.result(changed)
 
 
 def is_worth_reading_ahead(request: Request) -> bool:
     if request.context is not None:
-        return bool(request.context)
+        return request.context is not False
     return sum(len(message.text) for message in request.messages) >= _WORTH_A_THREAD

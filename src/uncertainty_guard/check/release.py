@@ -8,28 +8,37 @@ from __future__ import annotations
 
 import re
 import threading
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 
 from uncertainty_guard.check.replies import Outcome, Replies, assemble, draft_alone
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.check.sampler import Sampler
-from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.evidence import Evidence, Ruling, declares
 from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.estimators.methods import CLAIM_METHODS
-from uncertainty_guard.models.runtime import Runtime, Wakeup
+from uncertainty_guard.models.runtime import Wakeup
 from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.parts import obstacle_to_parts
-from uncertainty_guard.scoring.rulings import open_claims
-from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.text.fields import is_data
 from uncertainty_guard.text.outline import is_balanced
-from uncertainty_guard.text.sentences import finished_sentence_ends, runs_on, sentence_spans
+from uncertainty_guard.text.sentences import (
+    finished_sentence_ends,
+    next_look,
+    runs_on,
+    sentence_spans,
+)
 
-_WAITS_FOR_THE_END = re.compile(r"```|^\s*(?:[|{<]|\[[\"{])| \| ", re.MULTILINE)
+if TYPE_CHECKING:
+    from uncertainty_guard.check.check import Check
+
+_MOST_EARLY_RULINGS = 4
+"""Each waits until the draft is twice as long as at the one before."""
+_WAITS_FOR_THE_END = re.compile(r"```|^[ \t]{0,40}(?:[|{<]|\[[\"{])| \| ", re.MULTILINE)
 """Code, tables, data and hidden reasoning cannot be judged by their start."""
 _MARKER = re.compile(r"\A\s*(?:\*|\w{1,3}\)) ")
 
@@ -44,6 +53,7 @@ class Releaser:
         self._send, self._lock, self._wake = send, threading.Lock(), Wakeup()
         self._written = ""
         self._answers: Sequence[Outcome] | None = None
+        self._rulings: tuple[Ruling, ...] = ()
         self._is_stopped = self._is_unchecked = False
 
     def push(self, chunk: AIMessageChunk) -> None:
@@ -62,66 +72,67 @@ class Releaser:
         """For a call that is not checked."""
         self._is_unchecked = True
 
+    def closed(self) -> tuple[int, tuple[Ruling, ...]]:
+        """Release no more early. Gives how much was shown, and the rulings on it, which stand."""
+        self._stop()
+        return len(self.shown), tuple(one for one in self._rulings if one.end <= len(self.shown))
+
     @asynccontextmanager
-    async def releasing(
-        self, io: Runtime, sampler: Sampler, scorer: Scorer, request: Request, has_judge: bool
-    ) -> AsyncIterator[None]:
+    async def releasing(self, check: Check, request: Request) -> AsyncIterator[None]:
+        scorer, sampler = check.scorer, check.sampler
         methods = scorer.candidates(bool(sampler.peers), bool(sampler.samples))
-        is_needed = methods[0] in CLAIM_METHODS and not self._is_unchecked
-        jobs = (
-            [io.spawn(self._follow(io, sampler, scorer, request, has_judge))] if is_needed else []
-        )
+        # A condition on the whole draft cannot be met by its start.
+        is_needed = methods[0] in CLAIM_METHODS and not (self._is_unchecked or scorer.conditions)
+        jobs = [check.io.spawn(self._follow(check, request))] if is_needed else []
         try:
             yield
         finally:
             self._stop()
-            await io.cancel(jobs)
+            await check.io.cancel(jobs)
 
     def release_what_passed(self, text: str, verdict: Verdict, evidence: Evidence) -> None:
         """Once the whole draft is found doubtful: the sentences before its first doubtful one."""
-        if obstacle_to_parts(verdict, evidence) or evidence.draft.offset or is_data(text):
-            return
-        held = (c for c in verdict.claims if verdict.doubts(c) or c["kind"] == "reasoning")
-        limit = min(claim["start"] for claim in held)
-        if found := _WAITS_FOR_THE_END.search(text):
-            limit = min(limit, found.start())
-        ends = [end for _, end in sentence_spans(text) if end <= limit]
-        end = next((end for end in reversed(ends) if _may_pause_at(text, end, verdict)), 0)
-        self._show(text[:end], even_if_stopped=True)
+        if not (obstacle_to_parts(verdict, evidence) or evidence.draft.offset or is_data(text)):
+            self._show(text[: _passed(text, len(text), verdict)], even_if_stopped=True)
 
-    async def _follow(
-        self, io: Runtime, sampler: Sampler, scorer: Scorer, request: Request, has_judge: bool
-    ) -> None:
-        await io.offload(self.comparer.claims.prepare, draft_alone(request, AIMessage("")))
-        by_context, read = _by_context_alone(scorer, sampler), 0
-        may_use_context = bool(request.context)
-        while not self._is_stopped:
-            changed, answers = self._wake.next, self._answers
-            start = self._written[: min(finished_sentence_ends(self._written, read), default=0)]
-            if not start or not (answers or may_use_context):
-                await io.result(changed)
+    async def _follow(self, check: Check, request: Request) -> None:
+        is_judged = check.is_judged(declares(request.context))
+        waits = check.sampler.asked_at_once(request) and not (
+            is_judged and declares(request.context)
+        )
+        read = looks = 0
+        while not self._is_stopped and not (is_judged and looks == _MOST_EARLY_RULINGS):
+            changed, answers, written = self._wake.next, self._answers, self._written
+            least = 2 * read if is_judged else next_look(read)
+            ends = finished_sentence_ends(written, read) if len(written) > least else []
+            if max(ends, default=0) <= least or (waits and not answers):
+                await check.io.result(changed)
                 continue
-            if _WAITS_FOR_THE_END.search(start):
+            if blocked := _WAITS_FOR_THE_END.search(written):
+                ends = [end for end in ends if end <= blocked.start()]
+            if not ends:
                 return
-            replies = Replies(draft := AIMessage(start), draft_alone(request, draft))
-            if answers:
-                replies = assemble(request, replies, answers, sampler.clients)
-            score = (scorer if answers else by_context).score
-            verdict = await io.offload(score, replies.evidence, None, self.comparer)
-            if answers is not self._answers:
-                continue
-            if any(map(verdict.doubts, verdict.claims)) or (has_judge and open_claims(verdict)):
-                if answers:
-                    return
-                may_use_context = False
-                continue
-            read = len(start)
-            if (
-                verdict.confident
-                and verdict.method in CLAIM_METHODS
-                and _may_pause_at(self._written, read, verdict)
-            ):
-                self._show(start)
+            read, looks = max(ends), looks + 1
+            start = self._evidence(check, request, written[:read], answers if waits else None)
+            found = await check.score_start(request, start, self.comparer)
+            verdict, evidence = found.verdict, found.evidence
+            is_doubted = any(map(verdict.doubts, verdict.claims))
+            if any(one.code.startswith("judge_") for one in verdict.reasons):
+                return
+            if verdict.confident or (is_doubted and not obstacle_to_parts(verdict, evidence)):
+                self._rulings = evidence.rulings
+                self._show(written[: _passed(written, read, verdict)])
+            if is_doubted or blocked:
+                return
+
+    def _evidence(
+        self, check: Check, request: Request, start: str, answers: Sequence[Outcome] | None
+    ) -> Evidence:
+        replies = Replies(draft := AIMessage(start), draft_alone(request, draft))
+        evidence = assemble(request, replies, answers or (), check.sampler.clients).evidence
+        unasked = {} if answers else dict(Counter(check.sampler.order))
+        rulings = tuple(one for one in self._rulings if one.end <= len(self.shown))
+        return replace(evidence, unasked=unasked, rulings=rulings)
 
     def _show(self, start: str, even_if_stopped: bool = False) -> None:
         with self._lock:
@@ -145,9 +156,11 @@ def _may_pause_at(text: str, end: int, verdict: Verdict) -> bool:
     return kinds[-1:] == ["claim"] and is_balanced(said) and not (introduces or runs_on(text, end))
 
 
-def _by_context_alone(scorer: Scorer, sampler: Sampler) -> Scorer:
-    methods = scorer.candidates(bool(sampler.peers), bool(sampler.samples))
-    strictest = {"claim_context": min(scorer.threshold(method) or 0 for method in methods)}
-    return replace(
-        scorer, method="claim_context", thresholds=strictest, also_score=(), explain=False
-    )
+def _passed(text: str, read: int, verdict: Verdict) -> int:
+    """How much of the first `read` characters may be shown."""
+    held = (c.start for c in verdict.claims if verdict.doubts(c) or c.kind == "reasoning")
+    limit = min(held, default=read)
+    if found := _WAITS_FOR_THE_END.search(text):
+        limit = min(limit, found.start())
+    ends = [end for _, end in sentence_spans(text[:read]) if end <= limit]
+    return next((end for end in reversed(ends) if _may_pause_at(text, end, verdict)), 0)

@@ -20,6 +20,7 @@ from uncertainty_guard.core.evidence import (
     Answer,
     Evidence,
     ToolCall,
+    declares,
     nests_too_deeply,
 )
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
@@ -29,7 +30,7 @@ from uncertainty_guard.models.identity import answered_by
 from uncertainty_guard.models.messages import blocks_of
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.models.thoughts import split_thoughts
-from uncertainty_guard.models.transcript import transcript
+from uncertainty_guard.models.transcript import tool_entries, transcript
 from uncertainty_guard.scoring.arguments import fits_schema
 
 _NEVER_REPEATED_WORDS = 30
@@ -113,13 +114,18 @@ def draft_alone(request: Request, draft: AIMessage, wants_logprobs: bool = False
     if wants_logprobs and not (trouble or answer.logprobs or answer.flaw or answer.calls):
         trouble = "No logprobs came back with the draft."
     has_media = any(block.get("type") in _CANNOT_BE_COMPARED for block in blocks_of(draft))
+    output = request.portable.output
+    # The results of the provider's own tools are sources, which a judge or a reader can use.
+    is_grounded = declares(request.context) and not draft.tool_calls
     return Evidence(
+        labels=request.labels,
+        outputs=(*request.outputs, output[0]) if output else request.outputs,
         failures=(_UNREAD_MEDIA,) * has_media,
-        obstacle=request.obstacle_in(draft),
+        obstacle=None if is_grounded else request.obstacle_in(draft),
         question=request.question,
         draft=answer,
         notes=(Reason("no_logprobs", trouble, MODEL),) if trouble else (),
-        prompt=transcript(request.messages),
+        prompt=(*transcript(request.messages), *tool_entries(draft)),
         schemas=request.portable.schemas,
         ignored_fields=request.ignored_fields,
         context=request.context,

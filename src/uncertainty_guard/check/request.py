@@ -46,6 +46,10 @@ class Request:
     replaceable: bool = True
     """False where a chain has already parsed the draft in a way that cannot be repeated."""
     context: Context = None
+    labels: tuple[str, ...] = ()
+    """For each passage of `context`, its own id or title."""
+    outputs: tuple[str, ...] = ()
+    """The tools through which an agent gives its final object."""
     as_given: Sequence[BaseMessage] = ()
     """The caller's own messages, if `messages` now hold retrieved documents too."""
     is_streamed: bool = False
@@ -107,24 +111,33 @@ class Request:
 ContextSetting = Callable[[Sequence[BaseMessage]], Any] | bool | None
 
 
-def context_for(setting: ContextSetting, messages: Sequence[BaseMessage]) -> Context:
-    return passages_in(setting(messages)) if callable(setting) else setting
+def with_context(setting: ContextSetting, request: Request) -> Request:
+    found = setting(request.messages) if callable(setting) else setting
+    if found is None or not callable(setting):
+        return replace(request, context=found)
+    documents = documents_in(found)
+    passages = tuple(one.page_content for one in documents)
+    return replace(request, context=passages, labels=tuple(map(label_of, documents)))
 
 
-def passages_in(found: Any) -> tuple[str, ...]:
+def documents_in(found: Any) -> list[Document]:
     if isinstance(found, str | Document | Mapping) or not isinstance(found, Iterable):
-        found = [] if found is None else [found]
-    return tuple(text for text in map(_as_text, found) if text.strip())
+        found = [found]
+    return [one for one in map(_as_document, found) if one.page_content.strip()]
 
 
-def _as_text(passage: Any) -> str:
+def label_of(document: Document) -> str:
+    names = (*map(document.metadata.get, ("source", "url", "title", "id")), document.id)
+    return ", ".join(dict.fromkeys(str(name) for name in names if name))
+
+
+def _as_document(passage: Any) -> Document:
     if not isinstance(passage, str | Document):
         raise SettingsError(
             "The context, or what the context function returns, must be a text, or a list of "
-            "texts or Documents, "
-            f"not a {type(passage).__name__}."
+            f"texts or Documents, not a {type(passage).__name__}."
         )
-    return str(passage) if isinstance(passage, str) else passage.page_content
+    return Document(str(passage)) if isinstance(passage, str) else passage
 
 
 def stored_state(settings: Mapping[str, Any], has_peers: bool) -> Reason | None:

@@ -15,7 +15,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 
 from uncertainty_guard.check.replies import Failure, Outcome, Replies, assemble, draft_alone
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.core.evidence import MODEL, Evidence
+from uncertainty_guard.core.evidence import MODEL, Evidence, declares
 from uncertainty_guard.core.secrets import describe_error, scrub
 from uncertainty_guard.models.client import CallContext, ModelClient
 from uncertainty_guard.models.resilience import STRIKES, CircuitBreaker, is_an_outage
@@ -53,6 +53,8 @@ class Sampler:
     adaptive: Adaptive | None = None
     use_n: bool = False
     by_claims: bool = False
+    only_for_calls: frozenset[str] = frozenset()
+    """Beside a declared context, a judge takes the place of these models' answers to a text."""
 
     @property
     def clients(self) -> dict[str, ModelClient]:
@@ -64,7 +66,12 @@ class Sampler:
         return in_order({MODEL: self.samples, **dict.fromkeys(self.peers, self.peer_samples)})
 
     def is_context_first(self, request: Request) -> bool:
-        return self.adaptive == "waves" and self.by_claims and bool(request.context)
+        is_declared = declares(request.context) and not self.only_for_calls
+        return self.adaptive == "waves" and self.by_claims and is_declared
+
+    def asked_at_once(self, request: Request) -> list[str]:
+        held = self.only_for_calls if declares(request.context) else ()
+        return [name for name in self.order if name not in held]
 
     async def draft(
         self, calls: CallContext, request: Request, on_chunk: OnChunk | None = None
@@ -120,7 +127,9 @@ class _Batch:
         self._sampler, self._calls, self._request, self.draft = sampler, calls, request, draft
         self._is_context_first = sampler.is_context_first(request)
         self._outcomes: list[Outcome] = []
-        self._unsent = peers_first(sampler.order) if self._is_context_first else list(sampler.order)
+        at_once = sampler.asked_at_once(request)
+        self._unsent = peers_first(at_once) if self._is_context_first else at_once
+        self._held = [name for name in sampler.order if name not in at_once]
         self._open: list[_Sent] = []
         self._started = time.monotonic()
         self._deadline = self._started + sampler.timeout
@@ -134,6 +143,13 @@ class _Batch:
         return [sent.name for sent in self._open for _ in range(sent.count)] + self._unsent
 
     async def run(self, review: Review, room_to_send: Callable[[], Awaitable[None]]) -> Replies:
+        replies = await self._gather(review, room_to_send)
+        if self._held and replies.evidence.actions:
+            self._unsent, self._held, self._open = [*self._unsent, *self._held], [], []
+            return await self._gather(review, room_to_send)
+        return replies
+
+    async def _gather(self, review: Review, room_to_send: Callable[[], Awaitable[None]]) -> Replies:
         is_sent = await self._send_first_wave(review, room_to_send)
         is_settled = not is_sent or await self._wait(review)
         jobs = self.jobs
@@ -269,5 +285,5 @@ class _Batch:
     async def _so_far(self) -> Replies:
         draft = await self._calls.io.result(self.draft)
         alone = draft_alone(self._request, draft, bool(self._sampler.draft_options))
-        alone = replace(alone, unasked=dict(Counter(self._awaited)))
+        alone = replace(alone, unasked=dict(Counter([*self._awaited, *self._held])))
         return assemble(self._request, Replies(draft, alone), self._outcomes, self._sampler.clients)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from uncertainty_guard.claims.statements import Statement, language_of
+from uncertainty_guard.reading.words import content_words
+from uncertainty_guard.text.phrases import asserts_nothing
 from uncertainty_guard.text.scripts import word_count
 
 _POINTS_BACK = re.compile(
@@ -12,19 +13,14 @@ _POINTS_BACK = re.compile(
     r"|\b(it|its|they|them|their|he|she|him|his|her|that|this|those|these|the same)\b",
     re.IGNORECASE,
 )
-_LONGEST_FOLLOW_UP = 300
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]")
 _FEW_WORDS = 4
 _BARE_REPLY = 3
 
 
 def is_follow_up(text: str) -> bool:
-    if len(text) > _LONGEST_FOLLOW_UP:
-        return False
-    # Small words, such as "you" and "sure", have roles. The others may be a subject.
-    words = [word for word in Statement(text, language_of(text)).words if not word.term.roles]
-    names_something = any(word.is_name for word in words)
-    pointer = _POINTS_BACK.search(text)
-    if pointer and len(words) <= _FEW_WORDS and (pointer[1] or not names_something):
+    words, pointer, has_name = content_words(text), _POINTS_BACK.search(text), _NAME.search(text)
+    if pointer and len(words) <= _FEW_WORDS and (pointer[1] or not has_name):
         return True
-    is_bare = sum(word.weight for word in words) <= 1 or word_count(text) <= _BARE_REPLY
-    return is_bare and not (names_something and "?" in text)
+    is_bare = len(words) <= 1 or word_count(text) <= _BARE_REPLY or asserts_nothing(text)
+    return is_bare and not (has_name and "?" in text)

@@ -3,75 +3,110 @@
 from __future__ import annotations
 
 import re
-from decimal import Decimal
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
 from statistics import fmean
 from typing import Any
 
-from uncertainty_guard.claims.index import PassageIndex
-from uncertainty_guard.claims.passages import read_passages
-from uncertainty_guard.claims.statements import Statement, language_of
-from uncertainty_guard.core.evidence import Evidence
-from uncertainty_guard.text.scripts import encodable
-from uncertainty_guard.text.words.values import Quantity
+import numpy as np
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[+-]?\d{1,2}\b)?")
-_THOUSANDS = re.compile(r"(?<=\d)[,' ](?=\d{3}\b)")
+from uncertainty_guard.claims.arithmetic import derived_from
+from uncertainty_guard.core.remembered import remembered
+from uncertainty_guard.estimators.inputs import Array
+from uncertainty_guard.reading.index import words_of
+from uncertainty_guard.text.figures import Figure, figures_in, squeezed, with_digits
+from uncertainty_guard.text.scripts import encodable
+
 _WORD = re.compile(r"[^\W_]+")
 _MOST_READ = 20_000
-"""Only so much of the prompt's end is read for values in other words, such as "three dozen"."""
+"""Only so much of the end is read for numbers in words, such as "thirty-six"."""
+_LARGEST = 1e100
 
 
 class StatedValues:
-    """The assistant's own earlier words state nothing."""
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._text = encodable("\n".join(texts))
 
-    def __init__(self, evidence: Evidence) -> None:
-        texts = [one["content"] for one in evidence.prompt if one["role"] != "assistant"]
-        declared = evidence.context if isinstance(evidence.context, tuple) else ()
-        self._text = encodable("\n".join([*declared, *(texts or [evidence.question])]))
+    def has_identifier(self, identifier: str) -> bool:
+        return squeezed(identifier.partition("#")[0]) in self._squeezed
+
+    def holds(self, figure: Figure) -> bool:
+        """As it stands, rounded, or as a share in percent or an amount in cents."""
+        if figure.kind != "number":
+            known = (one.values for one in self._figures if one.kind == figure.kind)
+            return any(not set(figure.values).isdisjoint(values) for values in known)
+        return any(is_among(figure, self._numbers * scale) for scale in (1, 100, 0.01))
+
+    def may_derive(self, figure: Figure, beside: Sequence[Figure]) -> bool:
+        """Whether plain arithmetic gives it, from these values and the figures `beside` it."""
+        near = [one.values[0] for one in beside if one.kind == "number" and one != figure]
+        if figure.kind == "number":
+            stated = [one.values[0] for one in self._figures if one.kind == "number"]
+            return is_among(figure, derived_from(near, stated))
+        counts = {int(n) for n in (*near, *self._numbers[-200:], 1) if n < 400}
+        starts = [v for one in self._figures if one.kind == figure.kind for v in one.values][-50:]
+        moved = _later_days if figure.kind == "date" else _later_times
+        return any(not moved(int(start), counts).isdisjoint(figure.values) for start in starts)
 
     def lacks(self, value: Any, description: str = "") -> float:
-        """From 0, for a value that was given, to 1. The argument's `description` counts too."""
+        """For an argument: from 0, if it was given, to 1. Its `description` counts too."""
         if isinstance(value, list | dict):
             items = value.values() if isinstance(value, dict) else value
             return max((self.lacks(item, description) for item in items), default=0.0)
         written = _plain(str(value))
-        if not written.strip() or written in self._words or written in _plain(description):
+        if not written.strip() or written in self._plain or written in _plain(description):
             return 0.0
         if isinstance(value, int | float):
-            return self._lacks_number(abs(value))
+            number = Figure(0, 0, "number", (float(min(abs(value), _LARGEST)),))
+            # A percentage as a fraction, or an amount in cents, is half given.
+            return 0.0 if is_among(number, self._numbers) else 0.5 if self.holds(number) else 1.0
         text = encodable(str(value))[:_MOST_READ]
-        words = Statement(text, language_of(text)).words
-        return fmean([not self._index.holds(word) for word in words] or [0])
+        words = [word not in self._words for word in words_of(text) if word.isalpha()]
+        return fmean([*words, *(not self.holds(one) for one in figures_in(text))] or [0])
 
-    def _lacks_number(self, number: float) -> float:
-        if _rounded(number) in self._numbers:
-            return 0.0
-        # A percentage as a fraction, or an amount in cents, is half given.
-        scaled = {_rounded(str(Decimal(number).scaleb(power))) for power in (2, -2)}
-        return 0.5 if scaled & self._numbers else 1.0
+    @remembered
+    def _figures(self) -> list[Figure]:
+        return figures_in(self._text)
 
-    @cached_property
-    def _words(self) -> str:
+    @remembered
+    def _numbers(self) -> Array:
+        in_words = figures_in(with_digits(self._text[-_MOST_READ:]))
+        read = (v for f in (*self._figures, *in_words) if f.kind == "number" for v in f.values)
+        # In a row of CSV, a comma parts two numbers.
+        plain = map(float, re.findall(r"\d{1,30}(?:\.\d{1,30})?(?:e[+-]?\d\d?\b)?", self._text))
+        return np.array(list(dict.fromkeys([*plain, *read])), dtype=float)
+
+    @remembered
+    def _squeezed(self) -> str:
+        return squeezed(self._text)
+
+    @remembered
+    def _plain(self) -> str:
         return _plain(self._text)
 
-    @cached_property
-    def _numbers(self) -> set[str]:
-        in_digits = _NUMBER.findall(f"{self._text} {_THOUSANDS.sub('', self._text)}".lower())
-        values = (word.term.value for one in self._index.passages for word in one.words)
-        in_words = [abs(value.amount) for value in values if isinstance(value, Quantity)]
-        return set(map(_rounded, [*in_digits, *in_words]))
+    @remembered
+    def _words(self) -> frozenset[str]:
+        return words_of(self._text)
 
-    @cached_property
-    def _index(self) -> PassageIndex:
-        return PassageIndex(read_passages(self._text[-_MOST_READ:]))
+
+def is_among(figure: Figure, numbers: Array) -> bool:
+    is_rounded = np.abs(numbers - figure.values[0]) <= figure.step / 2 * (1 + 1e-9)
+    is_exact = np.isclose(numbers[:, None], figure.values, rtol=1e-9, atol=0)
+    return bool(is_rounded.any() or is_exact.any())
+
+
+def _later_days(start: int, counts: Iterable[int]) -> set[float]:
+    try:
+        first = date(2001, start // 100, start % 100)
+    except ValueError:
+        return set()
+    days = (first + timedelta(sign * count) for count in counts for sign in (1, -1, 7))
+    return {100 * day.month + day.day for day in days}
+
+
+def _later_times(start: int, counts: Iterable[int]) -> set[float]:
+    return {(start + unit * count) % (24 * 60) for count in counts for unit in (1, -1, 60, -60)}
 
 
 def _plain(text: str) -> str:
     return f" {' '.join(_WORD.findall(text.casefold()))} "
-
-
-def _rounded(number: Any) -> str:
-    """Through a Decimal, since a whole number may be too large for a float."""
-    exact = Decimal(number if isinstance(number, int | str) else float(number))
-    return f"{exact:.12e}" if exact else "0"

@@ -6,13 +6,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from uncertainty_guard.cli.options import add_scoring_options, count
+from uncertainty_guard.cli.options import LOCAL, add_scoring_options, count, named_model
 from uncertainty_guard.cli.output import progress, say_json, warn
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import decoded
 from uncertainty_guard.core.secrets import describe_error
 
-_LOCAL = "local:"
 _LARGEST_CONTEXT_BYTES = 4 * 1024 * 1024
 
 
@@ -23,14 +22,14 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         "--context", type=Path, metavar="FILE", help="a text that the reply must keep to"
     )
     parser.add_argument("--answer", help="check this answer, and ask no model for a draft")
-    forms = f"a litellm name, an entry of --config, or {_LOCAL}NAME for a transformers model"
+    forms = f"a litellm name, an entry of --config, or {LOCAL}NAME for a transformers model"
     parser.add_argument(
         "--model", help=f"{forms} (default: a small local model, or none with --answer)"
     )
     parser.add_argument("--peer", action="append", default=[], help="the same; may be repeated")
     parser.add_argument("--config", type=Path, help="a LiteLLM config.yaml")
     parser.add_argument("--samples", type=count)
-    parser.add_argument("--peer-samples", type=count, default=2)
+    parser.add_argument("--peer-samples", type=count)
     parser.add_argument("--timeout", type=float, help="seconds (default: 30; 600 if one is local)")
     parser.add_argument("--policy", type=Path, help="a file made by calibrate")
     parser.add_argument("--log", type=Path, help="append the check to this log")
@@ -76,10 +75,13 @@ def _guard(options: argparse.Namespace, context: str | None) -> Any:
     from uncertainty_guard.guard.chat_model import UncertaintyGuard
     from uncertainty_guard.models.local import DEFAULT_MODEL, LocalChatModel
 
-    name = options.model or (_LOCAL + DEFAULT_MODEL if options.answer is None else None)
-    model = _model(name, options) if name else None
-    peers = [_model(peer, options) for peer in options.peer]
-    is_slow = any(isinstance(one, LocalChatModel) for one in (model, *peers))
+    name = options.model or (LOCAL + DEFAULT_MODEL if options.answer is None else None)
+    model = named_model(name, options) if name else None
+    peers = [named_model(peer, options) for peer in options.peer]
+    if len(options.judge) > 1:
+        raise SettingsError("Give one --judge. For several, give each as a --peer.")
+    judge = named_model(options.judge[0], options) if options.judge else "auto"
+    is_slow = any(isinstance(one, LocalChatModel) for one in (model, judge, *peers))
     thresholds = dict(options.threshold)
     if None in thresholds and len(thresholds) > 1:
         raise SettingsError("Give --threshold one NUMBER, or METHOD=NUMBER for each method.")
@@ -93,46 +95,30 @@ def _guard(options: argparse.Namespace, context: str | None) -> Any:
         also_score=options.also_score,
         similarity=options.similarity,
         threshold=threshold,
-        context=_context_setting(context, options, threshold),
+        context=_context_setting(context, options),
         policy=options.policy,
+        judge=judge,
+        reader=options.reader,
         device=options.device,
         explain=options.explain,
         timeout=(600 if is_slow else 30) if options.timeout is None else options.timeout,
     )
 
 
-def _context_setting(context: str | None, options: argparse.Namespace, threshold: Any) -> Any:
+def _context_setting(context: str | None, options: argparse.Namespace) -> Any:
     """The guard's `context` setting for --context. A policy, if there is one, decides its form.
 
     It is None for a method that compares whole answers, which sees the text only in the prompt.
     """
     from uncertainty_guard.estimators.methods import CLAIM_METHODS
     from uncertainty_guard.scoring.policy import Policy
-    from uncertainty_guard.scoring.scorer import auto_reads_claims
 
     if options.policy:
         certified = Policy.load(options.policy).settings.context
         forms = {"passages": lambda _: context, "prompt": True, "ignored": False}
         return forms.get(certified or "")
-    by_claims = options.method == "auto" and auto_reads_claims(threshold, has_context=False)
-    return (
-        (lambda _: context) if context and (by_claims or options.method in CLAIM_METHODS) else None
-    )
-
-
-def _model(name: str, options: argparse.Namespace) -> Any:
-    from uncertainty_guard.models.litellm.config import peers_from_config
-    from uncertainty_guard.models.litellm.model import LiteLLMModel
-    from uncertainty_guard.models.local import LocalChatModel
-
-    if name.startswith(_LOCAL):
-        return LocalChatModel(name.removeprefix(_LOCAL), device=options.device)
-    if options.config:
-        return peers_from_config(options.config, [name])[0]
-    try:
-        return LiteLLMModel.from_params(name)
-    except SettingsError as error:
-        raise SettingsError(f"{error} A transformers model is written {_LOCAL}NAME.") from None
+    by_claims = options.method == "auto" or options.method in CLAIM_METHODS
+    return (lambda _: context) if context and by_claims else None
 
 
 def _read_context(path: Path) -> str:

@@ -12,6 +12,8 @@ from typing import Any
 from uncertainty_guard.cli.output import warn
 from uncertainty_guard.core.errors import SettingsError
 
+LOCAL = "local:"
+
 
 def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", default="auto", help="the deciding score (default: auto)")
@@ -34,6 +36,14 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explain", action="store_true", help="add groups of answers and sentence scores"
     )
+    parser.add_argument(
+        "--judge",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="rules on each claim: a litellm name, an entry of --config, or local:NAME",
+    )
+    parser.add_argument("--reader", help="default, words, or a local model's name or folder")
     parser.add_argument("--device", help="cuda, mps, cpu (the first that is there) or onnx")
 
 
@@ -147,3 +157,18 @@ def share(text: str) -> float:
         return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a share, such as 0.05 or 5%") from None
+
+
+def named_model(name: str, options: argparse.Namespace) -> Any:
+    from uncertainty_guard.models.litellm.config import peers_from_config
+    from uncertainty_guard.models.litellm.model import LiteLLMModel
+    from uncertainty_guard.models.local import LocalChatModel
+
+    if name.startswith(LOCAL):
+        return LocalChatModel(name.removeprefix(LOCAL), device=options.device)
+    if options.config:
+        return peers_from_config(options.config, [name])[0]
+    try:
+        return LiteLLMModel.from_params(name)
+    except SettingsError as error:
+        raise SettingsError(f"{error} A transformers model is written {LOCAL}NAME.") from None

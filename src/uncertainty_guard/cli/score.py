@@ -19,6 +19,7 @@ from uncertainty_guard.cli.options import (
     add_scoring_options,
     chosen_similarity,
     count,
+    named_model,
     show_warnings,
 )
 from uncertainty_guard.cli.output import progress, say, say_json, warn
@@ -38,6 +39,8 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser.add_argument("--overwrite", action="store_true", help="replace LOG if it exists")
     add_scoring_options(parser)
     parser.add_argument("--policy", type=Path, metavar="FILE", help="decide by this policy")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a LiteLLM config, for --judge")
+    parser.add_argument("--timeout", type=float, default=120, help="seconds for a judge's ruling")
     parser.add_argument("--min-peers", type=count, default=1)
     parser.add_argument(
         "--answer",
@@ -86,7 +89,7 @@ def _adopt_policy(options: argparse.Namespace) -> None:
     from uncertainty_guard.core.files import require_free
     from uncertainty_guard.core.record import SCORING_REVISION
     from uncertainty_guard.scoring.policy import Policy
-    from uncertainty_guard.similarity.catalog import NAMED, model_revisions
+    from uncertainty_guard.similarity.catalog import NAMED
 
     require_free(options.output, True, [options.policy])
     options.policy = policy = Policy.load(options.policy)
@@ -106,7 +109,9 @@ def _adopt_policy(options: argparse.Namespace) -> None:
         certified.min_peers,
         certified.answer,
     )
-    revisions = model_revisions(certified.similarity)
+    revisions = _scorer(
+        argparse.Namespace(**{**vars(options), "method": certified.method})
+    ).model_revisions
     with warnings.catch_warnings(record=True, action="always") as stale:
         policy.warn_if_stale(
             replace(certified, scoring_revision=SCORING_REVISION, model_revisions=revisions)
@@ -164,6 +169,8 @@ def _report(total: Tally, options: argparse.Namespace) -> None:
         say(f"Wrote {total.rows} records to {options.output} ({kinds}); {total.accepted} accepted.")
     if total.similarity_failure:
         warn(f"Some rows are unscored. {total.similarity_failure}")
+    if total.judge_failure:
+        warn(f"The local reader decided some rows. {total.judge_failure}")
     if total.other_setup:
         warn(f"The certificate does not cover some rows. {total.other_setup}")
     if total.bad_lines:
@@ -174,38 +181,53 @@ def _load(options: argparse.Namespace) -> ScoreRow:
     from uncertainty_guard.evaluation.logs.score_row import score_row
 
     scorer = _scorer(options)
-    scorer.load()
+    panel = None
+    if options.judge:
+        from uncertainty_guard.evaluation.logs.judge_row import panel_of
+
+        panel = panel_of([named_model(name, options) for name in options.judge], options.timeout)
     return partial(
         score_row,
         scorer=scorer,
         answer=options.answer,
         waves=bool(options.adaptive),
         policy=options.policy,
+        panel=panel,
     )
 
 
 def _scorer(options: argparse.Namespace) -> Scorer:
-    from uncertainty_guard.estimators.methods import METHODS
+    from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
+    from uncertainty_guard.reading.catalog import resolve_reader
     from uncertainty_guard.scoring.adaptive import require_stoppable
-    from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
+    from uncertainty_guard.scoring.scorer import Scorer
     from uncertainty_guard.similarity.catalog import resolve_similarity
 
     if options.adaptive and options.answer != "draft":
         raise SettingsError("--answer chooses among all the samples. Leave --adaptive out.")
     if options.adaptive and options.method in METHODS:
         require_stoppable(options.method)
-    thresholds = {method or options.method: value for method, value in options.threshold}
-    if "auto" in thresholds:
+    deciding = list(CLAIM_METHODS) if options.method == "auto" else [options.method]
+    thresholds = {
+        name: value
+        for method, value in options.threshold
+        for name in ([method] if method else deciding)
+    }
+    if (
+        options.judge
+        and options.method != "auto"
+        and options.method in METHODS.keys() - CLAIM_METHODS
+    ):
         raise SettingsError(
-            "Under auto the method depends on the row, and a threshold belongs to one method. "
-            "Write --threshold claim_tu=0.3, or name one with --method."
+            f"--judge works on claims, and {options.method} compares whole answers."
         )
+    similarity = resolve_similarity(chosen_similarity(options), options.device)
     return Scorer(
-        resolve_similarity(chosen_similarity(options), options.device),
+        similarity,
         options.method,
         thresholds,
         options.min_peers,
         options.also_score,
         options.explain,
-        by_claims=auto_reads_claims(thresholds, has_context=False),
+        reader=resolve_reader(options.reader, similarity.name, options.device),
     )

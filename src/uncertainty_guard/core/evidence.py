@@ -20,9 +20,12 @@ LOWEST_LOGPROB = -100.0
 MODEL = "model"
 """The source name of the guarded model's own answers."""
 
+READER = "reader"
+"""The name under which a reader that is a function rules."""
+
 Context = tuple[str, ...] | bool | None
-"""Passages that the reply must stay within; True for those of the prompt; False or no passages for
-none; None for whatever the prompt states, which the reply may go beyond."""
+"""Passages that the reply must stay within, which may be none at all; True for those of the prompt;
+False to read no context; None for whatever the prompt states, which the reply may go beyond."""
 
 Flaw = Literal["empty", "cut_off", "refusal", "cached", "invalid", "too_large"]
 
@@ -55,11 +58,27 @@ class Answer:
 
 @dataclass(frozen=True)
 class Ruling:
-    """What the judge said about the claim at these offsets of the draft."""
+    """What one judge said about the claim at these offsets of the draft, or in this field."""
 
     start: int
     end: int
-    status: Literal["supported", "contradicted", "unsupported"]
+    status: Literal["supported", "done", "contradicted", "unsupported", "no_claim", "declines"]
+    """"done" is for an action that is reported, and that a call did."""
+    chance: float = 0.5
+    """That the claim is wrong."""
+    judge: str = ""
+    field: str = ""
+    sources: tuple[str, ...] | None = None
+    """The places of the sources that it cited. None for a function, which cites nothing."""
+    against: tuple[str, ...] = ()
+    """The places of the other answers that dispute the claim."""
+    sums: tuple[str, ...] = ()
+    """The equations by which the claim's figures follow from the sources."""
+    is_needed: bool | None = None
+
+    @property
+    def key(self) -> tuple[int, int, str]:
+        return self.start, self.end, self.field
 
 
 @dataclass(frozen=True)
@@ -90,24 +109,48 @@ class Evidence:
     obstacle: Reason | None = None
     """Why the other answers say nothing about the draft, however well they agree with it."""
     rulings: tuple[Ruling, ...] = ()
+    judges: tuple[str, ...] = ()
+    """Every judge that was asked, including those that gave no ruling."""
+    labels: tuple[str, ...] = ()
+    """For each passage of `context`, its own id or title, or nothing."""
     signals: dict[str, float] = field(default_factory=dict)
     """The user's own scores of the draft."""
     outputs: tuple[str, ...] = ()
     """The names of the calls that are objects under a schema, and no tools."""
 
     @property
+    def is_declared(self) -> bool:
+        return declares(self.context)
+
+    @property
+    def objects(self) -> tuple[ToolCall, ...]:
+        return tuple(call for call in self.draft.calls if call.name in self.outputs)
+
+    @property
+    def actions(self) -> tuple[ToolCall, ...]:
+        """The draft's calls that would run a tool."""
+        return tuple(call for call in self.draft.calls if call.name not in self.outputs)
+
+    @property
     def rests_on_context(self) -> bool:
-        """Whether adaptive sampling has read a declared context, and asked for no other answer."""
-        has_asked = self.samples or self.lost or any(self.peers.values())
-        return bool(self.context and self.unasked and not has_asked)
+        """Whether a declared context was read, and the answers that decide were not asked for."""
+        has_asked = any(self.peers.values()) if self.peers else bool(self.samples)
+        is_lost = any(name in self.lost for name in self.peers or [MODEL])
+        return self.is_declared and bool(self.unasked) and not (has_asked or is_lost)
 
     @property
     def has_too_much_context(self) -> bool:
         if self.context is False:
             return False
-        stated = [message["content"] for message in self.prompt] or [self.question]
-        texts = self.context if isinstance(self.context, tuple) else stated
-        return sum(map(len, texts)) > MAX_CONTEXT_CHARS
+        attached = (one for message in self.prompt for one in message.get("attachments", ()))
+        stated = [one["content"] for one in self.prompt] or [self.question]
+        stated += [one.get("text", "") for one in attached]
+        declared = self.context if isinstance(self.context, tuple) else ()
+        return max(sum(map(len, texts)) for texts in (stated, declared)) > MAX_CONTEXT_CHARS
+
+
+def declares(context: Context) -> bool:
+    return context is True or isinstance(context, tuple)
 
 
 def nests_too_deeply(value: Any, limit: int = MAX_NESTING) -> bool:

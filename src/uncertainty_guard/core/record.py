@@ -12,7 +12,7 @@ from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.verdict import Verdict
 
 FORMAT = 1
-SCORING_REVISION = 4
+SCORING_REVISION = 5
 """Raised whenever the same evidence may get another score, which makes certificates stale."""
 MAX_LINE_BYTES = 32 * 1024 * 1024
 
@@ -45,6 +45,8 @@ class ScoringSetup:
     """For a similarity that is a function, the Python that ran it and a digest of its code."""
     read_only_tools: tuple[str, ...] = ()
     judge: str | None = None
+    """What each judge asks for, joined by " + "."""
+    reader: str | None = None
 
 
 @dataclass(frozen=True)

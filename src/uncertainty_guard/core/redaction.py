@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any
 
+from uncertainty_guard.core.claim import QUOTES, Claim
 from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
 from uncertainty_guard.core.record import MAX_LINE_BYTES, Attempt, Record
-from uncertainty_guard.core.verdict import QUOTES, Reason, Verdict
+from uncertainty_guard.core.verdict import Reason, Verdict
 
 _UNNAMED = "*"
 
@@ -18,15 +20,16 @@ _UNNAMED = "*"
 def with_texts(record: Record, rewrite: Callable[[str], str] | None) -> Record:
     """Pass each text through `rewrite`. None drops them."""
     change = _TextChange(rewrite)
+    evidence = change.evidence(record.evidence)
     return replace(
         record,
         texts="dropped" if rewrite is None else "redacted",
-        evidence=change.evidence(record.evidence),
+        evidence=evidence,
         attempts=tuple(Attempt(a.step, change.evidence(a.evidence)) for a in record.attempts),
         reply=record.reply and change.answer(record.reply),
         stronger=record.stronger and change.answer(record.stronger),
         gold=record.gold and tuple(map(change.text, record.gold)),
-        verdict=change.verdict(record.verdict, record.evidence.schemas),
+        verdict=change.verdict(record.verdict, record.evidence.schemas, _words_in(evidence)),
     )
 
 
@@ -59,25 +62,58 @@ class _TextChange:
         written = json.dumps(value)
         return value if (text := self.text(written)) == written else text
 
+    def arguments(self, args: dict[str, Any]) -> dict[str, Any]:
+        """As JSON first, since a redactor may know a value only by the key before it."""
+        if self.rewrite is None:
+            return {}
+        written = json.dumps(args, ensure_ascii=False)
+        if (text := self.text(written)) != written:
+            try:
+                args = dict(json.loads(text))
+            except (ValueError, TypeError):
+                return {"redacted": text}
+        changed: dict[str, Any] = self.value(args)
+        return changed
+
+    def message(self, message: dict[str, Any]) -> dict[str, Any]:
+        changed = {**message, "content": self.text(message["content"])}
+        if "calls" in message:
+            changed["calls"] = [{**c, "args": self.arguments(c["args"])} for c in message["calls"]]
+        if "attachments" in message:
+            changed["attachments"] = [
+                {
+                    key: self.text(part) if key in ("label", "text") else part
+                    for key, part in one.items()
+                }
+                for one in message["attachments"]
+            ]
+        return changed
+
+    def quote(self, fragment: str, left: Set[str]) -> str:
+        """A quote is cut from a text and reworded, so a redactor may no longer know its secret.
+
+        It is kept only if all its words are `left` in the texts that were redacted whole.
+        """
+        text = self.text(fragment)
+        return text if _words(text) <= left else ""
+
     def reasons(self, reasons: tuple[Reason, ...]) -> tuple[Reason, ...]:
         """An error's message can quote a text."""
         return tuple(replace(reason, message=self.text(reason.message)) for reason in reasons)
 
     def answer(self, answer: Answer) -> Answer:
-        calls = tuple(
-            ToolCall(call.name, self.value(call.args) if self.rewrite else {})
-            for call in answer.calls
-        )
+        calls = tuple(ToolCall(call.name, self.arguments(call.args)) for call in answer.calls)
         # Tokens spell out the text in pieces that no redactor would recognise.
         return replace(answer, text=self.text(answer.text), tokens=None, calls=calls)
 
     def evidence(self, evidence: Evidence) -> Evidence:
         context = evidence.context
-        return replace(
+        changed = replace(
             evidence,
+            labels=tuple(map(self.text, evidence.labels)),
             context=tuple(map(self.text, context)) if isinstance(context, tuple) else context,
             question=self.text(evidence.question),
-            prompt=tuple({**m, "content": self.text(m["content"])} for m in evidence.prompt),
+            prompt=tuple(map(self.message, evidence.prompt)),
             draft=self.answer(evidence.draft),
             displaced=evidence.displaced and self.answer(evidence.displaced),
             samples=tuple(map(self.answer, evidence.samples)),
@@ -87,6 +123,16 @@ class _TextChange:
             # A schema may list a user's own data, as the choices of an argument.
             schemas={name: self.schema(one) for name, one in evidence.schemas.items()},
         )
+        left = _words_in(changed) if evidence.rulings else set()
+        rulings = (
+            replace(
+                one,
+                field=one.field and self.path(one.field, set(_property_names(evidence.schemas))),
+                sums=tuple(filter(None, (self.quote(equation, left) for equation in one.sums))),
+            )
+            for one in evidence.rulings
+        )
+        return replace(changed, rulings=tuple(rulings))
 
     def schema(self, part: Any) -> Any:
         if self.rewrite is None:
@@ -97,7 +143,7 @@ class _TextChange:
             return list(map(self.schema, part))
         return part if isinstance(part, bool | None) else self.value(part)
 
-    def verdict(self, verdict: Verdict, schemas: Mapping[str, Any]) -> Verdict:
+    def verdict(self, verdict: Verdict, schemas: Mapping[str, Any], left: Set[str]) -> Verdict:
         steps = tuple(
             replace(
                 step,
@@ -106,14 +152,12 @@ class _TextChange:
             )
             for step in verdict.steps
         )
-        claims = tuple(
-            {
-                key: self.text(value) if key in QUOTES and value else value
-                for key, value in one.items()
-            }
-            for one in verdict.claims
-        )
         declared, fields = set(_property_names(schemas)), dict[str, float]()
+        claims = tuple(map(Claim, verdict.claims))
+        for claim in claims:
+            claim |= {key: self.quote(claim[key], left) for key in QUOTES if claim.get(key)}
+            if claim.field:
+                claim["field"] = self.path(claim.field, declared)
         for path, score in verdict.field_scores.items():
             path = self.path(path, declared)
             fields[path] = max(score, fields.get(path, score))
@@ -134,6 +178,27 @@ class _TextChange:
         rest = ".".join(keys[len(known) :])
         shown = [self.text(key) or key for key in known]
         return ".".join([tool, *shown, *[self.text(rest) or _UNNAMED] * bool(rest)])
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def _words_in(evidence: Evidence) -> set[str]:
+    answers = (evidence.draft, *evidence.samples, *chain(*evidence.peers.values()))
+    said = [[one.text, [[call.name, call.args] for call in one.calls]] for one in answers]
+    return _words(" ".join(_leaves([said, evidence.prompt, evidence.context, evidence.labels])))
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if not isinstance(value, list | tuple):
+        # A tool's result is JSON inside a text, where the n of a line break would join a word.
+        yield re.sub(r"\\[nt]", " ", value if isinstance(value, str) else json.dumps(value))
+        return
+    for item in value:
+        yield from _leaves(item)
 
 
 def _is_index(key: str) -> bool:

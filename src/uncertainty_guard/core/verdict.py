@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
 
-METADATA_KEY = "uncertainty"
+from uncertainty_guard.core.claim import QUOTES, Claim
 
-QUOTES = ("text", "evidence")
-"""The keys of a claim that hold a draft's or a witness's words."""
+METADATA_KEY = "uncertainty"
 
 Status = Literal["scored", "degraded", "unscored", "skipped"]
 Outcome = Literal["delivered", "uncertain", "passed", "failed"]
@@ -68,7 +67,7 @@ class Verdict:
     """The estimated chance that the draft is wrong, when a policy is loaded."""
     explanation: dict[str, Any] | None = None
     """The answers themselves, withheld ones included. Filled only on request."""
-    claims: tuple[dict[str, Any], ...] = ()
+    claims: tuple[Claim, ...] = ()
     """Each part of the first draft, with its `start`, `end`, `score` and `status`."""
     signals: dict[str, float] = field(default_factory=dict)
     """The user's own scores. They decide nothing, unless a fitted score reads them."""
@@ -76,6 +75,8 @@ class Verdict:
     """The other numbers that a fitted score may read."""
     fitted_from: str | None = None
     """If the method is `fitted`, the built-in method that it starts from."""
+    conditions: dict[str, float] = field(default_factory=dict)
+    """The thresholds of other methods, which their `scores` must be within too."""
 
     @classmethod
     def of(cls, reply: Any) -> Verdict:
@@ -96,7 +97,7 @@ class Verdict:
             Step(**_known(Step, {**step, "sources": tuple(step.get("sources", ()))}))
             for step in data.get("steps", ())
         )
-        claims = tuple(data.get("claims", ()))
+        claims = tuple(map(Claim, data.get("claims", ())))
         return cls(**_known(cls, {**data, "steps": steps, "claims": claims}))
 
     def to_dict(self) -> dict[str, Any]:
@@ -109,7 +110,12 @@ class Verdict:
         """Whether the first draft has a score, and that score is within the threshold."""
         if self.score is None or self.threshold is None:
             return False
-        return self.score <= self.threshold
+        return self.score <= self.threshold and not self.unmet
+
+    @property
+    def unmet(self) -> list[str]:
+        """The methods of `conditions` whose scores are above their thresholds."""
+        return [name for name, most in self.conditions.items() if self.scores.get(name, 0) > most]
 
     @property
     def built_in_method(self) -> str:
@@ -125,6 +131,9 @@ class Verdict:
             return " ".join([f"{self.status}.", *(reason.message for reason in self.reasons)])
         if self.threshold is None:
             return f"{self.method} {self.score:.3f}, with no threshold."
+        for name in self.unmet if self.score <= self.threshold else ():
+            most = self.conditions[name]
+            return f"{name} {self.scores[name]:.3f} is above its threshold {most:.3g}."
         side = "within" if self.confident else "above"
         return f"{self.method} {self.score:.3f} is {side} the threshold {self.threshold:.3g}."
 
@@ -134,7 +143,7 @@ def without_quotes(verdict: Verdict) -> Verdict:
     if verdict.explanation is not None:
         return verdict
     claims = ({k: v for k, v in claim.items() if k not in QUOTES} for claim in verdict.claims)
-    return replace(verdict, claims=tuple(claims))
+    return replace(verdict, claims=tuple(map(Claim, claims)))
 
 
 def json_types(value: Any) -> Any:

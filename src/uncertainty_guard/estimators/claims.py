@@ -1,35 +1,28 @@
 """The doubt of each claim, from what its witnesses say, and the doubt of a whole draft.
 
-Every doubt lies between 0 and 1, and above one half a claim is doubtful. A score is a doubt
-on the similarity's own scale, so that it can be read beside `field_scores` and `draft_tu`.
+Every doubt lies between 0 and 1, and above one half a claim is doubtful.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from uncertainty_guard.estimators import cocoa
 from uncertainty_guard.estimators.inputs import Array
 
-Signals = Mapping[str, float]
-Weights = Mapping[str, Signals]
-"""For each way in which a claim can be wrong, the weight of each signal, and a `bias`."""
-Cause = Literal["context_lacks", "context_contradicts", "others_lack", "others_contradict"]
-
 DOUBTFUL = 0.5
 _CONTRADICTION_PIVOT = 0.42
-_UNANIMOUS_PIVOT = 0.6
 _USUAL_TOKEN_TERM = 0.3
 _SILENCE = 0.1
 _SECOND_WORST = 0.5
 _INVENTED = 0.2
 _AGREES = 0.2
 _SCATTERED = 0.5
+_CONFLICT = 0.9
+_SPLIT = 0.55
 
 
 @dataclass(frozen=True)
@@ -44,56 +37,23 @@ class Scale:
     """The points of a curve that maps a distance to what it counts for in a vote."""
 
 
-@dataclass(frozen=True)
-class ClaimInputs:
-    """What the witnesses say about one claim, as numbers.
-
-    `contradictions` and `distances` have an array for each voice: first the model's own samples,
-    and then each peer's answers.
-    """
-
-    contradictions: Sequence[Array]
-    distances: Sequence[Array] | None
-    """Each other answer's distance from the claim, if the claim is the answer or a part of it."""
-    others: Signals | None
-    """Signals of how little of the claim the other answers have, if it is only a detail."""
-    context: Signals | None
-    is_declared: bool
-    is_short: bool
-    token_term: float | None = None
-    """For CoCoA, the mean negative logprob of the claim's own tokens."""
-    unasked: int = 0
-
-
 def of_draft(doubts: Sequence[float]) -> float:
     """The draft's doubt: that of its worst claim, raised if a second claim is doubtful too."""
     worst, second, *_ = [*sorted(doubts, reverse=True), 0.0, 0.0]
     return worst + (1 - worst) * _SECOND_WORST * max(0.0, second - DOUBTFUL) / DOUBTFUL
 
 
-def as_score(doubt: float, threshold: float) -> float:
-    """A doubt as a score on the similarity's scale, where one half becomes `threshold`."""
-    return round(float(np.interp(doubt, (0, DOUBTFUL, 1), (0, threshold, 1))), 12)
+def of_disputes(contradictions: Sequence[Array]) -> float:
+    """From each voice's chance of contradicting a claim. The samples come first."""
+    return vote(contradictions, Scale(_CONTRADICTION_PIVOT, peers_overrule=True))
 
 
-def of_claim(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[float, Cause]:
-    from_others = _from_others(claim, weights, scale)
-    if claim.context is None:
-        return from_others
-    from_context = from_the_context(claim.context, weights)
-    if claim.is_short and any(voice.size for voice in claim.contradictions):
-        # The wrong name stands in the context too, so finding a short answer there settles nothing.
-        speaks = from_context[0] > DOUBTFUL and (claim.is_declared or _is_conflict(from_context))
-        return max(from_others, from_context) if speaks else from_others
-    unanimous: tuple[float, Cause] = _unanimous(claim.contradictions), "others_contradict"
-    if not claim.is_declared and not (from_context[0] > DOUBTFUL and _is_conflict(from_context)):
-        from_context = min(from_context, from_others)
-    return max(from_context, unanimous) if unanimous[0] > DOUBTFUL else from_context
-
-
-def odds(signals: Signals, weights: Signals) -> float:
-    terms = (weight * signals[name] for name, weight in weights.items() if name != "bias")
-    return math.exp(weights["bias"] + sum(terms))
+def of_lone_detail(lacking: float, token_term: float | None) -> float:
+    """A detail that the others only leave out can be doubtful, but never by much."""
+    unsure = cocoa.TOKEN_FLOOR + (_USUAL_TOKEN_TERM if token_term is None else token_term)
+    weighted = lacking * unsure / (cocoa.TOKEN_FLOOR + _USUAL_TOKEN_TERM)
+    doubt = weighted / (weighted + 1 - lacking)
+    return min(doubt, DOUBTFUL + _SILENCE * (doubt - DOUBTFUL))
 
 
 def vote(distances: Sequence[Array], scale: Scale) -> float:
@@ -129,6 +89,10 @@ def of_field(
 ) -> float:
     """A value that nobody gave is somewhat doubtful even if all agree on it."""
     doubt = of_answer(softened(distances), token_term, scale, unasked)
+    disputes = [float(np.mean(voice >= _CONFLICT)) for voice in distances[1:] if voice.size]
+    if disputes and np.mean(disputes) >= DOUBTFUL:
+        # Half of the peers' answers give another value, however sure the model is of its own.
+        doubt = max(doubt, _SPLIT)
     return doubt + (1 - doubt) * _INVENTED * invented
 
 
@@ -142,55 +106,3 @@ def of_call(fields: Sequence[float], as_a_whole: float) -> float:
     """The worst field decides. Other answers that each dispute another field add to it."""
     worst = max(fields)
     return worst + _SCATTERED * max(0.0, as_a_whole - worst)
-
-
-def _from_others(claim: ClaimInputs, weights: Weights, scale: Scale) -> tuple[float, Cause]:
-    disputed = vote(claim.contradictions, Scale(_CONTRADICTION_PIVOT, peers_overrule=True))
-    lacking = 0.0
-    if claim.distances is not None:
-        lacking = of_answer(claim.distances, claim.token_term, scale, claim.unasked)
-    elif claim.others is not None:
-        unsure = cocoa.TOKEN_FLOOR + (
-            _USUAL_TOKEN_TERM if claim.token_term is None else claim.token_term
-        )
-        lacking = _chance(
-            odds(claim.others, weights["unbacked"])
-            * unsure
-            / (cocoa.TOKEN_FLOOR + _USUAL_TOKEN_TERM)
-        )
-        # A detail that the others only leave out can be doubtful, but never by much.
-        lacking = min(lacking, DOUBTFUL + _SILENCE * (lacking - DOUBTFUL))
-    if disputed > DOUBTFUL:
-        return max(disputed, lacking), "others_contradict"
-    return lacking, "others_lack"
-
-
-def from_the_context(signals: Signals, weights: Weights) -> tuple[float, Cause]:
-    """The doubt that the context casts on a claim, and its cause.
-
-    A claim may add to its context or change it. Either is enough, so their odds add up.
-    """
-    if signals.get("quoted"):
-        return 0.0, "context_lacks"
-    added, changed = odds(signals, weights["added"]), odds(signals, weights["changed"])
-    doubt = _chance(added + changed)
-    least = max(signals["conflict"], signals["absence"])
-    is_changed = signals["conflict"] or min(signals["contradicts"], _chance(changed)) > DOUBTFUL
-    # Above a rule's floor, the fitted doubt still orders the claims.
-    floored = max(doubt, least + (1 - least) * doubt / 4) if least else doubt
-    return floored, "context_contradicts" if is_changed else "context_lacks"
-
-
-def _unanimous(contradictions: Sequence[Array]) -> float:
-    """How far every peer contradicts a claim, or every sample if there are no peers."""
-    voices = [voice for voice in contradictions[1:] if voice.size] or contradictions[:1]
-    least = min((float(voice.min()) for voice in voices if voice.size), default=0.0)
-    return float(np.interp(least, (0, _UNANIMOUS_PIVOT - 1e-6, 1), (0, DOUBTFUL, 0.9)))
-
-
-def _is_conflict(found: tuple[float, Cause]) -> bool:
-    return found[1] == "context_contradicts"
-
-
-def _chance(in_odds: float) -> float:
-    return in_odds / (1 + in_odds)

@@ -52,7 +52,6 @@ class Inputs:
     """ROUGE-L among the samples: one matrix, or none."""
     claims: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """Maps each claim method to the doubt of each claim."""
-    claim_threshold: float = 0.5
 
     @property
     def to_samples(self) -> Array:

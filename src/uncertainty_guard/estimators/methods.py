@@ -57,7 +57,7 @@ def _with_graph(term: Method) -> Method:
 
 def _by_claims(name: str, *needs: Need, pairs: tuple[Need, ...] = ()) -> dict[str, Method]:
     def estimate(x: Inputs) -> float:
-        return claims.as_score(claims.of_draft(x.claims[name]), x.claim_threshold)
+        return round(claims.of_draft(x.claims[name]), 12)
 
     return {name: Method(estimate, needs, (Need.CLAIMS, *pairs))}
 
@@ -128,16 +128,17 @@ METHODS: dict[str, Method] = {
 }
 
 
-def auto_methods(has_peers: bool, has_samples: bool, by_claims: bool) -> tuple[str, ...]:
+def auto_methods(has_peers: bool, has_samples: bool) -> tuple[str, ...]:
     """The methods that `auto` may use, best first."""
-    if by_claims and not (has_peers or has_samples):
-        return ("claim_context",)
-    names = ("claim_tu",) if has_peers else ("claim_cocoa", "claim_au")
-    return names if by_claims else tuple(WHOLE_ANSWER_OF[name] for name in names)
+    if has_peers:
+        return ("claim_tu",)
+    return ("claim_cocoa", "claim_au") if has_samples else ("claim_context",)
 
 
 def every_auto_method(has_peers: bool, has_samples: bool) -> set[str]:
-    return {name for by in (True, False) for name in auto_methods(has_peers, has_samples, by)}
+    """With the methods that compare the same answers whole, which a policy may be made for."""
+    names = auto_methods(has_peers, has_samples)
+    return {*names, *(WHOLE_ANSWER_OF[name] for name in names if name in WHOLE_ANSWER_OF)}
 
 
 def require_method(name: object) -> None:

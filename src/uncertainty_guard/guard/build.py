@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from uncertainty_guard.check.judge import Judge
 from uncertainty_guard.check.request import stored_state
 from uncertainty_guard.check.sampler import Sampler
 from uncertainty_guard.core.errors import InputError, SettingsError
@@ -18,20 +17,24 @@ from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, contex
 from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
 from uncertainty_guard.guard.engine import Engine
+from uncertainty_guard.guard.judges import is_auto, is_function, panel_for, reading_function
 from uncertainty_guard.guard.settings import GuardSettings
+from uncertainty_guard.judging.panel import Panel
 from uncertainty_guard.models.absent import NoModel
 from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.resilience import CircuitBreaker, Limiter
 from uncertainty_guard.models.sampling_copy import settings_of
+from uncertainty_guard.reading.catalog import resolve_reader
 from uncertainty_guard.routes.ladder import Ladder, as_ladder
 from uncertainty_guard.routes.trim import Trim
 from uncertainty_guard.scoring.adaptive import require_stoppable, stopping_thresholds
 from uncertainty_guard.scoring.fitted import FITTED
 from uncertainty_guard.scoring.policy import Policy
-from uncertainty_guard.scoring.scorer import Scorer, auto_reads_claims
-from uncertainty_guard.similarity.catalog import model_revisions, resolve_similarity
+from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.similarity.catalog import resolve_similarity
 
 _TOP_LOGPROBS = 5
+_PEER_SAMPLES = 2
 _DEVICE = re.compile(r"(cpu|cuda|mps|xpu|npu|hpu|xla)(:\d+)?|onnx")
 _FROM_SAMPLE_LOGPROBS = {Need.SAMPLE_LOGPROBS, Need.SAMPLE_RELEVANCE}
 _FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
@@ -48,7 +51,11 @@ def build_engine(given: GuardSettings) -> Engine:
     model, peers = _client(given.model), _named(given.peers)
     _require_no_stored_state(model, has_peers=bool(peers))
     samples, scorer = _sample_count(given), _scorer(given)
-    setup = _setup(given, model, peers, scorer)
+    by_claims = scorer.candidates(bool(peers), bool(samples))[0] in CLAIM_METHODS
+    if policy:
+        by_claims = policy.settings.method in CLAIM_METHODS
+    panel = panel_for(given, model if samples else None, peers, _client) if by_claims else None
+    setup = _setup(given, model, peers, scorer, panel)
     if policy:
         if given.adaptive:
             # Stopping by the new threshold would give other scores than those it was tested on.
@@ -57,13 +64,17 @@ def build_engine(given: GuardSettings) -> Engine:
         policy.warn_if_stale(setup)
         scorer = policy.deciding(scorer)
     _require_workable(given, scorer)
-    methods = (*scorer.candidates(bool(peers), bool(samples)), *scorer.also_score)
+    methods = (
+        *scorer.candidates(bool(peers), bool(samples)),
+        *scorer.also_score,
+        *scorer.conditions,
+    )
     needs = {need for name in methods for need in METHODS[name].needs}
     sampler = Sampler(
         model,
         peers,
         samples,
-        given.peer_samples,
+        _peer_samples(given),
         given.sample_temperature,
         given.timeout,
         *_logprob_options(needs, chooses_a_sample=given.answer != "draft"),
@@ -73,6 +84,9 @@ def build_engine(given: GuardSettings) -> Engine:
         if given.use_n is None
         else given.use_n,
         by_claims=methods[0] in CLAIM_METHODS,
+        only_for_calls=_only_for_calls(given, peers)
+        if panel and not scorer.other_methods
+        else frozenset(),
     )
     on_uncertain, on_unscored = _ladders(given)
     return Engine(
@@ -86,10 +100,10 @@ def build_engine(given: GuardSettings) -> Engine:
         check_rate=given.check_rate,
         context=given.context,
         check_if=given.check_if,
-        judge=None if given.judge is None else Judge(_client(given.judge), given.timeout),
+        panel=panel,
+        reading_function=reading_function(given),
         signals=given.signals,
         max_queue_seconds=given.max_queue_seconds,
-        needs_claims=_needing_claims(given) is not None,
     )
 
 
@@ -104,6 +118,8 @@ def _as_certified(given: GuardSettings, policy: Policy | None) -> GuardSettings:
             )
         if given.method == FITTED:
             changes["method"] = policy.settings.method
+    if policy and policy.settings.judge is None and is_auto(given.judge):
+        changes["judge"] = None
     if policy and policy.trims:
         first = as_ladder(given.on_uncertain, "on_uncertain")[0]
         if given.on_uncertain is None:
@@ -138,6 +154,16 @@ def _sample_count(given: GuardSettings) -> int:
     return usual if given.samples is None else given.samples
 
 
+def _peer_samples(given: GuardSettings) -> int:
+    return given.peer_samples or _PEER_SAMPLES
+
+
+def _only_for_calls(given: GuardSettings, peers: Mapping[str, ModelClient]) -> frozenset[str]:
+    """Answers that the user asks for by number are drawn for every draft."""
+    own = [MODEL] if given.samples is None and given.answer == "draft" else []
+    return frozenset([*own, *(peers if given.peer_samples is None else ())])
+
+
 def _ladders(given: GuardSettings) -> tuple[Ladder, Ladder]:
     on_uncertain = as_ladder(given.on_uncertain, "on_uncertain")
     if given.on_unscored is None:
@@ -146,14 +172,18 @@ def _ladders(given: GuardSettings) -> tuple[Ladder, Ladder]:
 
 
 def _setup(
-    given: GuardSettings, model: ModelClient, peers: Mapping[str, ModelClient], scorer: Scorer
+    given: GuardSettings,
+    model: ModelClient,
+    peers: Mapping[str, ModelClient],
+    scorer: Scorer,
+    panel: Panel | None,
 ) -> ScoringSetup:
     samples = _sample_count(given)
     return ScoringSetup(
         model=model.name,
         peers=tuple(peers),
         samples=samples,
-        peer_samples=given.peer_samples,
+        peer_samples=_peer_samples(given),
         method=given.method,
         similarity=scorer.similarity.name,
         min_peers=given.min_peers,
@@ -165,12 +195,13 @@ def _setup(
         else None,
         context=context_setting(given.context),
         scoring_revision=SCORING_REVISION,
-        model_revisions=model_revisions(scorer.similarity.name),
+        model_revisions=scorer.model_revisions,
         model_ids={name: client.id for name, client in sorted({MODEL: model, **peers}.items())},
         ignore_fields=tuple(sorted(set(given.ignore_fields))),
         read_only_tools=tuple(sorted(set(given.read_only_tools))),
         similarity_id=scorer.similarity.code_id,
-        judge=None if given.judge is None else _client(given.judge).id,
+        judge=panel.id if panel else None,
+        reader=panel_of_one.id if (panel_of_one := reading_function(given)) else scorer.reader_name,
     )
 
 
@@ -178,13 +209,13 @@ def _require_workable(given: GuardSettings, scorer: Scorer) -> None:
     samples, peers = _sample_count(given), len(given.peers)
     if peers and given.min_peers > peers:
         raise SettingsError(f"min_peers is {given.min_peers}. Lower it to {peers} or less.")
-    if (answers := samples + peers * given.peer_samples) > MAX_ANSWERS:
+    if (answers := samples + peers * _peer_samples(given)) > MAX_ANSWERS:
         raise SettingsError(
             f"A check takes at most {MAX_ANSWERS} extra answers, and these settings ask for "
             f"{answers:,}. Lower samples or peer_samples."
         )
     deciding = scorer.candidates(bool(peers), bool(samples))
-    for method in (*deciding, *scorer.also_score):
+    for method in (*deciding, *scorer.also_score, *scorer.conditions):
         _require_evidence(method, given, samples - (given.answer != "draft"))
     if given.context and not scorer.reads_claims:
         raise SettingsError(
@@ -213,7 +244,7 @@ def _needing_claims(given: GuardSettings) -> str | None:
     if given.stream_draft == "checked":
         return 'stream_draft="checked"'
     routes = (type(route).__name__ for route in _ladders(given)[0] if route.needs_claims)
-    return "judge=" if given.judge is not None else next(routes, None)
+    return next(routes, None) if given.judge is None or is_auto(given.judge) else "judge="
 
 
 def _require_no_stored_state(client: ModelClient, has_peers: bool) -> None:
@@ -261,29 +292,21 @@ def _named(peers: Sequence[Any]) -> dict[str, ModelClient]:
 def _scorer(given: GuardSettings) -> Scorer:
     if given.device is not None and not _DEVICE.fullmatch(given.device):
         raise SettingsError(f"Unknown device {given.device!r}. Use cpu, cuda[:N], mps or onnx.")
+    similarity = resolve_similarity(given.similarity, given.device)
+    # Should a function fail, its claims are still held to the words of the sources.
+    reader = "words" if is_function(given.reader) else given.reader
     scorer = Scorer(
-        resolve_similarity(given.similarity, given.device),
+        similarity,
         given.method,
         given.threshold if isinstance(given.threshold, dict) else {},
         given.min_peers,
         tuple(given.also_score),
         given.explain,
-        by_claims=auto_reads_claims(given.threshold, given.context is not None),
+        reader=resolve_reader(reader, similarity.name, given.device),
     )
-    deciding = scorer.candidates(bool(given.peers), bool(_sample_count(given)))
-    if scorer.thresholds and not set(scorer.thresholds) & set(deciding):
-        raise SettingsError(
-            f"threshold must name the method that decides: {' or '.join(deciding)}."
-        )
     if given.threshold is None or isinstance(given.threshold, dict):
         return scorer
-    if len(deciding) > 1 and not scorer.by_claims:
-        both = ", ".join(f'"{method}": ...' for method in deciding)
-        raise SettingsError(
-            "Without peers, auto picks its method by whether logprobs come back, and a threshold "
-            f'belongs to one method. Name one, as in method="{deciding[-1]}", or give '
-            f"threshold={{{both}}}."
-        )
+    deciding = scorer.candidates(bool(given.peers), bool(_sample_count(given)))
     return replace(scorer, thresholds=dict.fromkeys(deciding, given.threshold))
 
 

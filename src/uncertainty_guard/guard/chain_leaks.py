@@ -15,16 +15,15 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.utils.json import parse_json_markdown
 
 from uncertainty_guard.check.replies import visible_text
-from uncertainty_guard.claims.index import PassageIndex
-from uncertainty_guard.claims.passages import read_passages
-from uncertainty_guard.claims.statements import Statement, language_of
 from uncertainty_guard.guard.chain_trace import TracedCall
-from uncertainty_guard.text.scripts import encodable
+from uncertainty_guard.reading.index import words_of
+from uncertainty_guard.reading.words import content_words
 from uncertainty_guard.text.sentences import split_sentences
 
 _MOSTLY = 0.5
 _LONGEST_TURN = 600
 """A longer text in the chain's input is taken for a passage."""
+_NAME_OR_NUMBER = re.compile(r"\b[A-Z\d][\w.,]*")
 _AFTER_A_LABEL = re.compile(r": |</?\w+>")
 
 
@@ -37,20 +36,19 @@ def shows_the_answer(call: TracedCall, earlier: Sequence[AIMessage], given: Any)
     if not shown:
         return False
     turns = [text for text in _texts(given) if len(text) <= _LONGEST_TURN]
-    from_models, from_user, elsewhere = map(_index, ("\n".join(shown), "\n".join(turns), rest))
+    from_models, from_user, elsewhere = map(words_of, ("\n".join(shown), "\n".join(turns), rest))
     said = "\n".join(
         [visible_text(call.reply), *_texts([c["args"] for c in call.reply.tool_calls])]
     )
-    new = [word for word in Statement(said, language_of(said)).words if not from_user.holds(word)]
+    new = content_words(said) - from_user
     # A rewritten query is in the prompt too, but the answer's facts then come from the passages.
-    facts = [word for word in new if word.is_name or word.is_value]
-    if any(from_models.holds(word) and not elsewhere.holds(word) for word in facts):
+    facts = new & words_of(" ".join(_NAME_OR_NUMBER.findall(said)))
+    if facts & from_models - elsewhere:
         return True
-    if new and fmean(map(from_models.holds, facts or new)) > _MOSTLY:
+    if new and fmean(word in from_models for word in facts or new) > _MOSTLY:
         return True
     # A translation shares no word with anything, and its prompt does not even hold the question.
-    asked = [word for passage in from_user.passages for word in passage.words]
-    return bool(new) and not any(elsewhere.holds(word) for word in (*new, *asked))
+    return bool(new) and elsewhere.isdisjoint(new | content_words("\n".join(turns)))
 
 
 def _statements(reply: AIMessage) -> list[str]:
@@ -72,7 +70,3 @@ def _texts(value: Any) -> list[str]:
     if isinstance(value, list | tuple):
         return [text for item in value for text in _texts(item)]
     return [str(value.text if isinstance(value, BaseMessage) else value)]
-
-
-def _index(text: str) -> PassageIndex:
-    return PassageIndex(read_passages(encodable(text)))

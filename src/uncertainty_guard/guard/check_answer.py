@@ -9,7 +9,7 @@ from typing import TypeAlias
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, SystemMessage
 
-from uncertainty_guard.check.request import Request, passages_in
+from uncertainty_guard.check.request import Request, documents_in
 from uncertainty_guard.check.sampler import in_hand
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.verdict import Verdict
@@ -36,8 +36,9 @@ async def check_answer(
         )
     await engine.ready(io)
     if context is not None:
-        passages = passages_in(context)
-        engine, request = _declaring(passages, engine), _showing(passages, request)
+        documents = documents_in(context)
+        engine = _declaring(documents, engine)
+        request = _showing([one.page_content for one in documents], request)
     ladder = as_ladder(None, "check")
     engine = replace(
         engine,
@@ -57,7 +58,7 @@ async def check_answer(
         return error.verdict
 
 
-def _declaring(passages: tuple[str, ...], engine: Engine) -> Engine:
+def _declaring(passages: Sequence[Document], engine: Engine) -> Engine:
     if not engine.scorer.reads_claims:
         raise SettingsError(
             "This guard compares whole answers, and would not read the context. Put the passages "

@@ -12,16 +12,17 @@ from typing import Any, cast
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
 
 from uncertainty_guard.check.check import Check
-from uncertainty_guard.check.judge import Judge
 from uncertainty_guard.check.read_ahead import ReadAhead, is_worth_reading_ahead
 from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.replies import draft_alone, read_answer
-from uncertainty_guard.check.request import ContextSetting, Request, context_for
+from uncertainty_guard.check.request import ContextSetting, Request, with_context
 from uncertainty_guard.check.sampler import Drafting, OnChunk, Sampler, in_hand
 from uncertainty_guard.check.scoring_queue import OVERLOADED
+from uncertainty_guard.core.evidence import declares
 from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason, without_quotes
 from uncertainty_guard.guard.signals import Signals, with_signals
+from uncertainty_guard.judging.panel import Panel
 from uncertainty_guard.models.client import CallContext
 from uncertainty_guard.models.cost import CostMeter, price_list
 from uncertainty_guard.models.identity import ANSWERED_BY
@@ -60,6 +61,8 @@ class CallPolicy:
     """Is shown the reply before anything else can change it."""
     counts_draft: bool = True
     """Whether a draft that was made elsewhere is a call of this check's."""
+    outputs: tuple[str, ...] = ()
+    """The tools through which an agent gives its final object."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,8 @@ class Engine:
     check_rate: float = 1.0
     context: ContextSetting = None
     check_if: Callable[[Sequence[BaseMessage]], Any] | None = None
-    judge: Judge | None = None
-    needs_claims: bool = False
-    """Whether a route or a setting works only on claims."""
+    panel: Panel | None = None
+    reading_function: Panel | None = None
     signals: Signals = field(default_factory=dict)
     max_queue_seconds: float | None = None
     _loaded: threading.Event = field(default_factory=threading.Event)
@@ -87,13 +89,15 @@ class Engine:
         self.load()
 
     def load(self) -> None:
-        self.scorer.load()
+        if self.sampler.order and not (self.context and self.sampler.only_for_calls):
+            # Any other model loads when a check first calls for it.
+            self.scorer.similarity.load()
         for client in self.sampler.clients.values():
             client.load()
         for route in (*self.on_uncertain, *self.on_unscored):
             route.load()
-        if self.judge:
-            self.judge.client.load()
+        if self.panel:
+            self.panel.load()
         price_list()
         if self.sampler.adaptive:
             import scipy.special  # noqa: F401
@@ -116,19 +120,19 @@ class Engine:
         """The reply to deliver, with its verdict. A chain or a proxy makes the draft itself."""
         await self.ready(io)
         if not call_policy.obstacle:
-            request = replace(request, context=context_for(self.context, request.messages))
+            request = with_context(self.context, request)
         read_only = call_policy.gate.unguarded(self.settings.read_only_tools)
         request = replace(request, read_only_tools=read_only)
         if self.policy and (self.policy.fitted or self.policy.trims):
             # Its decision needs the whole draft, and an early sentence would be outside its test.
             releaser = None
-        is_read_ahead = (
-            not releaser and self.scorer.reads_claims and is_worth_reading_ahead(request)
-        )
-        read_ahead = ReadAhead() if is_read_ahead else None
-        if read_ahead and (on_chunk or self._may_stream_unseen(request)):
-            on_chunk = read_ahead.listening(on_chunk)
-        check = self._new_check(io, trace, request, call_policy, read_ahead)
+        request = replace(request, outputs=call_policy.outputs)
+        check = self._new_check(io, trace, request, call_policy, is_released=bool(releaser))
+        is_local = self.scorer.reads_claims and not check.judges_first(declares(request.context))
+        if is_local and not (releaser or self.reading_function) and is_worth_reading_ahead(request):
+            check = replace(check, read_ahead=(read_ahead := ReadAhead()))
+            if on_chunk or self._may_stream_unseen(request):
+                on_chunk = read_ahead.listening(on_chunk)
         drafting: Drafting = made_elsewhere or partial(check.draft, request, on_chunk)
         if made_elsewhere and call_policy.counts_draft:
             drafting = partial(check.calls.meter.count, self.sampler.model.name, made_elsewhere)
@@ -156,7 +160,9 @@ class Engine:
     def _may_stream_unseen(self, request: Request) -> bool:
         """Only where the bare model would stream too, and no other answer is on its way."""
         would_stream = request.is_streamed or self.sampler.model.always_streams
-        is_context_first = self.sampler.is_context_first(request) or not self.sampler.order
+        is_context_first = self.sampler.is_context_first(request) or not self.sampler.asked_at_once(
+            request
+        )
         return would_stream and is_context_first and not request.portable.forbids_prose
 
     def _new_check(
@@ -165,7 +171,7 @@ class Engine:
         trace: TraceContext,
         request: Request,
         call_policy: CallPolicy,
-        read_ahead: ReadAhead | None,
+        is_released: bool,
     ) -> Check:
         limiters = [self.limiter]
         if limit := trace.config.get("max_concurrency"):
@@ -173,14 +179,15 @@ class Engine:
         sampler, scorer = self.sampler, self.scorer
         if self.policy:
             scorer = self.policy.deciding(scorer, trace.tags, trace.metadata, sampler.model.name)
-        if request.portable.forbids_prose and scorer.method == "auto" and not scorer.also_score:
-            # `auto` reads no logprobs from a call or an object.
+        is_ruled = declares(request.context) and bool(sampler.only_for_calls)
+        reads_no_tokens = request.portable.forbids_prose or is_ruled
+        if reads_no_tokens and scorer.method == "auto" and not scorer.other_methods:
+            # `auto` reads no logprobs from a call, an object or a draft that a judge rules on.
             sampler = replace(sampler, draft_options={})
-        if thresholds := call_policy.gate.thresholds:
-            # They are on the scale of whole answers, which stays unless claims were asked for.
-            is_asked = self.context is not None or bool(scorer.thresholds) or self.needs_claims
-            by_claims = scorer.by_claims and is_asked
-            scorer = replace(scorer, tool_thresholds=thresholds, by_claims=by_claims)
+        if is_released and declares(request.context) and sampler.adaptive == "waves":
+            # No sentence could be final before the witnesses that waves hold back have spoken.
+            sampler = replace(sampler, adaptive=None)
+        scorer = replace(scorer, tool_thresholds=call_policy.gate.thresholds)
         calls = CallContext(
             io,
             trace.inner_config(),
@@ -194,10 +201,10 @@ class Engine:
             scorer,
             answer,
             self.settings.stops_at,
-            self.judge,
+            self.panel,
+            self.reading_function,
             partial(with_signals, self.signals, request) if self.signals else None,
             self.max_queue_seconds,
-            read_ahead,
         )
 
     async def _first_draft(
@@ -218,9 +225,7 @@ class Engine:
             if left_out and not call_policy.gate.always_checked:
                 releaser.let_everything_through()
             releaser.comparer = check.comparer_for(request)
-            async with releaser.releasing(
-                check.io, check.sampler, check.scorer, request, bool(self.judge)
-            ):
+            async with releaser.releasing(check, request):
                 state = await scoring()
             verdict = replace(state.verdict, claims=state.claims)
             releaser.release_what_passed(state.draft.text, verdict, state.evidence)
@@ -243,7 +248,7 @@ class Engine:
         left_out: Reason | None,
         releaser: Releaser | None,
     ) -> CheckState:
-        gate, affordable = call_policy.gate, check.can_afford(0, with_evidence=True)
+        gate, affordable = call_policy.gate, check.can_afford(0, request)
         obstacle = call_policy.obstacle or request.obstacle(bool(self.sampler.peers))
         obstacle = obstacle or (OVERLOADED if check.is_overloaded else None)
         if left_out or call_policy.exempts or obstacle or not affordable:
@@ -258,7 +263,7 @@ class Engine:
                 verdict = replace(state.verdict, status="unscored")
                 evidence = replace(state.evidence, obstacle=obstacle)
                 return replace(state, verdict=verdict, evidence=evidence)
-            if not affordable:
+            if not check.can_afford(0, request, draft):
                 deliver = call_policy.deliver_over_budget and not gate.needs_score(draft)
                 return _unchecked(check, request, draft, _OVER_BUDGET, deliver)
         scored = await check.score_new(request, drafting, releaser, check.read_ahead)

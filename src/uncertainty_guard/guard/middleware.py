@@ -137,6 +137,7 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
         guard = self._guard_for(request.model)._with_call_policy(
             exempts=None if "all" in self._checked else partial(self._exemption, request),
             gate=self._gate,
+            outputs=tuple(_answer_tools(request) - set(map(_tool_name, request.tools))),
             on_delivery=lambda reply: cleared.extend(digests_of(reply)),
             budget=None if self._budget is None else self._budget - spent,
             deliver_over_budget=self._over_budget == "deliver",

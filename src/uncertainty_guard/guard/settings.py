@@ -15,8 +15,8 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictBool, ValidationEr
 
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.secrets import HiddenParams
+from uncertainty_guard.judging.case import Case
 from uncertainty_guard.routes.base import Route
-from uncertainty_guard.routes.custom import Case
 from uncertainty_guard.scoring.adaptive import Adaptive
 from uncertainty_guard.scoring.best_sample import Choice
 from uncertainty_guard.scoring.policy import Policy
@@ -49,7 +49,8 @@ class GuardSettings(BaseModel):
     """Other models to ask, in the same forms. They see the whole prompt."""
     samples: Count | None = None
     """Extra answers from the model, beside the draft: 2 with peers, 5 without."""
-    peer_samples: PositiveCount = 2
+    peer_samples: PositiveCount | None = None
+    """Answers from each peer: 2, unless it rules as a judge instead."""
     min_peers: PositiveCount = 1
     """With fewer peers answering, the verdict is unscored."""
     sample_temperature: Annotated[Number, Field(gt=0)] = 1.0
@@ -102,13 +103,17 @@ class GuardSettings(BaseModel):
     it is checked, for interfaces that can retract it."""
     check_if: Callable[[Sequence[BaseMessage]], Any] | None = Field(default=None, exclude=True)
     """A turn for which this function of the messages is false is delivered as `skipped`."""
-    judge: Annotated[Any, BeforeValidator(_hidden)] = Field(default=None, exclude=True)
-    """A model that is asked, in one call, about the claims that the other witnesses leave open."""
+    judge: Annotated[Any, BeforeValidator(_hidden)] = Field(default="auto", exclude=True)
+    """Who rules on each claim: a model, a function of a `Case` and the claims, or None. With "auto"
+    it is the peers, or else the model itself."""
+    reader: Any = Field(default=None, exclude=True)
+    """The local reader: "default", "words", a model's name or folder, or a function."""
     signals: dict[str, Callable[[Any], Any]] = Field(default={}, exclude=True)
     """Your own scores for the verdict and the log, by name. Each is a function of a `Case`."""
 
 
 Model: TypeAlias = Runnable[Any, Any] | str | Mapping[str, Any]
+JudgeFunction: TypeAlias = Callable[[Case, list[str]], Any]
 OneRoute: TypeAlias = Route | Callable[[Case], Any]
 
 
@@ -117,7 +122,7 @@ class SettingsByName(TypedDict, total=False):
 
     peers: Sequence[Model] | Model | None
     samples: int | None
-    peer_samples: int
+    peer_samples: int | None
     min_peers: int
     sample_temperature: float
     method: str
@@ -143,7 +148,8 @@ class SettingsByName(TypedDict, total=False):
     explain: bool
     stream_draft: StreamDraft
     check_if: Callable[[Sequence[BaseMessage]], Any] | None
-    judge: Model | None
+    judge: Model | JudgeFunction | None
+    reader: str | PathLike[str] | JudgeFunction | None
     signals: dict[str, Callable[[Case], Any]]
 
 

@@ -16,7 +16,7 @@ from uncertainty_guard.core.errors import is_interrupt
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.verdict import Reason, without_quotes
-from uncertainty_guard.routes.custom import Case
+from uncertainty_guard.judging.case import Case
 
 Signals = Mapping[str, Callable[[Case], Any]]
 

@@ -39,6 +39,8 @@ from uncertainty_guard.models.quirks import Outgoing, adjust
 from uncertainty_guard.models.resilience import Limiter, is_passing, retrying
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import (
+    judging_copy,
+    judging_kwargs,
     sampling_copy,
     sampling_kwargs,
     settings_of,
@@ -48,7 +50,7 @@ from uncertainty_guard.models.textless import as_ambient, textless, textless_con
 from uncertainty_guard.models.thoughts import ThoughtFilter, with_thoughts_apart
 from uncertainty_guard.models.wrappers import chat_models, rebuild
 
-SAMPLE_TAG = "uncertainty:sample"
+SAMPLE_TAG, JUDGE_TAG = "uncertainty:sample", "uncertainty:judge"
 _LARGEST_POOL = 100
 _ROOM_TO_THINK = 8192
 """Added to the user's token limit for a peer that the limit cut off."""
@@ -76,6 +78,8 @@ class ModelRequest:
     """Whether the conversation was another model's."""
     deadline: float | None = None
     """Set for a sample, which is drawn from a copy. A draft is the user's own call."""
+    is_ruling: bool = False
+    """A judge keeps its own settings, but for those that shape a reply to the user's prompt."""
     on_chunk: Callable[[AIMessageChunk], None] | None = None
     hides_tokens: bool = False
     """Whether the model's own callbacks must not hear what `on_chunk` does."""
@@ -93,7 +97,7 @@ class ModelClient:
         self.chat_models = [inner for inner, _ in self.bindings]
         self.name = label_of(self.chat_models[0])
         self.refusals = Refusals()
-        self._copies: dict[tuple[int, float | None], BaseChatModel] = {}
+        self._copies: dict[tuple[int, object], BaseChatModel] = {}
 
     @property
     def id(self) -> str:
@@ -170,13 +174,20 @@ class ModelClient:
         return [first, *others]
 
     def copy_of(self, model: BaseChatModel, temperature: float | None) -> BaseChatModel:
+        return self._kept(model, temperature, partial(sampling_copy, model, temperature))
+
+    def judging_copy_of(self, model: BaseChatModel) -> BaseChatModel:
+        return self._kept(model, "judge", partial(judging_copy, model))
+
+    def _kept(
+        self, model: BaseChatModel, use: object, make: Callable[[], BaseChatModel]
+    ) -> BaseChatModel:
         # A configurable model is made anew for each call, so its copy is not worth keeping.
         if not any(model is known for known in self.chat_models):
-            return sampling_copy(model, temperature)
-        key = (id(model), temperature)
-        if key not in self._copies:
-            self._copies.setdefault(key, sampling_copy(model, temperature))
-        return self._copies[key]
+            return make()
+        if (id(model), use) not in self._copies:
+            self._copies.setdefault((id(model), use), make())
+        return self._copies[id(model), use]
 
 
 class _Sender(Runnable[Any, AIMessage]):
@@ -250,7 +261,9 @@ class _Sender(Runnable[Any, AIMessage]):
         kwargs = {**self._bound, **from_spec, **request.kwargs}
         kwargs.pop("stream", None)
         seconds_left = None if request.deadline is None else request.deadline - time.monotonic()
-        if seconds_left is not None:
+        if request.is_ruling:
+            kwargs = judging_kwargs(kwargs)
+        elif seconds_left is not None:
             kwargs = sampling_kwargs(kwargs, temperature)
             if temperature is not None and "temperature" not in type(model).model_fields:
                 kwargs["temperature"] = temperature
@@ -270,6 +283,8 @@ class _Sender(Runnable[Any, AIMessage]):
     def _prepared_model(self, temperature: float | None, messages: Any) -> BaseChatModel:
         if self._request.deadline is None:
             return self._model if self._request.on_chunk else without_streaming(self._model)
+        if self._request.is_ruling:
+            return self._client.judging_copy_of(self._model)
         model = self._client.copy_of(self._model, temperature)
         if (model.profile or {}).get("image_inputs") is False and has_images(messages):
             raise UnsupportedInputError("the model does not take images")

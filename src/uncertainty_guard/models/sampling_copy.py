@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Set
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,11 @@ _NARROWING = ("seed", "random_seed", "top_k", "top_p", "min_p", "n", "best_of", 
 # With these the provider runs tools on something that lasts, or adds to a stored conversation.
 _LASTING = ("mcp_servers", "container", "reuse_last_container", "conversation")
 WITHHELD_FROM_SAMPLES = frozenset((*_NARROWING, *_LASTING))
+_SHAPING = ("stop", "stop_sequences", "response_format", "format", "response_schema", "functions")
+_SHAPING_MORE = ("response_mime_type", "output_format", "function_call", "logprobs", "top_logprobs")
+_WITHHELD_FROM_JUDGES = frozenset(
+    ("n", "best_of", "stream", "previous_response_id", *_LASTING, *_SHAPING, *_SHAPING_MORE)
+)
 _NESTED_SETTINGS = (
     "model_kwargs",
     "extra_body",
@@ -34,19 +39,43 @@ def without_streaming(model: BaseChatModel) -> BaseChatModel:
 
 def sampling_copy(model: BaseChatModel, temperature: float | None) -> BaseChatModel:
     """A temperature of None leaves the parameter out of the request."""
+    own = {"temperature": temperature, "do_sample": True}
+    return _copy(model, WITHHELD_FROM_SAMPLES, own, lambda some: sampling_kwargs(some, temperature))
+
+
+def judging_copy(model: BaseChatModel) -> BaseChatModel:
+    return _copy(model, _WITHHELD_FROM_JUDGES, {}, judging_kwargs)
+
+
+def judging_kwargs(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: judging_kwargs(value)
+        if key in _NESTED_SETTINGS and isinstance(value, Mapping)
+        else value
+        for key, value in kwargs.items()
+        if key not in _WITHHELD_FROM_JUDGES and "tool" not in key
+    }
+
+
+def _copy(
+    model: BaseChatModel,
+    withheld: Set[str],
+    own: Mapping[str, Any],
+    of_nested: Callable[[Mapping[str, Any]], dict[str, Any]],
+) -> BaseChatModel:
     fields = type(model).model_fields
     changes: dict[str, Any] = {"cache": False, "disable_streaming": True}
     changes |= {
         name: fields[name].get_default(call_default_factory=True)
-        for name in WITHHELD_FROM_SAMPLES
+        for name in withheld
         if name in fields and not fields[name].is_required()
     }
     changes |= {
-        name: sampling_kwargs(getattr(model, name), temperature)
+        name: of_nested(getattr(model, name))
         for name in _NESTED_SETTINGS
         if isinstance(getattr(model, name, None), Mapping)
     }
-    own = {"temperature": temperature, "streaming": False, "do_sample": True, "max_retries": 0}
+    own = {**own, "streaming": False, "max_retries": 0}
     changes |= {name: value for name, value in own.items() if name in fields}
     copy = model.model_copy(update=changes | copy_changes(model))
     # Some models build their client on first use, from the settings that were just changed.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Literal
 
 from uncertainty_guard.reading.index import Witness
@@ -47,6 +48,8 @@ class Reader(ABC):
 
     name: str
     """The name in logs and policies."""
+    revisions: Mapping[str, str] = MappingProxyType({})
+    """By name, the commit or digest of each model that it runs."""
 
     def load(self, english_only: bool = True) -> None:  # noqa: B027 - some have nothing to load
         """Do slow one-off work now."""

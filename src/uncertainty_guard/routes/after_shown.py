@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from uncertainty_guard.check.replies import visible_text
+from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.messages import with_text
 from uncertainty_guard.routes.base import CheckState
@@ -37,7 +38,7 @@ def after_shown(state: CheckState) -> CheckState:
         told,
         *[_DOUBTED_LATER] * any(map(state.verdict.doubts, early)),
     )
-    marked = tuple({"delivered": claim in early, **claim} for claim in state.claims)
+    marked = tuple(Claim({"delivered": claim in early, **claim}) for claim in state.claims)
     return replace(
         state, reply=reply, claims=marked, verdict=replace(state.verdict, reasons=reasons)
     )

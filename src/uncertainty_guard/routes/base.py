@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage
 
 from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
+from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.record import Attempt
 from uncertainty_guard.core.verdict import Reason, Verdict
@@ -33,7 +33,7 @@ class CheckState:
     """Whether `reply` is an abstention."""
     documents: tuple[str, ...] = ()
     """Those that were retrieved into `prompt`."""
-    claims: tuple[dict[str, Any], ...] = ()
+    claims: tuple[Claim, ...] = ()
     """The claims of `verdict`, with the quotes that only the log may hold."""
     shown: str = ""
     """The start of the draft, if a checked stream has released it."""
@@ -53,7 +53,7 @@ class RouteResult:
     """Whether the reply is an abstention."""
     is_approved: bool = False
     """Whether a person approved this very reply."""
-    claims: tuple[dict[str, Any], ...] | None = None
+    claims: tuple[Claim, ...] | None = None
     """For a reply that is a part of the first draft: its claims, each with `delivered`."""
 
 

@@ -17,7 +17,6 @@ from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.routes.abstain import in_place_of
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 from uncertainty_guard.scoring.arguments import coerced, required_in
-from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.screen import screen
 
@@ -61,7 +60,7 @@ def _doubts(scorer: Scorer, evidence: Evidence) -> list[tuple[str, str]]:
     ]
     if missing:
         return missing
-    comparer = Comparer(scorer.similarity, evidence).calls
+    comparer = scorer.comparer(evidence).calls
     others = [one.calls for one in screen(evidence).answers[1:]]
     invented, found = comparer.invented(calls), []
     for call in calls:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -13,24 +12,9 @@ from pydantic import BaseModel
 
 from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.core.evidence import Evidence
-from uncertainty_guard.core.verdict import Verdict
+from uncertainty_guard.judging.case import Case
 from uncertainty_guard.routes.abstain import in_place_of
 from uncertainty_guard.routes.base import CheckState, Route, RouteResult
-
-
-@dataclass(frozen=True)
-class Case:
-    """What a function on the ladder is given."""
-
-    messages: Sequence[BaseMessage]
-    question: str
-    draft: AIMessage
-    verdict: Verdict
-    evidence: Evidence
-
-    def __repr__(self) -> str:
-        return f"Case(verdict={self.verdict.id!r})"
 
 
 class Custom(Route):

@@ -31,7 +31,7 @@ class Escalate(AskingRoute):
             return RouteResult(None, (obstacle,))
         known = reusable_evidence(state)
         must_gather = self.check and known is None
-        check.require_budget(1, with_evidence=must_gather)
+        check.require_budget(1, request if must_gather else None)
         reply = await check.ask(self._client, request, "escalation", to_score=self.check)
         if reply.response_metadata.get(METADATA_KEY, {}).get("action") == "abstain":
             return RouteResult(
@@ -43,4 +43,4 @@ class Escalate(AskingRoute):
         if not self.check:
             return RouteResult(reply)
         evidence = await evidence_for(reply, check, request, known)
-        return RouteResult(await check.score_against(reply, evidence))
+        return RouteResult(await check.score_against(request, reply, evidence))

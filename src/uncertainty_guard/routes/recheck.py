@@ -11,6 +11,7 @@ from uncertainty_guard.check.replies import draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import in_hand
 from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.judging.panel import without_rulings
 from uncertainty_guard.routes.base import CheckState
 
 
@@ -24,17 +25,15 @@ async def evidence_for(
     reply: AIMessage, check: Check, request: Request, known: Evidence | None
 ) -> Evidence:
     if known is None:
-        gathering = replace(check.without_shortcuts(), judge=None)
-        known = (await gathering.score_new(request, in_hand(reply))).evidence
+        known = (await check.without_shortcuts().gather(request, in_hand(reply))).evidence
     alone = draft_alone(request, reply)
     evidence = replace(
-        known,
+        without_rulings(known),
+        prompt=alone.prompt,
         draft=alone.draft,
         notes=alone.notes,
         displaced=None,
         obstacle=alone.obstacle,
-        rulings=(),
-        failures=tuple(one for one in known.failures if one.code != "judge_failed"),
     )
     return _without_the_doubted(evidence, check)
 

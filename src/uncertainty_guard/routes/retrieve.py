@@ -38,7 +38,7 @@ class Retrieve(Route):
         self.check = check
 
     async def attempt(self, check: Check, request: Request, state: CheckState) -> RouteResult:
-        check.require_budget(1, with_evidence=self.check)
+        check.require_budget(1, request if self.check else None)
         # Asking again would run the provider's remote tools a second time.
         ran_tools = request.obstacle_in(state.draft)
         if obstacle := ran_tools or request.obstacle(bool(check.sampler.peers) and self.check):

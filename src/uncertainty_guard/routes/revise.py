@@ -11,10 +11,10 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.claims.statements import Statement, language_of
-from uncertainty_guard.core.evidence import MODEL
+from uncertainty_guard.core.evidence import MODEL, declares
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.portable import without_signed_thinking
+from uncertainty_guard.reading.words import content_words
 from uncertainty_guard.routes.asking import AskingRoute
 from uncertainty_guard.routes.base import CheckState, RouteResult
 from uncertainty_guard.routes.recheck import evidence_for, reusable_evidence
@@ -51,7 +51,7 @@ class Revise(AskingRoute):
         quoted = _quotable(doubtful, check, request, writers)
         # Samples that were quoted are replaced by new ones, if no peer can take their place.
         known = None if MODEL in quoted and not check.sampler.peers else reusable_evidence(state)
-        check.require_budget(1, with_evidence=known is None)
+        check.require_budget(1, request if known is None else None)
         asked = [*request.messages, AIMessage(state.evidence.draft.text), _task(doubtful, quoted)]
         reply = await check.ask(
             self._client, replace(request, messages=asked), "revision", to_score=True
@@ -59,7 +59,7 @@ class Revise(AskingRoute):
         reply = without_signed_thinking(reply)
         evidence = await evidence_for(reply, check, request, known)
         # Those who helped may still dispute the reply, so it must pass both with and without them.
-        scored = await check.score_against(reply, evidence)
+        scored = await check.score_against(request, reply, evidence)
         if scored.verdict.confident and _loses_the_answer(scored, state):
             return RouteResult(None, (_NO_ANSWER,))
         same = {
@@ -70,9 +70,10 @@ class Revise(AskingRoute):
         others = {
             n: given for n, given in evidence.peers.items() if n not in writers | quoted | same
         }
-        if scored.verdict.confident and len(others) < len(evidence.peers):
+        has_spoken = any(evidence.peers[name] for name in evidence.peers.keys() - others.keys())
+        if scored.verdict.confident and has_spoken:
             alone = replace(scored.evidence, peers=others, samples=())
-            scored = await replace(check, judge=None).score_against(reply, alone)
+            scored = await replace(check, panel=None).score_against(request, reply, alone)
         return RouteResult(scored)
 
 
@@ -80,13 +81,9 @@ def _loses_the_answer(revised: ScoredReply, state: CheckState) -> bool:
     """An apology holds no doubtful claim either. A main answer that was sound must stay."""
     if not any(claim["kind"] == "claim" for claim in revised.verdict.claims):
         return True
-    text = revised.evidence.draft.text
-    kept = Statement(text, language := language_of(text)).keys
+    kept = content_words(revised.evidence.draft.text)
     sound = (c for c in state.claims if c.get("role") == "answer" and not state.verdict.doubts(c))
-    return any(
-        2 * len(keys & kept) < len(keys)
-        for keys in (Statement(c["text"], language).keys for c in sound)
-    )
+    return any(2 * len(own & kept) < len(own) for own in (content_words(c["text"]) for c in sound))
 
 
 def _quotable(
@@ -95,7 +92,10 @@ def _quotable(
     """Whose words the writer may see. Enough peers are kept back to check its reply."""
     sources = list(dict.fromkeys(claim["source"] for claim in doubtful))
     peers = [name for name in check.sampler.peers if name not in writers]
-    has_context = bool(request.context) and check.scorer.method == "auto"
+    if not declares(request.context):
+        # A judge quotes other answers then, whose models could no longer check the new reply.
+        sources = [name for name in sources if name != "judge"]
+    has_context = declares(request.context) and check.scorer.method == "auto"
     spare = len(peers) if has_context else max(0, len(peers) - check.scorer.min_peers)
     return {
         *(name for name in sources if name not in peers),
@@ -108,7 +108,7 @@ def _task(doubtful: Sequence[Mapping[str, Any]], quoted: Set[str]) -> HumanMessa
         {
             "claim": claim["text"],
             "problem": claim.get("reason"),
-            "evidence": claim["evidence"] if claim["source"] in quoted - {"judge"} else None,
+            "evidence": claim["evidence"] if claim["source"] in quoted else None,
         }
         for claim in doubtful
     ]

@@ -56,7 +56,10 @@ class Trim(Route):
         # What is left was scored claim by claim, and its score is that of its worst claim.
         score = max(claim["score"] for claim in claims if claim["delivered"])
         evidence = replace(
-            state.evidence, draft=Answer(text, model=state.evidence.draft.model), rulings=()
+            state.evidence,
+            draft=Answer(text, model=state.evidence.draft.model),
+            rulings=(),
+            judges=(),
         )
         return RouteResult(
             ScoredReply(reply, evidence, replace(verdict, score=score)), claims=claims

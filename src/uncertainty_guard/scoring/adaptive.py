@@ -14,6 +14,8 @@ from typing import Literal
 
 import numpy as np
 
+from uncertainty_guard.claims.finding import CONTEXT
+from uncertainty_guard.claims.joined import is_a_phrase
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import MODEL, Evidence
 from uncertainty_guard.core.verdict import Verdict
@@ -21,16 +23,17 @@ from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
 from uncertainty_guard.scoring.compare import Comparer, measure
-from uncertainty_guard.scoring.open_claims import is_settled_by_context
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.screen import screen
-from uncertainty_guard.scoring.thresholds import claim_threshold, scale_for
+from uncertainty_guard.scoring.thresholds import scale_for
 
 Adaptive = Literal["waves", "early"]
 
 Estimate = Callable[[Mapping[str, Array]], float]
 
 FIRST_WAVE = 2
+SURE = 0.1
+"""The local reader is sure of a draft that it scores no higher than this."""
 TOLERANCE = 0.075
 """The chance of a changed decision at which to stop."""
 LAST_PEER_TOLERANCE = 0.2
@@ -87,12 +90,9 @@ def next_wave(
     if evidence.rests_on_context and by_claims and (evidence.draft.calls or evidence.schemas):
         # Only other answers can say whether a tool should be called, and how.
         return min(FIRST_WAVE, len(waiting))
-    if verdict.score is None or verdict.threshold is None:
+    if verdict.score is None or verdict.threshold is None or verdict.conditions:
         return len(waiting)
-    if (
-        by_claims
-        and (needed := _needed_by_claims(scorer, verdict, evidence, comparer, waiting)) is not None
-    ):
+    if by_claims and (needed := _needed_by_claims(verdict, evidence, waiting)) is not None:
         return needed
     inputs = measure(screened, METHODS[verdict.method].reads, comparer, same_above=1)
     voices = dict(zip((MODEL, *screened.peers), inputs.to_each_model, strict=True))
@@ -111,7 +111,7 @@ def replay(scorer: Scorer, evidence: Evidence, comparer: Comparer) -> tuple[Evid
     """The part of recorded evidence that waves would have asked for, and the number of waves."""
     recorded = {MODEL: evidence.samples, **evidence.peers}
     order = in_order({name: len(answers) for name, answers in recorded.items()})
-    is_context_first = evidence.context and scorer.reads_claims
+    is_context_first = evidence.is_declared and scorer.reads_claims
     order, asked, waves = (peers_first(order), 0, 0) if is_context_first else (order, FIRST_WAVE, 1)
     while asked < len(order):
         counts = Counter(order[:asked])
@@ -172,29 +172,34 @@ def _estimator(verdict: Verdict, inputs: Inputs, is_call: bool) -> Estimate:
         token_term = likelihood.ppl(inputs.logprobs) if verdict.method == "claim_cocoa" else None
         distances = [np.clip(1 - voice, 0, 1) for voice in voices.values()]
         scale = scale_for(verdict.similarity, verdict.method, is_call)
-        doubt = claims.of_answer(distances, token_term, scale)
-        return claims.as_score(doubt, claim_threshold(verdict.similarity))
+        return claims.of_answer(distances, token_term, scale)
 
     return of_the_answering_claim if verdict.method in CLAIM_METHODS else of_whole_answers
 
 
-def _needed_by_claims(
-    scorer: Scorer, verdict: Verdict, evidence: Evidence, comparer: Comparer, waiting: Sequence[str]
-) -> int | None:
+def is_sure(verdict: Verdict, evidence: Evidence) -> bool:
+    """Whether the local reader has cleared every claim so plainly that nobody need be asked."""
+    is_stated = any(claim.status != "no_claim" for claim in verdict.claims)
+    # The wrong name stands in the context too, so finding a short answer there settles nothing.
+    is_short = is_a_phrase(evidence.draft.text) and not evidence.objects
+    return is_stated and not is_short and verdict.score is not None and verdict.score <= SURE
+
+
+def _needed_by_claims(verdict: Verdict, evidence: Evidence, waiting: Sequence[str]) -> int | None:
     """None for a short answer or a call, whose distances can be forecast."""
-    stated = [claim for claim in verdict.claims if claim["status"] != "no_claim"]
+    stated = [claim for claim in verdict.claims if claim.status != "no_claim"]
     if evidence.draft.calls:
         # The forecast knows the calls alone, and not what the text beside them claims.
         return len(waiting) if stated else None
-    draft = comparer.claims.read(evidence)
-    if draft.is_declared and is_settled_by_context(
-        verdict, draft, bool(scorer.similarity.claim_models)
-    ):
-        return 0
-    is_one_answer = len(draft.claims) == 1 and draft.claims[0].role == "answer"
-    if is_one_answer and stated[0]["source"] != "context" and not evidence.rests_on_context:
+    is_short = is_a_phrase(evidence.draft.text)
+    if evidence.is_declared:
+        # Other answers can add to the doubt of a declared context, and never take it away.
+        is_lost = any(verdict.doubts(claim) and claim.source == CONTEXT for claim in stated)
+        if is_lost or is_sure(verdict, evidence):
+            return 0
+    is_one_answer = len(verdict.claims) == 1 and verdict.claims[0].role == "answer"
+    if is_one_answer and stated[0].source != CONTEXT and not evidence.rests_on_context:
         return None
-    is_left_to_peers = draft.is_declared and any(evidence.peers) and all(draft.groundings)
-    if is_left_to_peers and not any(claim.is_short for claim in draft.claims):
+    if evidence.is_declared and any(evidence.peers) and not is_short:
         return sum(name != MODEL for name in waiting)
     return len(waiting)

@@ -31,6 +31,11 @@ def choose_answer(evidence: Evidence, choice: Choice) -> tuple[Evidence, int | N
     # The chosen sample leaves the evidence: it cannot vouch for itself.
     rest = evidence.samples[:best] + evidence.samples[best + 1 :]
     chosen = replace(
-        evidence, draft=evidence.samples[best], samples=rest, displaced=evidence.draft, rulings=()
+        evidence,
+        draft=evidence.samples[best],
+        samples=rest,
+        displaced=evidence.draft,
+        rulings=(),
+        judges=(),
     )
     return chosen, best

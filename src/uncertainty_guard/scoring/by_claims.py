@@ -2,221 +2,185 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
-from uncertainty_guard.claims.beside_calls import with_calls_spelled
 from uncertainty_guard.claims.checker import ClaimChecker
-from uncertainty_guard.claims.draft import INCOMPLETE, Draft
-from uncertainty_guard.claims.findings import Findings
-from uncertainty_guard.claims.weights import weights_for
-from uncertainty_guard.core.evidence import MODEL, Answer, Evidence
+from uncertainty_guard.claims.finding import CONTEXT, Finding
+from uncertainty_guard.claims.joined import Joiner, Role, roles_of
+from uncertainty_guard.claims.others import Others, Voice
+from uncertainty_guard.claims.proofs import with_proofs
+from uncertainty_guard.claims.statements import key_of, statements_of, whole_claims
+from uncertainty_guard.core.claim import Claim
+from uncertainty_guard.core.evidence import MODEL, READER, Evidence
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.inputs import Array, Inputs
-from uncertainty_guard.programs.reading import unfenced
-from uncertainty_guard.scoring.claim_entries import entry_for, listed
+from uncertainty_guard.reading.split import Statement
+from uncertainty_guard.scoring.by_rulings import ruled_findings
 from uncertainty_guard.scoring.compare import Comparer
-from uncertainty_guard.scoring.rulings import with_ruling
+from uncertainty_guard.scoring.listing import listed
+from uncertainty_guard.scoring.own_tokens import own_logprobs
 from uncertainty_guard.scoring.screen import Screened
-from uncertainty_guard.scoring.thresholds import claim_threshold, scale_for
-from uncertainty_guard.similarity.base import Similarity
-from uncertainty_guard.text.fields import is_data
-from uncertainty_guard.text.segments import Segment
+from uncertainty_guard.scoring.thresholds import scale_for
+from uncertainty_guard.text.conclusion import conclusion_span
 
 DECLINED = "declined"
 """The reason's code for a draft that declines, and whose own words may go to the user."""
 
-NO_CLAIM = Reason("no_claim", "The draft makes no claim, and no other answer does.")
+_NO_CLAIM = Reason("no_claim", "The draft makes no claim, and no other answer does.")
 _UNCOMPARED = Reason(
     "missing_evidence", "Code and calls need other answers, since no context holds them."
 )
-_NOT_OF_A_WORD = re.compile(r"[\s▁ĠĊ]")
-
-Voices = Mapping[str, Sequence[Answer]]
-"""The answers of each model, by its name. The samples come first."""
 
 
 @dataclass(frozen=True)
 class ByClaims:
     doubts: Sequence[float] = ()
-    claims: tuple[dict[str, Any], ...] = ()
-    findings: Sequence[Findings] = field(default=(), repr=False)
+    claims: tuple[Claim, ...] = ()
+    findings: Sequence[Finding] = field(default=(), repr=False)
     note: Reason | None = None
     obstacle: Reason | None = None
 
-
-def score_claims(
-    method: str,
-    evidence: Evidence,
-    screened: Screened,
-    inputs: Inputs | None,
-    comparer: Comparer,
-    similarity: Similarity,
-) -> ByClaims:
-    """Without `inputs`, the draft is put to its context alone."""
-    by_name, distances = _voices(method, screened, inputs)
-    if screened.draft.calls:
-        return _of_calls(method, evidence, screened, by_name, comparer, similarity)
-    checker = comparer.claims
-    draft = checker.read(evidence)
-    if draft.account.act == "no_claim":
-        asserting = [
-            np.array([_asserts(one, evidence, checker) for one in v]) for v in by_name.values()
-        ]
-        if not any(voice.any() for voice in asserting):
-            return ByClaims((), listed(draft, {}, screened.draft), note=NO_CLAIM)
-        # It asks back or chats where others answer, so it is one claim that they dispute.
-        draft = checker.as_one_claim(evidence)
-        distances = [np.where(asserts, 1.0, 0.0) for asserts in asserting]
-    found = _of_text(method, evidence, screened, draft, by_name, distances, checker, similarity)
-    acting = [np.array([float(bool(one.calls)) for one in voice]) for voice in by_name.values()]
-    if not any(voice.any() for voice in acting):
-        return found
-    # To call a tool is to dispute that the time has come to answer, whatever the answer says.
-    scale = scale_for(similarity.name, "claim_tu", is_call=True)
-    return replace(found, doubts=[*found.doubts, claims.vote(acting, scale)])
+    @property
+    def declines(self) -> bool:
+        """Whether it opens by declining, and adds no more than a remark that does not answer."""
+        said = [one for one in self.findings if one.status != "no_claim"]
+        return bool(said) and said[0].status == "declines" and sum(one.asserts for one in said) < 2
 
 
-def _of_text(
-    method: str,
-    evidence: Evidence,
-    screened: Screened,
-    draft: Draft,
-    by_name: Voices,
-    distances: Sequence[Array],
-    checker: ClaimChecker,
-    similarity: Similarity,
-) -> ByClaims:
-    """`distances` holds each other answer's distance from the whole draft, by voice."""
-    voices, draft_answer = list(by_name.values()), screened.draft
-    scale = scale_for(similarity.name, method, is_call=False)
-    findings = checker.examine(draft, evidence, voices, distances)
-    weights = weights_for(similarity.claim_models is not None)
-    entries: dict[Segment, dict[str, Any]] = {}
-    doubts: dict[str, float] = {}
-    offset = draft_answer.offset
-    rulings = {(one.start - offset, one.end - offset): one.status for one in evidence.rulings}
-    for one in findings:
-        if one.inputs.context is None and not any(voices):
+@dataclass(frozen=True)
+class ClaimScoring:
+    """One draft, scored by one claim method."""
+
+    method: str
+    evidence: Evidence
+    screened: Screened
+    inputs: Inputs | None
+    """None if the other answers are not to be read."""
+    comparer: Comparer
+    similarity: str
+
+    def scored(self) -> ByClaims:
+        voices, evidence = self._voices(), self.evidence
+        has_others = any(one.answers for one in voices)
+        if evidence.actions and not has_others:
             return ByClaims(obstacle=_UNCOMPARED)
-        if method == "claim_cocoa":
-            own = _own_logprobs(draft_answer, one.claim.segment, len(findings))
-            with_tokens = replace(
-                one.inputs, token_term=likelihood.ppl(own), unasked=screened.unasked_samples
-            )
-            one = replace(one, inputs=with_tokens)
-        doubt, cause = claims.of_claim(one.inputs, weights, scale)
-        segment, entry = one.claim.segment, entry_for(one, doubt, cause, by_name)
-        ruling = rulings.get((segment.start, segment.end))
-        # The judge is asked whether a claim is true, which says nothing of an item that it lacks.
-        if ruling != "supported" or (one.inputs.context or {}).get("absence") != INCOMPLETE:
-            doubt, entry = with_ruling(doubt, entry, ruling)
-        entries[segment] = {
-            "score": claims.as_score(doubt, claim_threshold(similarity.name)),
-            **entry,
-        }
+        found = self._of_statements(voices if has_others else [])
+        if found.obstacle or not has_others:
+            return found
+        if evidence.draft.calls:
+            return replace(found, doubts=[self._of_calls(voices), *found.doubts], note=None)
+        acting = [np.array([float(bool(one.calls)) for one in voice.answers]) for voice in voices]
+        if not any(voice.any() for voice in acting):
+            return found
+        # To call a tool is to dispute that the time has come to answer, whatever the answer says.
+        scale = scale_for(self.similarity, "claim_tu", is_call=True)
+        return replace(found, doubts=[*found.doubts, claims.vote(acting, scale)], note=None)
+
+    @property
+    def _checker(self) -> ClaimChecker:
+        return self.comparer.claims
+
+    def _voices(self) -> list[Voice]:
+        """The answers that the method reads, by model. The samples come first."""
+        if self.inputs is None or self.method == "claim_context":
+            return []
+        peers = self.screened.peers if self.method == "claim_tu" else {}
+        # A recorded peer may bear the name that stands for the samples.
+        named = {f"{name}#2" if name == MODEL else name: given for name, given in peers.items()}
+        given = {MODEL: self.screened.samples, **named}
+        return [self._checker.voice(Voice(name, answers)) for name, answers in given.items()]
+
+    def _of_statements(self, voices: Sequence[Voice]) -> ByClaims:
+        evidence, grounds = self.evidence, self._checker.grounds
+        statements = statements_of(evidence)
+        ruled = ruled_findings(whole_claims(statements), evidence, grounds, evidence.judges)
+        if voices and not evidence.is_declared:
+            # Two programs are compared exactly, which a judge cannot do by eye.
+            code = {key_of(one) for one in statements if one.form == "code"}
+            ruled = {key: one for key, one in ruled.items() if key not in code or one.is_doubtful}
+        unruled = [one for one in statements if key_of(one) not in ruled]
+        read, roles = self._read_locally(unruled, voices) if unruled else ({}, [])
+        found = {one: ruled.get(key_of(one)) or read[one] for one in statements}
+        if any(finding is None and not (voices and one.field) for one, finding in found.items()):
+            return ByClaims(obstacle=_UNCOMPARED)
+        known = {one: finding for one, finding in found.items() if finding}
+        if ruled:
+            asserting = {one for one, finding in known.items() if finding.asserts}
+            roles = roles_of(statements, None, asserting.__contains__)
+        entries = ((s, r, known[s]) for s, r in zip(statements, roles, strict=True) if s in known)
         # A claim that is repeated is one claim.
-        doubts[one.claim.statement.in_full] = max(doubt, doubts.get(one.claim.statement.in_full, 0))
-    return ByClaims(list(doubts.values()), listed(draft, entries, draft_answer), findings)
+        doubts: dict[str, float] = {}
+        for one, finding in known.items():
+            doubts[one.text] = max(finding.doubt, doubts.get(one.text, 0.0))
+        note = None if any(one.asserts for one in known.values()) else _NO_CLAIM
+        claims = listed(entries, evidence.draft)
+        return ByClaims(list(doubts.values()), claims, list(known.values()), note)
 
-
-def _voices(
-    method: str, screened: Screened, inputs: Inputs | None
-) -> tuple[dict[str, Sequence[Answer]], list[Array]]:
-    """The answers that a method reads, by model, with their distances from the whole draft."""
-    if inputs is None or method == "claim_context":
-        return {MODEL: ()}, [np.empty(0)]
-    peers = screened.peers if method == "claim_tu" else {}
-    distances = [np.clip(1 - voice, 0, 1) for voice in inputs.to_each_model[: 1 + len(peers)]]
-    # A recorded peer may bear the name that stands for the samples.
-    named = {f"{name}#2" if name == MODEL else name: given for name, given in peers.items()}
-    return {MODEL: screened.samples, **named}, distances
-
-
-def _of_calls(
-    method: str,
-    evidence: Evidence,
-    screened: Screened,
-    by_name: Voices,
-    comparer: Comparer,
-    similarity: Similarity,
-) -> ByClaims:
-    """Each field is a claim, and so is each statement in the text beside the calls."""
-    draft, voices = screened.draft, list(by_name.values())
-    if not any(voices):
-        return ByClaims(obstacle=_UNCOMPARED)
-    rows = [comparer.fields(draft, voice) for voice in voices]
-    invented, scale = (
-        comparer.calls.invented(draft.calls),
-        scale_for(similarity.name, method, is_call=True),
-    )
-    token_term = likelihood.ppl(draft.logprobs or ()) if method == "claim_cocoa" else None
-    by_field = {
-        path: claims.of_field(
-            [np.array([row.get(path, 0.0) for row in voice]) for voice in rows],
-            invented.get(path, 0.0),
-            token_term,
-            scale,
-            screened.unasked_samples,
+    def _read_locally(
+        self, statements: Sequence[Statement], voices: Sequence[Voice]
+    ) -> tuple[dict[Statement, Finding | None], list[Role]]:
+        evidence, checker, reply = self.evidence, self._checker, self.evidence.draft.text
+        others, whole = None, None
+        if voices and self.inputs:
+            scale = scale_for(self.similarity, self.method, is_call=False)
+            question, unasked = checker.grounds.question, self.screened.unasked_samples
+            others = Others(voices, question, checker.read, checker.read_program, scale, unasked)
+            distances = [np.clip(1 - one, 0, 1) for one in self.inputs.to_each_model[: len(voices)]]
+            whole = None if evidence.draft.calls else distances
+        of_context, by_function = self._of_context(statements)
+        conclusion = conclusion_span(reply) if others else None
+        joiner = Joiner(
+            statements, of_context, checker, others, whole, conclusion, self._token_term
         )
-        for path in dict.fromkeys(path for voice in rows for row in voice for path in row)
-    }
-    whole = [np.array([max(row.values()) for row in voice]) for voice in rows]
-    doubt = claims.of_call(
-        list(by_field.values()),
-        claims.of_answer(claims.softened(whole), token_term, scale, screened.unasked_samples),
-    )
-    beside = _of_text_beside(method, evidence, screened, by_name, comparer.claims, similarity)
-    return replace(beside, doubts=[doubt, *beside.doubts])
+        found: dict[Statement, Finding | None] = {}
+        for one, finding in zip(statements, joiner.findings(), strict=True):
+            if (own := by_function.get(one)) and own.is_doubtful:
+                finding = max(own, finding or own, key=lambda some: some.doubt)
+            found[one] = finding and with_proofs(
+                finding, one, reply, checker.grounds, (), evidence.actions
+            )
+        return found, joiner.roles
 
+    def _of_context(
+        self, statements: Sequence[Statement]
+    ) -> tuple[list[Finding | None], dict[Statement, Finding]]:
+        """With them, the findings of a reader that is a function, which may have ruled already."""
+        evidence, checker, reply = self.evidence, self._checker, self.evidence.draft.text
+        ruled = ruled_findings(whole_claims(statements), evidence, checker.grounds, (READER,))
+        by_function = {
+            one: replace(found, witness=CONTEXT, reason="The reader doubts this.")
+            for one in statements
+            if (found := ruled.get(key_of(one)))
+        }
+        settled = by_function if evidence.is_declared else {}
+        rest = [one for one in statements if one not in settled]
+        read = dict(zip(rest, checker.of_context(rest, reply, evidence.actions), strict=True))
+        return [settled.get(one) or read[one] for one in statements], by_function
 
-def _of_text_beside(
-    method: str,
-    evidence: Evidence,
-    screened: Screened,
-    by_name: Voices,
-    checker: ClaimChecker,
-    similarity: Similarity,
-) -> ByClaims:
-    text = screened.draft.text
-    if not text.strip() or is_data(unfenced(text)[0]):
-        return ByClaims()
-    draft = checker.beside_calls(evidence)
-    # What the other answers say includes what they would do.
-    spoken = {
-        name: [replace(one, text=with_calls_spelled(one)) for one in voice]
-        for name, voice in by_name.items()
-    }
-    apart = [np.ones(len(voice)) for voice in spoken.values()]
-    return _of_text(method, evidence, screened, draft, spoken, apart, checker, similarity)
+    def _token_term(self, statement: Statement | None = None) -> float | None:
+        if self.method != "claim_cocoa":
+            return None
+        draft = self.screened.draft
+        span = (statement.start, statement.end) if statement else (0, len(draft.text))
+        return likelihood.ppl(own_logprobs(draft, span))
 
+    def _of_calls(self, voices: Sequence[Voice]) -> float:
+        """Each field is compared with the same field of the other answers."""
+        draft, comparer, unasked = self.screened.draft, self.comparer, self.screened.unasked_samples
+        rows = [comparer.fields(draft, voice.answers) for voice in voices]
+        invented, token_term = comparer.calls.invented(draft.calls), self._token_term()
+        scale = scale_for(self.similarity, self.method, is_call=True)
 
-def _asserts(answer: Answer, evidence: Evidence, checker: ClaimChecker) -> bool:
-    if answer.calls or answer.flaw:
-        return bool(answer.calls)
-    return checker.kind_of(answer.text, evidence).act == "asserts"
+        def distances(path: str) -> list[Array]:
+            return [np.array([row.get(path, 0.0) for row in voice]) for voice in rows]
 
-
-def _own_logprobs(draft: Answer, segment: Segment, claim_count: int) -> Sequence[float]:
-    """Those of the tokens that spell a claim. Servers write spaces in many ways, so none counts."""
-    logprobs, tokens = draft.logprobs or (), draft.tokens or ()
-    if claim_count == 1 or len(tokens) != len(logprobs):
-        return logprobs
-    start, end, total = (
-        len(_NOT_OF_A_WORD.sub("", draft.text[:at])) for at in (segment.start, segment.end, None)
-    )
-    is_special = [one.startswith("<") and one not in draft.text for one in tokens]
-    sizes = [
-        len(_NOT_OF_A_WORD.sub("", one)) * (not s)
-        for one, s in zip(tokens, is_special, strict=True)
-    ]
-    # Tokens that hold parts of a character spell more than the text, so their places are scaled.
-    ends = [reached * total / max(1, sum(sizes)) for reached in accumulate(sizes)]
-    spans = zip([0.0, *ends], ends, logprobs, strict=False)
-    return [logprob for first, last, logprob in spans if first < end and last > start] or logprobs
+        by_field = [
+            claims.of_field(distances(path), invented.get(path, 0.0), token_term, scale, unasked)
+            for path in dict.fromkeys(path for voice in rows for row in voice for path in row)
+        ]
+        whole = claims.softened([np.array([max(row.values()) for row in voice]) for voice in rows])
+        return claims.of_call(by_field, claims.of_answer(whole, token_term, scale, unasked))

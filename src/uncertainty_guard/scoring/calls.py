@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import product
 from typing import Any
 
 from uncertainty_guard.claims.checker import ClaimChecker
-from uncertainty_guard.claims.stated_values import StatedValues
+from uncertainty_guard.claims.statements import is_ignored
 from uncertainty_guard.core.evidence import Evidence, ToolCall
 from uncertainty_guard.programs.recognition import language_of_program
 from uncertainty_guard.scoring.arguments import (
@@ -48,7 +47,7 @@ _LONGEST_VALUE = 4
 class CallComparer:
     def __init__(self, evidence: Evidence, checker: ClaimChecker) -> None:
         self._evidence, self._checker = evidence, checker
-        self._stated = StatedValues(evidence)
+        self._stated = checker.grounds.given
         self._known: dict[str, Distances] = {}
 
     def distance(self, ours: Sequence[ToolCall], theirs: Sequence[ToolCall]) -> float:
@@ -236,12 +235,7 @@ class CallComparer:
         return lacking if re.search(r"[\d@]", str(value)) else lacking / 2
 
     def _is_ignored(self, path: str) -> bool:
-        _, _, below_name = path.partition(".")
-        return bool(below_name) and any(
-            fnmatchcase(candidate, pattern)
-            for pattern in self._evidence.ignored_fields
-            for candidate in (path, below_name, re.sub(r"\.\d+(?=\.|$)", "", below_name))
-        )
+        return is_ignored(path, self._evidence.ignored_fields)
 
 
 def _rank(distances: Distances) -> tuple[float, float]:

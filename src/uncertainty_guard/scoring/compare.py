@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence, Set
-from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
 
 from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.core.evidence import Answer, Evidence
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
+from uncertainty_guard.reading.base import Reader
+from uncertainty_guard.reading.words import WordReader
 from uncertainty_guard.scoring.calls import CallComparer, Distances
 from uncertainty_guard.scoring.screen import Screened
 from uncertainty_guard.similarity.base import Pair, Similarity
@@ -27,17 +29,14 @@ class SimilarityRangeError(ValueError):
 class Comparer:
     """Compares the answers of one check, each distinct pair of texts once."""
 
-    def __init__(self, similarity: Similarity, evidence: Evidence) -> None:
+    def __init__(self, similarity: Similarity, reader: Reader, evidence: Evidence) -> None:
+        self.claims = ClaimChecker(reader, evidence)
         self._similarity = similarity
-        self._evidence = evidence
+        self._evidence, self.prompt = evidence, evidence.prompt
         self._known: dict[tuple[str, Pair], float] = {}
         self.losses: dict[Reason, None] = {}
 
-    @cached_property
-    def claims(self) -> ClaimChecker:
-        return ClaimChecker(self._similarity.claim_models, self.texts)
-
-    @cached_property
+    @remembered
     def calls(self) -> CallComparer:
         return CallComparer(self._evidence, self.claims)
 
@@ -84,7 +83,7 @@ class Comparer:
         """How much the meaning moves when each token is left out."""
         tokens, lead = answer.tokens or (), f"{self._evidence.question} "
         # A special token is not in the text, so leaving it out changes nothing.
-        parts = ["" if _is_special(token, answer.text) else token for token in tokens]
+        parts = ["" if is_special(token, answer.text) else token for token in tokens]
         whole = lead + "".join(parts)
         pairs = [(whole, lead + "".join(parts[:i] + parts[i + 1 :])) for i in range(len(parts))]
         return np.array([1 - value for value in self.texts(pairs, "")])
@@ -118,9 +117,9 @@ def measure(screened: Screened, needs: Set[Need], comparer: Comparer, same_above
 
 
 def _word_overlap(screened: Screened) -> Array:
-    comparer = Comparer(resolve_similarity("rouge-l"), Evidence("", screened.draft))
+    comparer = Comparer(resolve_similarity("rouge-l"), WordReader(), Evidence("", screened.draft))
     return comparer.matrix(screened.samples, combinations(range(len(screened.samples)), 2))
 
 
-def _is_special(token: str, text: str) -> bool:
+def is_special(token: str, text: str) -> bool:
     return token.startswith("<") and token.endswith(">") and token not in text

@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.evidence import MODEL, Answer
 from uncertainty_guard.estimators.cross_model import draft_distance
 from uncertainty_guard.estimators.diversity import classes
 from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.screen import Screened
-from uncertainty_guard.similarity.base import Similarity
-from uncertainty_guard.similarity.sentences import sentence_distances
-from uncertainty_guard.text.sentences import sentence_spans
 
 
 def field_scores(screened: Screened, comparer: Comparer) -> dict[str, float]:
@@ -39,26 +37,13 @@ def groups(screened: Screened, comparer: Comparer, same_above: float) -> list[di
     ]
 
 
-def sentences(screened: Screened, similarity: Similarity, question: str) -> list[dict[str, Any]]:
-    draft, others = screened.draft, screened.answers[1:]
-    texts = [other.text for other in others if _is_prose(other)]
-    if not _is_prose(draft) or not texts or len(sentence_spans(draft.text)) < 2:
-        return []
-    scored = []
-    for start, end, found in sentence_distances(similarity, draft.text, texts, question):
-        remaining = iter(found)
-        distances = [next(remaining) if _is_prose(other) else 1.0 for other in others]
-        score = _by_model(screened, distances)
-        scored.append({"start": start, "end": end, "text": draft.text[start:end], "score": score})
-    return scored
+def sentences(claims: Sequence[Claim]) -> list[dict[str, Any]]:
+    keys = ("start", "end", "text", "score")
+    return [{key: claim[key] for key in keys} for claim in claims if not claim.field]
 
 
 def shown(answer: Answer) -> dict[str, Any]:
     return {"text": answer.text, "calls": [asdict(call) for call in answer.calls]}
-
-
-def _is_prose(answer: Answer) -> bool:
-    return not answer.flaw and not answer.calls
 
 
 def _by_model(screened: Screened, distances: Sequence[float]) -> float:

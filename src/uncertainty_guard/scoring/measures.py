@@ -13,7 +13,7 @@ import numpy as np
 
 from uncertainty_guard.core.evidence import MODEL, Evidence
 from uncertainty_guard.estimators import likelihood
-from uncertainty_guard.estimators.claims import Signals
+from uncertainty_guard.estimators.claims import DOUBTFUL
 from uncertainty_guard.estimators.inputs import Inputs
 from uncertainty_guard.scoring.by_claims import ByClaims
 from uncertainty_guard.scoring.screen import Screened
@@ -25,24 +25,6 @@ OF_SHAPE = ("claims", "calls", "length")
 OF_CLAIMS = ("second_worst_claim", "mean_claim", "all_claims", "context:", "answers:", "judge")
 """How the names begin of those that cutting a claim may lower."""
 
-_OF_CONTEXT = (
-    "lone_words",
-    "missing_share",
-    "far_from_premise",
-    "not_entailed",
-    "contradicts",
-    "missing_value",
-    "missing_name",
-    "conflict",
-)
-_OF_ANSWERS = (
-    "lone_share",
-    "rare_share",
-    "rare_fact",
-    "far_from_all",
-    "far_from_best",
-    "contradicted",
-)
 _DIGITS = 5
 
 Named = Iterator[tuple[str, float]]
@@ -57,12 +39,12 @@ def measures_of(
 ) -> dict[str, float]:
     draft = screened.draft
     measures = {
-        "claims": math.log1p(len(found.findings)),
+        "claims": math.log1p(sum(one.asserts for one in found.findings)),
         "calls": math.log1p(len(draft.calls)),
         "length": math.log1p(len(draft.text) + sum(len(repr(call.args)) for call in draft.calls)),
         "disputed_fields": math.log1p(sum(fields.values())),
         **dict(_of_voices(screened, inputs)),
-        **dict(_of_claims(found, bool(evidence.context))),
+        **dict(_of_claims(found)),
         **dict(_of_tokens(draft.logprobs or ())),
         **dict(_of_the_judge(evidence)),
     }
@@ -81,21 +63,13 @@ def _of_voices(screened: Screened, inputs: Inputs) -> Named:
     yield from ((PEER + name, apart.mean()) for name, apart in peers)
 
 
-def _of_claims(found: ByClaims, has_context: bool) -> Named:
+def _of_claims(found: ByClaims) -> Named:
     _, second, *_ = [*sorted(found.doubts, reverse=True), 0.0, 0.0]
     yield "second_worst_claim", second
     yield "mean_claim", fmean(found.doubts or [0.0])
     yield "all_claims", math.log1p(sum(found.doubts))
-    inputs = [one.inputs for one in found.findings]
-    # Code that the context quotes has no other signals.
-    read = [one.context for one in inputs if one.context and "quoted" not in one.context]
-    if read or has_context:
-        yield from _worst("context", read, _OF_CONTEXT)
-    yield from _worst("answers", [one.others for one in inputs if one.others], _OF_ANSWERS)
-
-
-def _worst(witness: str, claims: Sequence[Signals], names: Sequence[str]) -> Named:
-    return ((f"{witness}:{n}", max((one[n] for one in claims), default=0.0)) for n in names)
+    for name in {name for one in found.findings for name in one.signals}:
+        yield name, max(one.signals.get(name, 0.0) for one in found.findings)
 
 
 def _of_tokens(logprobs: Sequence[float]) -> Named:
@@ -105,5 +79,5 @@ def _of_tokens(logprobs: Sequence[float]) -> Named:
 
 
 def _of_the_judge(evidence: Evidence) -> Named:
-    if not any(reason.code == "judge_failed" for reason in evidence.failures):
-        yield "judge", math.log1p(sum(ruling.status != "supported" for ruling in evidence.rulings))
+    if evidence.judges and not any(one.code == "judge_failed" for one in evidence.failures):
+        yield "judge", math.log1p(sum(one.chance > DOUBTFUL for one in evidence.rulings))

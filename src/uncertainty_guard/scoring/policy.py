@@ -148,7 +148,12 @@ class Policy:
                 notes.append(_NOT_CERTIFIED)
         thresholds = {method: self.threshold_for(segment)}
         return replace(
-            scorer, method=method, thresholds=thresholds, fitted=self.fitted, notes=tuple(notes)
+            scorer,
+            method=method,
+            thresholds=thresholds,
+            fitted=self.fitted,
+            notes=tuple(notes),
+            needs_rulings=self.settings.judge is not None,
         )
 
     def with_error_probability(self, verdict: Verdict) -> Verdict:

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import math
 import uuid
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from uncertainty_guard.claims.sources import unread_in
+from uncertainty_guard.claims.statements import statements_of, whole_claims
+from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import MAX_CONTEXT_CHARS, MODEL, Evidence, ToolCall
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
@@ -19,14 +24,17 @@ from uncertainty_guard.estimators.methods import (
     auto_methods,
     require_method,
 )
+from uncertainty_guard.reading.base import Reader
+from uncertainty_guard.reading.catalog import resolve_reader
 from uncertainty_guard.scoring import explain
-from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, score_claims
+from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, ClaimScoring
 from uncertainty_guard.scoring.compare import Comparer, measure
 from uncertainty_guard.scoring.fitted import FittedScore
 from uncertainty_guard.scoring.measures import measures_of
 from uncertainty_guard.scoring.screen import Screened, count_usable, draft_reason, screen
-from uncertainty_guard.scoring.thresholds import DEFAULTS, claim_threshold, defaults_for
+from uncertainty_guard.scoring.thresholds import DEFAULTS, defaults_for
 from uncertainty_guard.similarity.base import Similarity
+from uncertainty_guard.similarity.catalog import model_revisions
 
 _PAIRS = {Need.DRAFT_TO_SAMPLES, Need.DRAFT_TO_PEERS, Need.AMONG_SAMPLES, Need.SAMPLES_TO_PEERS}
 _FROM_THE_DRAFT = {Need.CONTEXT, Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
@@ -34,16 +42,10 @@ _NEVER_FREE = {Need.RELEVANCE, Need.SAMPLE_RELEVANCE, Need.WORD_OVERLAP, Need.CL
 _TOO_MUCH_CONTEXT = Reason(
     "too_large", f"The context is over {MAX_CONTEXT_CHARS:,} characters, and was not read."
 )
+_NO_RULING = Reason("no_ruling", "The policy was certified with a judge, and no judge has ruled.")
 _MAY_BE_SHOWN = Reason(
     DECLINED, "It holds no doubtful claim, so its own words may be shown.", MODEL
 )
-
-
-def auto_reads_claims(threshold: float | Mapping[str, float] | None, has_context: bool) -> bool:
-    """A threshold that was chosen for whole answers keeps the method that it was chosen for."""
-    if isinstance(threshold, Mapping):
-        return not threshold or any(method in CLAIM_METHODS for method in threshold)
-    return threshold is None or has_context
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,16 @@ class Scorer:
     similarity: Similarity
     method: str = "auto"
     thresholds: Mapping[str, float] = field(default_factory=dict)
-    """The user's own, by method. Other methods have their built-in default, if there is one."""
+    """The user's own, by method. One for a method that does not decide is one more condition."""
     min_peers: int = 1
     also_score: Sequence[str] = ()
     explain: bool = False
     tool_thresholds: Mapping[str, float] = field(default_factory=dict)
     """Stricter thresholds for drafts that call these tools, by their names in lower case."""
-    by_claims: bool = True
-    """Whether `auto` picks a claim_* method, or one that compares whole answers."""
+    reader: Reader | None = None
+    """None for the one that goes with the similarity."""
+    needs_rulings: bool = False
+    """Whether a draft that a judge failed to read has no score, as under a judge's certificate."""
     fitted: FittedScore | None = None
     """It decides in place of the method, and by that method's threshold."""
     notes: tuple[Reason, ...] = ()
@@ -71,7 +75,8 @@ class Scorer:
     @property
     def reads_claims(self) -> bool:
         return any(
-            name in CLAIM_METHODS for name in (*self.candidates(True, True), *self.also_score)
+            name in CLAIM_METHODS
+            for name in (*self.candidates(True, True), *self.also_score, *self.thresholds)
         )
 
     @property
@@ -79,28 +84,51 @@ class Scorer:
         """This scorer without its fitted score, for what is decided before all inputs are in."""
         return replace(self, fitted=None)
 
-    def load(self) -> None:
-        """What every check needs. Any other model loads when a check first calls for it."""
-        self.similarity.load()
+    @remembered
+    def local_reader(self) -> Reader:
+        return resolve_reader(self.reader, self.similarity.name)
+
+    @property
+    def conditions(self) -> dict[str, float]:
+        """The thresholds of methods that do not decide. The claim methods share one."""
+        shared = CLAIM_METHODS if self.method == "auto" or self.method in CLAIM_METHODS else ()
+        return {n: most for n, most in self.thresholds.items() if n not in (self.method, *shared)}
+
+    @property
+    def other_methods(self) -> list[str]:
+        """Those that are scored beside the claims, and read the other answers or the tokens."""
+        return [name for name in (*self.conditions, *self.also_score) if name not in CLAIM_METHODS]
+
+    @property
+    def reader_name(self) -> str | None:
+        return self.local_reader.name if self.reads_claims else None
+
+    @property
+    def model_revisions(self) -> dict[str, str]:
+        own = self.local_reader.revisions if self.reads_claims else {}
+        return {**model_revisions(self.similarity.name), **own}
+
+    def comparer(self, evidence: Evidence) -> Comparer:
+        return Comparer(self.similarity, self.local_reader, evidence)
 
     def warm_up(self, english_only: bool = False) -> None:
         """Every model that a check could call for."""
-        self.load()
-        if models := self.similarity.claim_models:
-            english = [models.second_nli, *[models.english_nli] * self.reads_claims]
-            others = [models.multilingual_encoder, *[models.multilingual_nli] * self.reads_claims]
-            for load in english if english_only else english + others:
-                load()
+        self.similarity.warm_up(english_only)
+        if self.reads_claims:
+            self.local_reader.load(english_only)
 
     def candidates(self, has_peers: bool, has_samples: bool) -> tuple[str, ...]:
-        if self.method != "auto":
-            return (self.method,)
-        return auto_methods(has_peers, has_samples, self.by_claims)
+        return auto_methods(has_peers, has_samples) if self.method == "auto" else (self.method,)
 
     def threshold(self, method: str, calls: Sequence[ToolCall] = ()) -> float | None:
         defaults = defaults_for(self.similarity.name).thresholds
         if (usual := self.thresholds.get(method, defaults.get(method))) is None:
             return None
+        if method in CLAIM_METHODS:
+            # They share one scale, and the evidence may pick another of them than was named.
+            usual = min(
+                [usual, *(t for name, t in self.thresholds.items() if name in CLAIM_METHODS)]
+            )
         return min(
             [usual, *(self.tool_thresholds.get(call.name.casefold(), usual) for call in calls)]
         )
@@ -129,14 +157,12 @@ class Scorer:
             signals=evidence.signals,
         )
         try:
-            comparer = comparer or Comparer(self.similarity, evidence)
-            if method in CLAIM_METHODS and _declines(evidence, screened, comparer):
-                verdict = self._declined(verdict, evidence, screened, provided, comparer)
-            elif not obstacles or _needs_no_witness(method, evidence, screened, comparer):
-                verdict = replace(verdict, reasons=verdict.reasons[len(obstacles) :])
+            comparer = comparer or self.comparer(evidence)
+            if not obstacles:
                 verdict = self._scored(verdict, evidence, screened, provided, comparer)
             if self.explain:
-                verdict = replace(verdict, explanation=self.explanation(evidence, comparer))
+                explanation = self.explanation(evidence, comparer, verdict.claims)
+                verdict = replace(verdict, explanation=explanation)
         except SettingsError:
             raise
         except Exception as error:
@@ -145,7 +171,7 @@ class Scorer:
             verdict = replace(verdict, status="unscored", score=None, reasons=reasons)
         verdict = replace(verdict, reasons=(*verdict.reasons, *self.notes))
         verdict = self.fitted.applied(verdict) if self.fitted else verdict
-        if verdict.confident and (no_quorum := lack_of_quorum(method, screened)):
+        if verdict.confident and (no_quorum := lack_of_quorum(method, evidence, screened)):
             reasons = (no_quorum, *verdict.reasons)
             verdict = replace(verdict, status="unscored", score=None, scores={}, reasons=reasons)
         return replace(verdict, action="accept" if verdict.confident else "abstain")
@@ -163,12 +189,14 @@ class Scorer:
             reasons=(reason,),
         )
 
-    def explanation(self, evidence: Evidence, comparer: Comparer | None = None) -> dict[str, Any]:
-        screened, comparer = screen(evidence), comparer or Comparer(self.similarity, evidence)
+    def explanation(
+        self, evidence: Evidence, comparer: Comparer | None = None, claims: Sequence[Claim] = ()
+    ) -> dict[str, Any]:
+        comparer = comparer or self.comparer(evidence)
         return {
             "draft": explain.shown(evidence.draft),
-            "groups": explain.groups(screened, comparer, self._same_above),
-            "sentences": explain.sentences(screened, self.similarity, evidence.question),
+            "groups": explain.groups(screen(evidence), comparer, self._same_above),
+            "sentences": explain.sentences(claims),
         }
 
     @property
@@ -178,12 +206,7 @@ class Scorer:
     def _method_for(self, evidence: Evidence, provided: Set[Need]) -> str:
         # Samples that were asked for and lost must not pass for a guard that asks for none.
         lost = any(one.source == MODEL for one in evidence.failures) or MODEL in evidence.unasked
-        # A tool's own threshold is on the scale of whole answers.
-        is_gated = any(
-            call.name.casefold() in self.tool_thresholds for call in evidence.draft.calls
-        )
-        scorer = replace(self, by_claims=False) if is_gated else self
-        *preferred, last = scorer.candidates(bool(evidence.peers), bool(evidence.samples) or lost)
+        *preferred, last = self.candidates(bool(evidence.peers), bool(evidence.samples) or lost)
         # In a call or an object, most tokens are syntax and would dilute the token term.
         if evidence.draft.calls or Need.LOGPROBS not in provided:
             return last
@@ -192,44 +215,38 @@ class Scorer:
     def _obstacles(
         self, evidence: Evidence, screened: Screened, method: str, provided: Set[Need]
     ) -> list[Reason]:
-        if screened.draft.flaw:
-            return [draft_reason(screened.draft.flaw)]
-        return self._lacking(evidence, screened, method, provided)
+        by_claims, flaw = method in CLAIM_METHODS, screened.draft.flaw
+        # What a draft asserts while it declines is still read. A provider's refusal is not.
+        if flaw and not (by_claims and flaw == "refusal" and not evidence.draft.flaw):
+            return [draft_reason(flaw)]
+        lacking = self._lacking(evidence, screened, method, provided)
+        return [draft_reason(flaw), *lacking] if flaw and lacking else lacking
 
     def _lacking(
         self, evidence: Evidence, screened: Screened, method: str, provided: Set[Need]
     ) -> list[Reason]:
+        by_claims = method in CLAIM_METHODS
         if evidence.obstacle:
             return [evidence.obstacle]
-        if method in CLAIM_METHODS and evidence.context and evidence.has_too_much_context:
+        if by_claims and evidence.is_declared and evidence.has_too_much_context:
             return [_TOO_MUCH_CONTEXT]
+        if by_claims and evidence.judges and (lack := self._lack_of_rulings(evidence)):
+            return [lack]
+        if by_claims and is_left_to_judges(evidence):
+            return []
         # To a claim, a peer that declines is a witness too.
-        answered = screened.peers_with_a_vote if method in CLAIM_METHODS else screened.peer_count
+        answered = screened.peers_with_a_vote if by_claims else screened.peer_count
         if evidence.peers and not evidence.rests_on_context and answered < self.min_peers:
             message = f"{answered} peers answered, and min_peers is {self.min_peers}."
             return [Reason("too_few_peers", message)]
         return _missing(method, provided)
 
-    def _declined(
-        self,
-        verdict: Verdict,
-        evidence: Evidence,
-        screened: Screened,
-        provided: Set[Need],
-        comparer: Comparer,
-    ) -> Verdict:
-        """It has no score and is routed, but whatever it asserts on the way is still checked."""
-        method, draft = verdict.method, comparer.claims.read(evidence)
-        refusal = draft_reason("refusal")
-        verdict = replace(verdict, reasons=tuple(dict.fromkeys([refusal, *verdict.reasons])))
-        if draft.claims and self._lacking(evidence, screened, method, provided):
-            return verdict
-        inputs = measure(screened, METHODS[method].reads, comparer, 1) if draft.claims else None
-        found = score_claims(method, evidence, screened, inputs, comparer, self.similarity)
-        worst = max((claim["score"] for claim in found.claims), default=0)
-        is_sound = not found.obstacle and worst <= (verdict.threshold or 0)
-        reasons = (*verdict.reasons, *[_MAY_BE_SHOWN] * is_sound)
-        return replace(verdict, claims=found.claims, reasons=reasons)
+    def _lack_of_rulings(self, evidence: Evidence) -> Reason | None:
+        fewest = _fewest_rulings(evidence)
+        if fewest < self.min_peers <= len(evidence.judges) and self.min_peers > 1:
+            message = f"{fewest} peers ruled on every claim, and min_peers is {self.min_peers}."
+            return Reason("too_few_peers", message)
+        return _NO_RULING if self.needs_rulings and not fewest else None
 
     def _scored(
         self,
@@ -244,43 +261,63 @@ class Scorer:
             for name, method in METHODS.items()
             if name == verdict.method or provided >= set(method.needs)
         ]
-        wanted = [name for name in (verdict.method, *self.also_score) if name in possible]
-        needs = {need for name in wanted for need in METHODS[name].reads}
+        # A condition on logprobs stands beside one for the replies that come without them.
+        conditions = {
+            n: most for n, most in self.conditions.items() if not _lacks_tokens(n, provided)
+        }
+        if lacking := [reason for name in conditions for reason in _missing(name, provided)]:
+            return replace(verdict, reasons=(*lacking, *verdict.reasons))
+        wanted = [n for n in (verdict.method, *conditions, *self.also_score) if n in possible]
+        is_judged = is_left_to_judges(evidence)
+        needs = {
+            need
+            for name in wanted
+            for need in (
+                {Need.CLAIMS} if is_judged and name in CLAIM_METHODS else METHODS[name].reads
+            )
+        }
         if self.similarity.cheap and needs & _PAIRS:
             needs |= _PAIRS
         inputs = measure(screened, needs, comparer, self._same_above)
+        compared = None if is_judged else inputs
         by_claims = {
-            name: score_claims(name, evidence, screened, inputs, comparer, self.similarity)
+            name: ClaimScoring(
+                name, evidence, screened, compared, comparer, self.similarity.name
+            ).scored()
             for name in wanted
             if name in CLAIM_METHODS
         }
         deciding = by_claims.get(verdict.method) or next(iter(by_claims.values()), ByClaims())
         if deciding.obstacle and verdict.method in by_claims:
             return replace(verdict, reasons=(deciding.obstacle, *verdict.reasons))
+        if verdict.method in by_claims and _declines(evidence, screened, deciding):
+            return _declined(verdict, deciding)
         doubts = {name: found.doubts for name, found in by_claims.items() if not found.obstacle}
-        inputs = replace(
-            inputs, claims=doubts, claim_threshold=claim_threshold(self.similarity.name)
-        )
+        inputs = replace(inputs, claims=doubts)
         unpaid = (_PAIRS | _NEVER_FREE) - needs
         estimates = {
             name: METHODS[name].estimate(inputs)
             for name in possible
-            if not METHODS[name].reads & unpaid and (name in doubts or name not in CLAIM_METHODS)
+            if name in doubts or not (name in CLAIM_METHODS or METHODS[name].reads & unpaid)
         }
         scores = {name: value for name, value in estimates.items() if math.isfinite(value)}
-        if verdict.method not in scores:
-            reason = Reason("not_finite", f"{verdict.method} did not come out as a number.")
-            return replace(verdict, reasons=(reason, *verdict.reasons))
+        for name in (verdict.method, *conditions):
+            if name not in scores:
+                reason = Reason("not_finite", f"{name} did not come out as a number.")
+                return replace(verdict, reasons=(reason, *verdict.reasons))
         has_fields = screened.draft.calls and needs & _PAIRS
         field_scores = explain.field_scores(screened, comparer) if has_fields else {}
+        for claim in deciding.claims:
+            if claim.field and (claim.field not in field_scores or verdict.doubts(claim)):
+                field_scores[claim.field] = max(claim.score, field_scores.get(claim.field, 0.0))
+        losses = [*comparer.losses, *(_unread(evidence) if by_claims else ())]
         notes = self._notes(verdict, screened, provided)
-        unread = [_TOO_MUCH_CONTEXT] if by_claims and evidence.has_too_much_context else []
-        losses = [*comparer.losses, *unread]
         return replace(
             verdict,
             status="degraded" if screened.losses or losses else "scored",
             score=scores[verdict.method],
             scores=scores,
+            conditions=conditions,
             field_scores=field_scores,
             reasons=(*filter(None, [deciding.note]), *verdict.reasons, *losses, *notes),
             claims=deciding.claims,
@@ -294,7 +331,7 @@ class Scorer:
             notes.append(Reason("top_k_entropy", message, MODEL))
         if verdict.threshold is None:
             notes.append(Reason("no_threshold", f"{verdict.method} has no default threshold."))
-        elif verdict.method not in self.thresholds and self.similarity.name not in DEFAULTS:
+        elif _is_borrowed(self, verdict, screened):
             message = (
                 f"The threshold was made for cosine, not {self.similarity.name}: set your own."
             )
@@ -302,25 +339,54 @@ class Scorer:
         return notes
 
 
-def _declines(evidence: Evidence, screened: Screened, comparer: Comparer) -> bool:
-    """A provider's own refusal is left out: its text may be an answer that was broken off."""
-    if evidence.draft.flaw or screened.draft.calls or screened.draft.flaw not in (None, "refusal"):
-        return False
-    return bool(screened.draft.flaw) or comparer.claims.read(evidence).account.act == "declines"
+def _is_borrowed(scorer: Scorer, verdict: Verdict, screened: Screened) -> bool:
+    is_compared = len(screened.answers) > 1 and verdict.method not in scorer.thresholds
+    return is_compared and scorer.similarity.name not in DEFAULTS
 
 
-def _needs_no_witness(
-    method: str, evidence: Evidence, screened: Screened, comparer: Comparer
-) -> bool:
-    """A greeting passes on a turn for which the context function found nothing."""
-    if method != "claim_context" or screened.draft.flaw or screened.draft.calls:
-        return False
-    return comparer.claims.read(evidence).account.act == "no_claim"
+def is_left_to_judges(evidence: Evidence) -> bool:
+    """Whether a judge has held every claim to a declared context, and no tool would run."""
+    is_ruled = evidence.is_declared and bool(evidence.judges) and _fewest_rulings(evidence) > 0
+    return is_ruled and not evidence.actions
+
+
+def _fewest_rulings(evidence: Evidence) -> int:
+    """How many judges ruled on the claim that fewest ruled on."""
+    counts = Counter(one.key for one in evidence.rulings if one.judge in evidence.judges)
+    keys = whole_claims(statements_of(evidence))
+    return min((counts[key] for key in keys), default=len(evidence.judges))
+
+
+def _declines(evidence: Evidence, screened: Screened, found: ByClaims) -> bool:
+    """Its wording is enough, unless a language model has read it."""
+    is_read = any(one.sources is not None for one in evidence.rulings if one.judge)
+    by_wording = screened.draft.flaw == "refusal" and not is_read
+    return not evidence.draft.calls and (by_wording or found.declines)
+
+
+def _declined(verdict: Verdict, found: ByClaims) -> Verdict:
+    """It has no score and is routed. Its own words may be shown only if all its claims passed."""
+    reasons = [draft_reason("refusal"), *verdict.reasons]
+    if not any(map(verdict.doubts, found.claims)):
+        reasons.append(_MAY_BE_SHOWN)
+    return replace(verdict, claims=found.claims, reasons=tuple(reasons))
+
+
+def _lacks_tokens(method: str, provided: Set[Need]) -> bool:
+    return bool(set(METHODS[method].needs) & _FROM_THE_DRAFT - provided)
+
+
+def _unread(evidence: Evidence) -> list[Reason]:
+    if evidence.has_too_much_context:
+        return [_TOO_MUCH_CONTEXT]
+    causes = dict.fromkeys(unread_in(evidence) if evidence.is_declared else ())
+    return [Reason("unread_source", f"An attachment was not read: {cause}.") for cause in causes]
 
 
 def _stopped_early(evidence: Evidence) -> list[Reason]:
     message = f"{sum(evidence.unasked.values())} more answers were unlikely to change the decision."
-    return [Reason("stopped_early", message)] if evidence.unasked else []
+    is_spared = evidence.unasked and not (evidence.judges and evidence.rests_on_context)
+    return [Reason("stopped_early", message)] if is_spared else []
 
 
 def _missing(method: str, provided: Set[Need]) -> list[Reason]:
@@ -328,8 +394,10 @@ def _missing(method: str, provided: Set[Need]) -> list[Reason]:
     return [Reason("missing_evidence", f"{method} needs {need.value}.") for need in lacking[:1]]
 
 
-def lack_of_quorum(method: str, screened: Screened) -> Reason | None:
+def lack_of_quorum(method: str, evidence: Evidence, screened: Screened) -> Reason | None:
     """Among the answers that the method rests on."""
+    if method in CLAIM_METHODS and is_left_to_judges(evidence):
+        return None
     needs = set(METHODS[method].needs) - _FROM_THE_DRAFT
     if needs & FROM_PEERS:
         return screened.too_few_peer_answers

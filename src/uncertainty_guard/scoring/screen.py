@@ -120,7 +120,7 @@ def screen(evidence: Evidence) -> Screened:
         {name: answers for name, answers in peers.items() if answers},
         tuple(losses),
         evidence.unasked.get(MODEL, 0),
-        bool(evidence.context),
+        evidence.is_declared,
         evidence.rests_on_context,
         too_few_samples,
         too_few_peer_answers,

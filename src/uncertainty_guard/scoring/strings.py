@@ -10,10 +10,11 @@ import re
 from collections.abc import Sequence
 
 from uncertainty_guard.claims.checker import ClaimChecker
+from uncertainty_guard.claims.free_text import distance_of_free_text
 from uncertainty_guard.claims.stated_values import StatedValues
-from uncertainty_guard.claims.statements import language_of
 from uncertainty_guard.programs.reading import program_distance, unfenced
 from uncertainty_guard.programs.recognition import language_of_program
+from uncertainty_guard.reading.words import content_words
 from uncertainty_guard.scoring.arguments import Schema, keyword
 from uncertainty_guard.text.scripts import UNSPACED, word_count
 
@@ -71,7 +72,7 @@ def string_distance(
     is_changed = (mine - other and other - mine) or any(
         one not in may_be_alone or stated.lacks(one) >= _GIVEN for one in mine ^ other
     )
-    return 1.0 if is_changed else checker.distance_of_free_text(ours, theirs)
+    return 1.0 if is_changed else distance_of_free_text(ours, theirs, checker)
 
 
 def is_free_text(texts: Sequence[str], description: str) -> bool:
@@ -101,9 +102,8 @@ def _is_sentence(text: str) -> bool:
     """It has the small words that hold a language together, such as "the", "is" and "for"."""
     if _UNSPACED.search(text):
         return True
-    language = language_of(text).language
     words = re.findall(r"(?<![\w/.:=-])[^\W\d_]+(?![\w/=-])", text[:2000])
-    small = sum(word.casefold() in language.roles and not word.isupper() for word in words)
+    small = sum(not content_words(word) and not word.isupper() for word in words)
     return len(words) >= 3 and (small >= max(1, len(words) // 8) or text.rstrip()[-1] in ".?!")
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from uncertainty_guard.estimators.claims import Scale
+from uncertainty_guard.estimators.claims import DOUBTFUL, Scale
 from uncertainty_guard.estimators.cocoa import DISTANCE_FLOOR, TOKEN_FLOOR
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, WHOLE_ANSWER_OF
 
@@ -45,8 +45,7 @@ def highest_allowed(method: str, contradiction: float) -> float:
 
 def _defaults(contradiction: float, *thresholds: float) -> Defaults:
     by_method = dict(zip(_METHODS + _METHODS_OF_COCOA, thresholds, strict=True))
-    # The claim_* methods share one scale.
-    return Defaults(contradiction, by_method | dict.fromkeys(CLAIM_METHODS, by_method["draft_tu"]))
+    return Defaults(contradiction, by_method | dict.fromkeys(CLAIM_METHODS, DOUBTFUL))
 
 
 DEFAULTS: dict[str, Defaults] = {
@@ -67,10 +66,6 @@ DEFAULTS["accurate"] = DEFAULTS["default"]
 def defaults_for(similarity: str) -> Defaults:
     """A similarity that is not ours borrows those of `cosine`, and its verdicts say so."""
     return DEFAULTS.get(similarity, DEFAULTS["cosine"])
-
-
-def claim_threshold(similarity: str) -> float:
-    return defaults_for(similarity).thresholds["claim_tu"]
 
 
 def scale_for(similarity: str, method: str, is_call: bool) -> Scale:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
-from uncertainty_guard.claims.prompt import asked_in
 from uncertainty_guard.claims.trimming import obstacle_to_cut
+from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.scoring.fitted import FittedScore
 from uncertainty_guard.scoring.parts import obstacle_to_parts
-from uncertainty_guard.similarity.answers.read.question import read_question
 from uncertainty_guard.text.cutting import Cut, edited
 from uncertainty_guard.text.sentences import Span
 
@@ -23,7 +21,7 @@ _STILL_IN_DOUBT = Reason(
 @dataclass(frozen=True)
 class Trimmed:
     text: str
-    claims: tuple[dict[str, Any], ...]
+    claims: tuple[Claim, ...]
     """The verdict's, each with `delivered`."""
     kept: list[Span]
     """The sentences that are left, as offsets into the draft."""
@@ -36,22 +34,19 @@ def trimmed(
     if obstacle := obstacle_to_parts(verdict, evidence):
         return obstacle
     text, offset = evidence.draft.text, evidence.draft.offset
-    claims = [
-        {**one, "start": one["start"] - offset, "end": one["end"] - offset}
-        for one in verdict.claims
-    ]
-    doubtful = [(one["start"], one["end"]) for one in claims if verdict.doubts(one)]
-    cut, question = Cut(text, doubtful), read_question(asked_in(evidence)[0])
-    if obstacle := obstacle_to_cut(cut, claims, question, only_marks=bool(mark)):
+    claims = [Claim(one, start=one.start - offset, end=one.end - offset) for one in verdict.claims]
+    doubtful = list(filter(verdict.doubts, claims))
+    cut = Cut(text, [(one.start, one.end) for one in doubtful])
+    if obstacle := obstacle_to_cut(cut, claims, doubtful, only_marks=bool(mark)):
         return obstacle
     rest = edited(text, cut.edits()).rstrip()
     if fitted and fitted.of_the_rest(verdict, rest) > (verdict.threshold or 0):
         return _STILL_IN_DOUBT
     kept = (bool(mark) or not cut.removes((one["start"], one["end"])) for one in claims)
-    listed = tuple({**one, "delivered": k} for one, k in zip(verdict.claims, kept, strict=True))
+    listed = tuple(Claim(one, delivered=k) for one, k in zip(verdict.claims, kept, strict=True))
     sentences = (one for line in cut.lines for one in line.sentences if mark or one not in cut.gone)
     left = [(start + offset, end + offset) for start, end in sentences]
     if mark:
-        places = sorted(len(text[:end].rstrip("| \t")) for _, end in doubtful)
+        places = sorted(len(text[: one.end].rstrip("| \t")) for one in doubtful)
         return Trimmed(edited(text, [(at, at, f" {mark}") for at in places]), listed, left)
     return Trimmed(rest, listed, left)

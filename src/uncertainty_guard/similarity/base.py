@@ -53,6 +53,10 @@ class Similarity(ABC):
     def load(self) -> None:  # noqa: B027 - many similarities have nothing to load
         """Do slow one-off work now, so that it is not charged to a check."""
 
+    def warm_up(self, english_only: bool = False) -> None:
+        """Load every model that a comparison could call for."""
+        self.load()
+
     @abstractmethod
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
         """Compare distinct, non-empty texts. The order within a pair must not matter."""

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, takewhile
 
-from uncertainty_guard.text.courtesy import is_courtesy
 from uncertainty_guard.text.outline import Line, is_balanced, lines_under, read_lines
+from uncertainty_guard.text.phrases import asserts_nothing
 from uncertainty_guard.text.sentences import Span, runs_on
 
 _POINTS_BACK = re.compile(
@@ -81,7 +81,9 @@ class Cut:
                 self.gone.update(line.sentences)
             if line.sentences[-1] in self.gone and (self._is_gone(line) or line.introduces):
                 below = (one for lower in self._under[line] for one in lower.sentences)
-                self.gone.update(one for one in below if not is_courtesy(self.text[slice(*one)]))
+                self.gone.update(
+                    one for one in below if not asserts_nothing(self.text[slice(*one)])
+                )
         for line, following in pairwise(self.lines):
             halves = {line.sentences[-1], following.sentences[0]}
             is_prose = (
@@ -107,13 +109,14 @@ class Cut:
         if first and second and first[0] == second[0] and is_named_earlier:
             return False
         return bool(
-            (_POINTS_BACK.match(said) and not is_courtesy(said)) or _ONLY_CITATIONS.fullmatch(said)
+            (_POINTS_BACK.match(said) and not asserts_nothing(said))
+            or _ONLY_CITATIONS.fullmatch(said)
         )
 
     def _cut_empty_shells(self) -> None:
         for line, below in self._under.items():
             left = [self.text[one.start : one.end] for one in below if not self._is_gone(one)]
-            is_emptied = len(left) < len(below) and all(map(is_courtesy, left))
+            is_emptied = len(left) < len(below) and all(map(asserts_nothing, left))
             if (line.introduces or line.heading_level) and is_emptied:
                 self.gone.add(line.sentences[-1])
 

@@ -71,12 +71,9 @@ def with_digits(text: str) -> str:
 
 @cache
 def _months() -> dict[str, int]:
-    return {
-        name.casefold().rstrip("."): number
-        for language in _LANGUAGES
-        for width in ("wide", "abbreviated")[: 1 + (language == "en")]
-        for number, name in get_month_names(width, locale=language).items()
-    } | {"sept": 9}
+    tables = [get_month_names("wide", locale=language) for language in _LANGUAGES]
+    tables.append(get_month_names("abbreviated", locale="en"))
+    return {name.casefold(): n for table in tables for n, name in table.items()} | {"sept": 9}
 
 
 @cache

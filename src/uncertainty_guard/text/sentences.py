@@ -9,6 +9,8 @@ from sentencex import get_sentence_boundaries
 
 Span = tuple[int, int]
 
+_READ_BY_SENTENCE = 400
+
 # The splitter sees a bounded piece at a time, which keeps it linear whatever the text holds.
 _LINE_PIECE = re.compile(
     r"[^\n]{1,4000}(?=\n|\Z)|[^\n]{1,4000}(?:[.!?]\s|[。！？])|[^\n]{1,4000}\s|[^\n]{1,4000}"
@@ -67,3 +69,8 @@ def finished_sentence_ends(text: str, after: int) -> list[int]:
     line = text.rfind("\n", 0, after) + 1
     ends = [line + end for _, end in sentence_spans(text[line:]) if line + end > after]
     return ends if ends and "\n" in text[ends[-1] :] else ends[:-1]
+
+
+def next_look(read: int) -> int:
+    """Past this, a growing text is worth reading again. Ever rarer looks keep the work linear."""
+    return read if read < _READ_BY_SENTENCE else read + read // 4

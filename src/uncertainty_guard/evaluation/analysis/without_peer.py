@@ -16,6 +16,7 @@ from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.estimators.methods import CLAIM_METHODS
 from uncertainty_guard.evaluation.analysis.metrics import Floats, auroc
 from uncertainty_guard.evaluation.logs.frames import Log
+from uncertainty_guard.reading.catalog import BUILT_IN, resolve_reader
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.similarity.catalog import NAMED, resolve_similarity
@@ -29,7 +30,6 @@ class _Remembering(Similarity):
 
     def __init__(self, inner: Similarity) -> None:
         self.name, self._inner = inner.name, inner
-        self.claim_models = inner.claim_models
         self._known: dict[tuple[str, Pair], float] = {}
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
@@ -57,6 +57,7 @@ def auroc_without_each_peer(
         )
     inner = resolve_similarity(settings.similarity if similarity is True else similarity)
     inner.load()
+    reader = resolve_reader(settings.reader if settings.reader in BUILT_IN else None, inner.name)
     scores: dict[str | None, list[float | None]] = defaultdict(list)
     correct = []
     for row, record in log.records(rows.sample(min(len(rows), _MOST_ROWS), random_state=0).index):
@@ -66,9 +67,12 @@ def auroc_without_each_peer(
             peers = {name: some for name, some in record.evidence.peers.items() if name != dropped}
             # With its only peer gone, a guard falls back on its own samples.
             method = settings.method if peers else "auto"
-            by_claims = settings.method in CLAIM_METHODS
-            scorer = Scorer(remembering, method, min_peers=0, by_claims=by_claims)
-            scores[dropped].append(scorer.score(replace(record.evidence, peers=peers)).score)
+            if not peers and settings.method not in CLAIM_METHODS:
+                method = "draft_au"
+            judges = tuple(name for name in record.evidence.judges if name != dropped)
+            evidence = replace(record.evidence, peers=peers, judges=judges)
+            scorer = Scorer(remembering, method, min_peers=0, reader=reader)
+            scores[dropped].append(scorer.score(evidence).score)
     columns = {name: np.array(values, dtype=float) for name, values in scores.items()}
     return {peer: _loss(columns[None], columns[peer], np.array(correct)) for peer in settings.peers}
 

@@ -72,5 +72,5 @@ def _outcomes(
         if passes_at < until:
             is_wrong = wrong is None or any(overlap(a, b) for a in found.kept for b in wrong)
             yield passes_at, True, is_wrong, len(found.text)
-    if not lack_of_quorum(verdict.built_in_method, screen(evidence)):
+    if not lack_of_quorum(verdict.built_in_method, evidence, screen(evidence)):
         yield score, True, wrong is None or bool(wrong), len(evidence.draft.text)

@@ -28,6 +28,7 @@ class Tally:
     """The message of the first failure of the similarity, which tells the user what to mend."""
     other_setup: str | None = None
     """How the first row differs that a policy was not certified for."""
+    judge_failure: str | None = None
 
     @property
     def rows(self) -> int:
@@ -39,7 +40,7 @@ class Tally:
             return cls(bad_lines=[result])
         verdict = result.verdict
         messages = {one.code: one.message for one in verdict.reasons}
-        troubles = messages.get("similarity_failed"), messages.get(OTHER_SETUP)
+        troubles = map(messages.get, ("similarity_failed", OTHER_SETUP, "judge_failed"))
         return cls(Counter([verdict.status]), int(verdict.confident), [], *troubles)
 
     @classmethod
@@ -49,15 +50,15 @@ class Tally:
 
     def to_json(self) -> str:
         bad_lines = [astuple(bad) for bad in self.bad_lines]
-        return json.dumps(
-            [self.statuses, self.accepted, bad_lines, self.similarity_failure, self.other_setup]
-        )
+        troubles = self.similarity_failure, self.other_setup, self.judge_failure
+        return json.dumps([self.statuses, self.accepted, bad_lines, *troubles])
 
     def add(self, other: Tally) -> None:
         self.statuses += other.statuses
         self.accepted += other.accepted
         self.bad_lines += other.bad_lines
         self.similarity_failure = self.similarity_failure or other.similarity_failure
+        self.judge_failure = self.judge_failure or other.judge_failure
         self.other_setup = self.other_setup or other.other_setup
 
 

@@ -1,9 +1,10 @@
-"""Scores recorded answers, or a log again. No language model is called."""
+"""Scores recorded answers, or a log again. Only a judge that is named is called."""
 
 from __future__ import annotations
 
 import uuid
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.evidence import Answer
@@ -17,13 +18,14 @@ from uncertainty_guard.core.record import (
 from uncertainty_guard.core.segments import kept_metadata
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.evaluation.logs.recorded import Row
-from uncertainty_guard.scoring.adaptive import replay, stopping_thresholds
+from uncertainty_guard.scoring.adaptive import is_sure, replay, stopping_thresholds
 from uncertainty_guard.scoring.best_sample import Choice, choose_answer
-from uncertainty_guard.scoring.compare import Comparer
 from uncertainty_guard.scoring.policy import Policy
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.scoring.trimmed import trimmed
-from uncertainty_guard.similarity.catalog import model_revisions
+
+if TYPE_CHECKING:
+    from uncertainty_guard.judging.panel import Panel
 
 OTHER_SETUP = "other_setup"
 _NOT_IN_ROWS = ("model", "model_ids", "sample_temperature", "context", "read_only_tools")
@@ -36,11 +38,13 @@ def score_row(
     answer: Choice = "draft",
     waves: bool = False,
     policy: Policy | None = None,
+    panel: Panel | None = None,
 ) -> Record:
     """Score one row of recorded answers, or one log record again, and return the new record.
 
     With `waves`, only the answers that adaptive sampling would have asked for are scored. With a
-    `policy`, the row is decided as a guard with that policy would decide it.
+    `policy`, the row is decided as a guard with that policy would decide it. With a `panel`, its
+    judges rule on the draft first.
     """
     if isinstance(row, Record) and row.verdict.status == "skipped":
         return row
@@ -48,14 +52,21 @@ def score_row(
         _rescored(row, scorer, answer) if isinstance(row, Record) else _new(row, scorer, answer)
     )
     evidence, settings = record.evidence, record.settings
-    comparer = Comparer(scorer.similarity, evidence)
+    comparer = scorer.comparer(evidence)
     if waves and settings.adaptive:
         raise InputError("it was sampled adaptively already, so it lacks the answers to replay")
     if waves:
         stops_at = stopping_thresholds(scorer, bool(evidence.peers), bool(evidence.samples))
         stops_at = (policy and policy.settings.stops_at) or stops_at
         settings = replace(settings, adaptive="waves", stops_at=stops_at)
-        evidence = replay(replace(scorer, thresholds=stops_at), evidence, comparer)[0]
+        if not (panel and evidence.is_declared and not evidence.actions):
+            evidence = replay(replace(scorer, thresholds=stops_at), evidence, comparer)[0]
+    if panel:
+        from uncertainty_guard.evaluation.logs.judge_row import judged
+
+        settings = replace(settings, judge=panel.id)
+        if not (waves and is_sure(scorer.score(evidence, None, comparer), evidence)):
+            evidence = judged(panel, evidence, record.verdict)
     if policy:
         scorer = policy.deciding(scorer, record.tags, record.metadata)
     verdict = scorer.score(evidence, record.verdict.id, comparer)
@@ -102,7 +113,8 @@ def _new(row: Row, scorer: Scorer, answer: Choice) -> Record:
             similarity_id=scorer.similarity.code_id,
             context=context_setting(evidence.context) if scorer.reads_claims else None,
             scoring_revision=SCORING_REVISION,
-            model_revisions=model_revisions(scorer.similarity.name),
+            model_revisions=scorer.model_revisions,
+            reader=scorer.reader_name,
         ),
         prompt_hash=prompt_hash(evidence),
         evidence=evidence,
@@ -138,7 +150,8 @@ def _rescored(record: Record, scorer: Scorer, answer: Choice) -> Record:
         similarity_id=scorer.similarity.code_id,
         context=context if scorer.reads_claims else None,
         scoring_revision=SCORING_REVISION,
-        model_revisions=model_revisions(scorer.similarity.name),
+        model_revisions=scorer.model_revisions,
+        reader=scorer.reader_name,
     )
     verdict_id = record.verdict.id
     if chosen is not None:

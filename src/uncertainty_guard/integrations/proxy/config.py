@@ -26,7 +26,6 @@ from uncertainty_guard.routes.flag import Flag
 from uncertainty_guard.routes.revise import Revise
 from uncertainty_guard.routes.trim import LEFT_OUT, Trim
 from uncertainty_guard.scoring.policy import Policy
-from uncertainty_guard.scoring.scorer import auto_reads_claims
 from uncertainty_guard.tracing.log import UncertaintyLog
 
 _MOST_MODELS_KEPT = 64
@@ -110,10 +109,8 @@ class Configuration:
         peers = [RouterModel.named(name) for name in options.peers if name != model]
         if not peers and not settings["policy"] and settings.get("method", "auto") == "auto":
             # Otherwise a client could pick the method, by asking for logprobs or not.
-            has_context = settings.get("context") is not None
-            by_claims = auto_reads_claims(settings.get("threshold"), has_context)
             has_samples = settings.get("samples") != 0
-            settings["method"] = auto_methods(False, has_samples, by_claims)[-1]
+            settings["method"] = auto_methods(False, has_samples)[-1]
         last = {"abstain": Abstain(options.message), "flag": Flag()}
         may_pass = {"clarify": Clarify(), "trim": Trim(options.trim_note)}
         ladder: list[Any] = [last.get(options.on_uncertain, last["abstain"])]
