@@ -200,7 +200,9 @@ class UncertaintyGuard(GuardSettings, NoSecondTry, BaseChatModel):
         self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
         options = kwargs if tool_choice is None else {**kwargs, "tool_choice": tool_choice}
-        return self._under(OutputSpec(tuple(tools), options)).bind()
+        guard = self._under(OutputSpec(tuple(tools), options))
+        bound: Runnable[LanguageModelInput, AIMessage] = guard.bind()
+        return bound
 
     def with_structured_output(
         self,

@@ -54,7 +54,7 @@ class NoSecondTry(_Runnable):
 
 def no_second_try(runnable: Runnable[Any, Any]) -> Runnable[Any, Any]:
     if isinstance(runnable, RunnableSequence):
-        return _Sequence(*runnable.steps, name=runnable.name)
+        return _Sequence(**dict(runnable))
     if isinstance(runnable, RunnableRetry):
         return _Retry(**dict(runnable))
     if isinstance(runnable, RunnableBinding):

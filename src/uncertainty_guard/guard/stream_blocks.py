@@ -14,6 +14,10 @@ def as_blocks(content: str | list[Block]) -> list[Block]:
     return [block for block in ([content] if isinstance(content, str) else content) if block]
 
 
+def as_content(block: Block) -> str | list[Block]:
+    return block if isinstance(block, str) else [block]
+
+
 def text_of(block: Block) -> str:
     if isinstance(block, str):
         return block

@@ -16,6 +16,7 @@ from uncertainty_guard.guard.stream_blocks import (
     Block,
     added_to,
     as_blocks,
+    as_content,
     start_of,
     text_block,
     text_of,
@@ -128,7 +129,7 @@ class CheckedRelay(Relay):
             rest = self._advance_to(blocks)
         else:
             rest = self._going_on_with(reply.text)
-        content = _joined([piece if isinstance(piece, str) else [piece] for piece in rest])
+        content = _joined(list(map(as_content, rest)))
         return last_chunk(reply.model_copy(update={"content": content, "id": None}))
 
     def _release(self, text: str) -> None:
@@ -138,8 +139,7 @@ class CheckedRelay(Relay):
             # Otherwise it waits for the ending, as a call must.
             if draft.text.startswith(self._released):
                 for piece in self._advance_to(start_of(draft.content, len(self._released))):
-                    content = piece if isinstance(piece, str) else [piece]
-                    self._send(AIMessageChunk(content=content, id=draft.id))
+                    self._send(AIMessageChunk(content=as_content(piece), id=draft.id))
 
     def _advance_to(self, blocks: list[Block]) -> list[Block]:
         """The pieces that make what was sent add up to `blocks`."""
