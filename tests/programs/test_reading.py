@@ -96,6 +96,70 @@ DIFFERENT = [
     ("no-such-language", "a <= b", "a < b"),
 ]
 
+# Each is a statement, and two things to fill it with.
+SAME_SQL = [
+    ("UPDATE t SET a = ? WHERE {}", "b = ? AND c = '?'", "c = '?' and ? = b"),
+    ("SELECT x FROM t {}", "FOR UPDATE", "for  update;"),
+    ("SELECT x FROM t {}", "ORDER BY x NULLS FIRST", "order by X nulls first -- why"),
+    ("DELETE FROM o WHERE EXISTS (SELECT 1 FROM {} = o.id)", "r WHERE id", "r x WHERE x.id"),
+    ("SELECT x FROM t WHERE {}", "a AND (b AND (c OR d))", "((d OR c) AND b) AND a"),
+    ("SELECT {} FROM t", "sum(total) AS total", "SUM(total)"),
+    ("SELECT {} FROM t", "*", "t.*"),
+    ("{}", "VACUUM Orders;", "vacuum orders"),
+]
+DIFFERENT_SQL = [
+    ("UPDATE t SET {}", "price = ?, qty = ?", "qty = ?, price = ?"),
+    ("UPDATE t SET {}", "price = %s, qty = %s", "qty = %s, price = %s"),
+    ("DELETE FROM t WHERE {}", "a = ? AND b = ?", "b = ? AND a = ?"),
+    ("DELETE FROM t WHERE {}", "a BETWEEN ? AND ?", "a <= ? AND a >= ?"),
+    ("SELECT x FROM t LIMIT {}", "?, ?", "? OFFSET ?"),
+    ("DELETE FROM t WHERE a = {}", "?1", "?2"),
+    ("DELETE FROM o WHERE EXISTS (SELECT 1 FROM refunds r WHERE r.id = {})", "id", "o.id"),
+    ("SELECT (SELECT max(b.x) FROM t b WHERE b.k = {}.k) FROM t a", "a", "b"),
+    ("SELECT {} FROM a FULL JOIN b USING (id)", "id", "a.id"),
+    ("SELECT {} FROM a, b", "*", "a.*"),
+    ("SELECT {} FROM t", "city", "address.city"),
+    ("SELECT * FROM (SELECT -x AS x FROM t ORDER BY {} LIMIT 1) q", "x", "t.x"),
+    ("INSERT INTO t VALUES (1) ON CONFLICT (id) DO UPDATE SET {}", "a = b", "b = a"),
+    ("INSERT INTO t VALUES (1) ON CONFLICT (id) DO UPDATE SET a = {}", "a", "excluded.a"),
+    ("INSERT INTO t VALUES (1) ON DUPLICATE KEY UPDATE {}", "a = b", "b = a"),
+    ("MERGE INTO t USING s ON t.i = s.i WHEN MATCHED THEN UPDATE SET {}", "a = b", "b = a"),
+    ("UPDATE t SET {}", "a = b, b = 0", "b = 0, a = b"),
+    ("UPDATE t SET {}", "a = 1 AND b = 2", "b = 2 AND a = 1"),
+    ("SELECT v:{} FROM t", "salary", "name"),
+    ("SELECT v:{} FROM t", "salary", "Salary"),
+    ("DELETE FROM t@{}", "prod", "dev"),
+    ("SELECT {}", "0x1F", "0x2F"),
+    ("SELECT SQL_NO_CACHE {} FROM t", "salary", "name"),
+    ("SELECT x FROM t {}", "FINAL", ""),
+    ("UPDATE ONLY {0} SET a = 1 WHERE {0}.id = 2", "orders", "users"),
+    ("UPDATE IGNORE {0} SET a = 1 WHERE {0}.id = 2", "orders", "users"),
+    ("DELETE a FROM {} ON a.i = b.i", "x a JOIN y b", "x b JOIN y a"),
+    ("SELECT to_json(a) FROM {}", "x AS a, y AS b", "x AS b, y AS a"),
+    ("WITH {0} AS (SELECT * FROM {0} WHERE x) SELECT * FROM {0}", "orders", "users"),
+    ("WITH {0} AS (SELECT 1) DELETE FROM {0}", "orders", "users"),
+    ("SELECT x FROM t {}", "FOR UPDATE", ""),
+    ("SELECT x FROM t FOR {}", "UPDATE", "SHARE"),
+    ("SELECT x FROM t FOR UPDATE {}", "SKIP LOCKED", ""),
+    ("SELECT x FROM t {}", "WITH (NOLOCK)", "WITH (UPDLOCK)"),
+    ("SELECT x FROM t ORDER BY x {}", "NULLS FIRST", ""),
+    ("SELECT x FROM t ORDER BY {}", "a NULLS FIRST, b", "a, b NULLS FIRST"),
+    ("DELETE FROM t {}", "/*! WHERE old */", ""),
+    ("SELECT sum(x) FROM t GROUP BY {} WITH ROLLUP", "a, b", "b, a"),
+    ("SELECT lower(city) AS city FROM t GROUP BY {}", "city", "lower(city)"),
+    ("SELECT *, a FROM t ORDER BY {}", "2", "a"),
+    ("SELECT {} FROM t WHERE x > 1", "a AS x, b AS y", "a AS y, b AS x"),
+    ("SELECT a AS {} INTO copy FROM t", "x", "y"),
+    ("SELECT x FROM t WHERE {}", "(NOT a) = b", "NOT a = b"),
+    ("SELECT x FROM t WHERE {}", "random() BETWEEN 1 AND 2", "random() >= 1 AND random() <= 2"),
+    ("DELETE FROM t WHERE state = {}", '"old"', "'old'"),
+    ("SELECT x FROM t WHERE a = {}", "`b`", "'b'"),
+    ("SELECT x FROM t WHERE state = {}", '"state"', "'state'"),
+    ("DROP TABLE {}", '"Users"', "users"),
+]
+SAME += [("sql", text.format(a), text.format(b)) for text, a, b in SAME_SQL]
+DIFFERENT += [("sql", text.format(a), text.format(b)) for text, a, b in DIFFERENT_SQL]
+
 
 @pytest.mark.parametrize(("language", "ours", "theirs"), SAME)
 def test_the_same_program(language, ours, theirs):

@@ -18,7 +18,7 @@ class Program:
     parts: tuple[str, ...] = ()
     """What the size of a difference is measured on, if not the tokens."""
     owners: tuple[str, ...] = ()
-    """In SQL, the table of each column in turn, or "" where the query does not say."""
+    """In SQL, the table of each column in turn, or "" where the query need not say."""
 
 
 def distance(ours: Program, theirs: Program) -> float:

@@ -1,7 +1,12 @@
-"""Reads SQL in any common dialect, and writes it in one canonical way."""
+"""Reads SQL in any common dialect, and puts it in one canonical form.
+
+Only what provably has the same effect is made equal. The form is the tree itself, since writing
+SQL loses what the dialect lacks.
+"""
 
 from __future__ import annotations
 
+import itertools
 import logging
 import re
 from collections import Counter
@@ -16,57 +21,82 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from uncertainty_guard.programs.program import Program
+from uncertainty_guard.programs.sql_names import OWNER, remove_local_names
 
 _DIALECTS = ("", "postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake", "oracle")
 _STATEMENTS = (exp.Query, exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.TruncateTable)
 _MIRRORED = {exp.LT: exp.GT, exp.LTE: exp.GTE}
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.ILike, exp.In)
 _CLAUSES = (exp.Where, exp.Group, exp.Having, exp.Order, exp.Limit, exp.Join, exp.From)
-_TOKEN = re.compile(r"'(?:[^']|'')*'|\w+|\S")
+_CONDITIONS = (exp.Where, exp.Having, exp.Join, exp.If)
+_QUOTED = r"""'(?:[^']|'')*'|"[^"]*"|`[^`]*`"""
+# MySQL runs what stands in a /*! comment.
+_TOKEN = re.compile(rf"(--.*|/\*(?!M?!)(?s:.*?)\*/)|({_QUOTED}|:\w+)|(\w+|\S)")
+_PLACEHOLDER = re.compile(rf"{_QUOTED}|--.*|/\*(?s:.*?)\*/|(\?|%s)(?!\w)")
 
 # sqlglot logs each statement that it does not know, and Python would print that, with the text.
 _is_ours: ContextVar[bool] = ContextVar("reading_sql", default=False)
 logging.getLogger("sqlglot").addFilter(lambda _: not _is_ours.get())
 
 
-def read_sql(text: str) -> Program | None:
+def read_sql(text: str) -> Program:
+    """What no dialect reads whole is compared by its tokens."""
     ours = _is_ours.set(True)
     try:
-        trees = list(map(_canonical, _parse(text)))
-        owners = tuple(column.table for tree in trees for column in tree.find_all(exp.Column))
-        tokens = tuple(_TOKEN.findall(";".join(map(_unqualified, trees))))
-        parts = tuple(sorted(part for tree in trees for part in _parts(tree)))
+        numbered = _with_placeholders_numbered(text)
+        dialect, parsed = _parse(numbered)
+        if trees := [_canonical(tree, numbered) for tree in parsed]:
+            tokens = [token for tree in trees for token in _form(tree)]
+            if "nulls" in _tokens(text):
+                # The tree fills in the dialect's own order of NULLs, as if it had been written.
+                tokens.append(f"nulls in {dialect}")
+            columns = (column for tree in trees for column in _columns(tree))
+            return Program(
+                "sql",
+                tokens=tuple(tokens),
+                parts=tuple(sorted(part for tree in trees for part in _parts(tree))),
+                owners=tuple(column.meta.get(OWNER, "") for column in columns),
+            )
     except (SqlglotError, RecursionError):
-        return None
+        pass
     finally:
         _is_ours.reset(ours)
-    return Program("sql", tokens, parts, owners) if trees else None
+    return Program("sql", tuple(_tokens(text.rstrip().removesuffix(";"))))
 
 
-def _parse(text: str) -> list[Any]:
+def _tokens(text: str) -> list[str]:
+    return [exact or word.lower() for remark, exact, word in _TOKEN.findall(text) if not remark]
+
+
+def _with_placeholders_numbered(text: str) -> str:
+    """They are bound by position, which sorting would lose."""
+    numbers = itertools.count(1)
+    return _PLACEHOLDER.sub(lambda one: f" :_{next(numbers)}" if one[1] else one[0], text)
+
+
+def _parse(text: str) -> tuple[str, list[Any]]:
     # The default dialect would read T-SQL's [name] as an array.
-    brackets_first = ("tsql",) * bool(re.search(r"[\s.,(]\[[A-Za-z_][\w ]*\]", text))
-    for dialect in (*brackets_first, *_DIALECTS):
+    has_brackets = re.search(r"[\s.,(]\[[A-Za-z_][\w ]*\]", text)
+    for dialect in ("tsql", *_DIALECTS) if has_brackets else _DIALECTS:
         with suppress(SqlglotError, ValueError, AttributeError, IndexError):
             trees = sqlglot.parse(text, read=dialect)
             trees = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
-            if trees and all(isinstance(tree, _STATEMENTS) for tree in trees):
-                return trees
-    return []
+            are_statements = trees and all(isinstance(tree, _STATEMENTS) for tree in trees)
+            if are_statements and _is_read_whole(text, trees, dialect):
+                return dialect, trees
+    return "", []
 
 
-def _canonical(tree: Any) -> Any:
-    for column in list(tree.find_all(exp.Column)):
-        if _is_a_quoted_value(column):
-            column.replace(exp.Literal.string(column.name))
-    for node in tree.walk():
-        node.comments = None
-        if isinstance(node, exp.Identifier):
-            node.set("this", node.name.lower())
-            node.set("quoted", not node.name.isidentifier())
-    _name_tables(tree)
-    if isinstance(tree, exp.Query):
-        _drop_output_names(tree)
+def _is_read_whole(text: str, trees: list[Any], dialect: str) -> bool:
+    """A parser passes over some words, such as NULLS FIRST where that is its default."""
+    written = ";".join(tree.sql(dialect, comments=False) for tree in trees)
+    given, kept = (
+        Counter(re.findall(r"\w+", " ".join(_tokens(one)).lower())) for one in (text, written)
+    )
+    return not given - kept
+
+
+def _canonical(tree: Any, text: str) -> Any:
+    remove_local_names(tree, text)
     # Children first, so that each is in its final form when its parent sorts it.
     for node in reversed(list(tree.walk())):
         if (rewritten := _rewritten(node)) is not node:
@@ -74,108 +104,72 @@ def _canonical(tree: Any) -> Any:
     return tree
 
 
-def _is_a_quoted_value(column: Any) -> bool:
-    """SQLite and MySQL take "France" for a string where it is compared with something."""
-    is_quoted = isinstance(column.this, exp.Identifier) and column.this.quoted and not column.table
-    return bool(is_quoted and isinstance(column.parent, _COMPARISONS) and column.arg_key != "this")
-
-
-def _name_tables(tree: Any) -> None:
-    """Each alias gives way to its table's name, and each CTE's name to a number."""
-    ctes = {cte.alias: f"_cte{n}" for n, cte in enumerate(tree.find_all(exp.CTE, bfs=False))}
-    uses: Counter[tuple[int, str]] = Counter()
-    names: dict[tuple[int, str], str] = {}
-    sources = [
-        one for one in tree.find_all(exp.Table, exp.Subquery, bfs=False) if one.alias_or_name
-    ]
-    for source in sources:
-        base = ctes.get(source.name, source.name) if isinstance(source, exp.Table) else "_query"
-        scope = id(_statement_of(source))
-        # A table may be named again, beside itself or in a query within.
-        before = sum(uses[id(outer), base] for outer in _statements_around(source))
-        uses[scope, base] += 1
-        names[scope, source.alias_or_name] = name = f"{base}_{before + 1}" if before else base
-        if isinstance(source, exp.Table) and not source.db and source.name in ctes:
-            source.set("this", exp.to_identifier(base))
-        if not source.alias_column_names:
-            source.set("alias", exp.TableAlias(this=exp.to_identifier(name)) if before else None)
-    for cte in tree.find_all(exp.CTE):
-        cte.args["alias"].set("this", exp.to_identifier(ctes[cte.alias]))
-    for column in tree.find_all(exp.Column):
-        found = (names.get((id(outer), column.table)) for outer in _statements_around(column))
-        if column.table and (table := next(filter(None, found), None)):
-            column.set("table", exp.to_identifier(table))
-
-
-def _statements_around(node: Any) -> Iterator[Any]:
-    while node := _statement_of(node):
-        yield node
-
-
-def _statement_of(node: Any) -> Any:
-    return node.find_ancestor(exp.Select, exp.Update, exp.Delete, exp.Insert, exp.Merge)
-
-
-def _drop_output_names(query: Any) -> None:
-    """A result's headings change no row. ORDER BY may refer to them, by name or by number."""
-    if not isinstance(query, exp.Select):
-        return
-    outputs = [one.unalias() for one in query.expressions]
-    named = {one.alias: one.this for one in query.expressions if isinstance(one, exp.Alias)}
-    for clause in filter(None, map(query.args.get, ("order", "group", "having"))):
-        for node in list(clause.find_all(exp.Column, exp.Literal)):
-            if isinstance(node, exp.Column) and not node.table and node.name in named:
-                # In HAVING sum(total), `total` is the table's column even if a result has its name.
-                if not node.find_ancestor(exp.AggFunc):
-                    node.replace(named[node.name].copy())
-            elif node.is_int and isinstance(node.parent, exp.Ordered | exp.Group):
-                place = int(node.name) - 1
-                node.replace(outputs[place].copy() if 0 <= place < len(outputs) else node)
-    query.set("expressions", outputs)
-
-
 def _rewritten(node: Any) -> Any:
     """One spelling for forms that mean the same."""
-    if isinstance(node, exp.Paren) and not isinstance(node.this, exp.Binary):
-        return node.this
-    if isinstance(node, exp.Paren) and isinstance(
-        node.parent, exp.Connector | exp.Where | exp.Join | exp.Having
+    if isinstance(node, exp.Paren) and (
+        isinstance(node.this, exp.Column | exp.Literal) or _is_a_condition(node)
     ):
-        # `_joined` puts back the brackets that an OR needs within an AND.
         return node.this
-    if isinstance(node, exp.Between) and not node.args.get("symmetric"):
+    if isinstance(node, exp.Between) and _is_a_plain_range(node):
         low, high = node.args["low"], node.args["high"]
         bounds = (
             exp.GTE(this=node.this.copy(), expression=low),
             exp.GTE(this=high, expression=node.this),
         )
         return _joined(exp.And, bounds)
-    if isinstance(node, exp.And | exp.Or):
-        return _joined(type(node), node.flatten())
+    if isinstance(node, exp.And | exp.Or) and _is_a_condition(node):
+        return _joined(type(node), node.flatten(unnest=False))
     if type(node) in _MIRRORED:
         return _MIRRORED[type(node)](this=node.expression, expression=node.this)
-    if isinstance(node, exp.EQ | exp.NEQ) and not isinstance(node.parent, exp.Update):
+    if isinstance(node, exp.EQ | exp.NEQ) and _is_a_condition(node):
         first, second = sorted((node.this, node.expression), key=_order)
         return type(node)(this=first, expression=second)
-    if isinstance(node, exp.In | exp.Group | exp.Update):
+    if _is_unordered(node):
         node.set("expressions", sorted(node.expressions, key=_order))
     elif isinstance(node, exp.Ordered):
         node.set("desc", node.args.get("desc") or None)
-    elif isinstance(node, exp.Join) and node.kind in ("INNER", "OUTER"):
+    elif isinstance(node, exp.Join) and node.kind == ("OUTER" if node.side else "INNER"):
         node.set("kind", None)
     elif isinstance(node, exp.Count) and node.this and node.this.is_int:
         node.set("this", exp.Star())
+    elif isinstance(node, exp.Anonymous) and isinstance(node.this, str):
+        node.set("this", node.this.lower())
     elif isinstance(node, exp.Select):
         _sort_inner_joins(node)
     return node
 
 
+def _is_a_condition(node: Any) -> bool:
+    """Anywhere else, `a = b` may be an assignment."""
+    while isinstance(node.parent, exp.Connector | exp.Not | exp.Paren):
+        node = node.parent
+    return isinstance(node.parent, _CONDITIONS)
+
+
+def _is_a_plain_range(between: Any) -> bool:
+    """Anything but a column might give another value the second time."""
+    return isinstance(between.this, exp.Column) and not between.args.get("symmetric")
+
+
+def _is_unordered(node: Any) -> bool:
+    if isinstance(node, exp.Group):
+        # WITH ROLLUP makes its subtotals from the right.
+        return _arguments_of(node) == {"expressions"} and not node.find(exp.Rollup)
+    if isinstance(node, exp.Update):
+        # MySQL assigns from the left, and a later assignment sees an earlier one.
+        names = [{column.name for column in one.find_all(exp.Column)} for one in node.expressions]
+        is_plain = not any(one.find(exp.PropertyEQ, exp.Anonymous) for one in node.expressions)
+        return is_plain and sum(map(len, names)) == len(set().union(*names))
+    return isinstance(node, exp.In)
+
+
+def _arguments_of(node: Any) -> set[str]:
+    return {name for name, value in node.args.items() if value}
+
+
 def _joined(kind: Any, conditions: Iterable[Any]) -> Any:
-    ordered = sorted(
-        (one.unnest() if isinstance(one, exp.Paren) else one for one in conditions), key=_order
-    )
-    wrapped = [exp.Paren(this=one) if isinstance(one, exp.Connector) else one for one in ordered]
-    return reduce(lambda left, right: kind(this=left, expression=right), wrapped)
+    ordered = sorted(conditions, key=_order)
+    return reduce(lambda left, right: kind(this=left, expression=right), ordered)
 
 
 def _sort_inner_joins(select: Any) -> None:
@@ -184,7 +178,7 @@ def _sort_inner_joins(select: Any) -> None:
         select.args.get("joins") or [],
         select.args.get("from_") or select.args.get("from"),
     )
-    is_plain = all({k for k, v in join.args.items() if v} <= {"this", "on"} for join in joins)
+    is_plain = all(_arguments_of(join) <= {"this", "on"} for join in joins)
     if not (joins and start and is_plain) or any(one.is_star for one in select.expressions):
         return
     conditions = [join.args.get("on") for join in joins] + [
@@ -194,7 +188,7 @@ def _sort_inner_joins(select: Any) -> None:
         c
         for one in conditions
         if one
-        for c in (one.flatten() if isinstance(one, exp.And) else [one])
+        for c in (one.flatten(unnest=False) if isinstance(one, exp.And) else [one])
     ]
     first, *rest = sorted([start.this, *(join.this for join in joins)], key=_order)
     start.set("this", first)
@@ -202,16 +196,34 @@ def _sort_inner_joins(select: Any) -> None:
     select.set("where", exp.Where(this=_joined(exp.And, flat)) if flat else None)
 
 
-def _order(node: Any) -> tuple[str, str]:
-    return _unqualified(node), node.sql()
+def _order(node: Any) -> tuple[list[str], list[str]]:
+    return list(_form(node)), [column.meta.get(OWNER, "") for column in _columns(node)]
 
 
-def _unqualified(node: Any) -> str:
-    """Tables are compared apart from this text, since one query may name them and another not."""
-    copy = node.copy()
-    for column in copy.find_all(exp.Column):
-        column.set("table", None)
-    return str(copy.sql())
+def _form(node: Any) -> Iterator[str]:
+    if not isinstance(node, exp.Expression):
+        yield repr(node)
+        return
+    yield f"({node.key}"
+    for name, value in _children(node):
+        yield f"{name}="
+        yield from _form(value)
+    yield ")"
+
+
+def _columns(node: Any) -> Iterator[Any]:
+    """In the order of `_form`."""
+    if isinstance(node, exp.Column):
+        yield node
+    if isinstance(node, exp.Expression):
+        for _, value in _children(node):
+            yield from _columns(value)
+
+
+def _children(node: Any) -> Iterator[tuple[str, Any]]:
+    for name, value in sorted(node.args.items()):
+        if value is not None:
+            yield from ((name, one) for one in (value if isinstance(value, list) else [value]))
 
 
 def _parts(tree: Any) -> Iterator[str]:
