@@ -119,6 +119,7 @@ class Server:
         app.router.add_post("/v1beta/models/{model}:generateContent", self._handle)
         app.router.add_post("/v1beta/models/{model}:streamGenerateContent", self._handle)
         app.router.add_post("/v1/responses", self._handle)
+        app.router.add_post("/v1beta/interactions", self._handle)
         app.router.add_post("/openai/deployments/{model}/chat/completions", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -151,6 +152,8 @@ class Server:
         reply = replace(reply, id=reply.id or f"chatcmpl-{next(self._ids)}")
         if request.path == "/v1/messages":
             return web.json_response(_anthropic(reply, body))
+        if request.path.endswith("/interactions"):
+            return web.json_response(_interaction(reply, body))
         if request.path.startswith("/v1beta"):
             return web.json_response(_gemini(reply, body))
         more = body.get("n", 1) - 1 if body["model"] in self.honouring_n else 0
@@ -187,6 +190,15 @@ def _gemini(reply, body):
     content = {"role": "model", "parts": [{"text": reply.text}]}
     candidate = {"content": content, "finishReason": reply.finish or "STOP"}
     return {"candidates": [candidate], "modelVersion": body["model"]}
+
+
+def _interaction(reply, body):
+    steps = [
+        {"type": "function_call", "id": "c1", "name": n, "arguments": a} for n, a in reply.calls
+    ]
+    steps = steps or [{"type": "model_output", "content": [{"type": "text", "text": reply.text}]}]
+    status = reply.finish or ("requires_action" if reply.calls else "completed")
+    return {"id": reply.id, "model": body["model"], "status": status, "steps": steps}
 
 
 def _envelope(reply, body, kind, choices, usage=None):

@@ -37,6 +37,9 @@ def flaw_in_ending(reply: AIMessage) -> Flaw | None:
     blocks = {block.get("type") for block in blocks_of(reply)}
     if reply.additional_kwargs.get("refusal") or "refusal" in blocks or _REFUSED & set(endings):
         return "refusal"
+    if reply.tool_calls:
+        # Gemini's Interactions API ends a whole call so.
+        endings = [ending for ending in endings if ending != "requires_action"]
     return None if all(map(_GOOD.fullmatch, endings)) else "cut_off"
 
 
