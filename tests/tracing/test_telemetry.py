@@ -2,7 +2,7 @@ import json
 
 import pytest
 from helpers import word_guard
-from loopback import error
+from loopback import Reply, error
 from openai import AuthenticationError
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
@@ -104,8 +104,18 @@ def test_tokens_are_counted_by_request_and_only_where_they_are_known(sdk, server
     seen = {p.attributes["gen_ai.provider.name"]: (p.count, p.sum) for p in inputs}
     assert (seen, len(inputs)) == ({"openai": (3, 15), "anthropic": (2, 10)}, 2)
     assert sum(p.value for p in points["gen_ai.client.inference.usage.output_tokens"]) == 15
+    counted = points["gen_ai.client.inference.usage.input_tokens"]
+    assert {p.attributes["gen_ai.token.modality"] for p in counted} == {"unknown"}
     (event,) = sdk.span().events
     assert (event.name, event.attributes["gen_ai.evaluation.name"]) == (
         "gen_ai.evaluation.result",
         "claim_tu",
     )
+
+
+def test_no_counter_of_tokens_is_given_a_zero(sdk, server):
+    usage = {"prompt_tokens": 5, "completion_tokens": 0, "total_tokens": 5}
+    word_guard(server.model(Reply("Lima", extra={"usage": usage}))).invoke("?", sdk.config())
+    points = sdk.points()
+    assert points["gen_ai.client.inference.usage.input_tokens"]
+    assert "gen_ai.client.inference.usage.output_tokens" not in points

@@ -137,7 +137,9 @@ class UncertaintyTelemetry(CheckHandler):
         for kind, counter in self._token_counters.items():
             tokens = request[f"{kind}_tokens"]
             self._tokens.record(tokens, {**attributes, "gen_ai.token.type": kind})
-            counter.add(tokens, attributes)
+            if tokens > 0:
+                # Most providers give one count for text, images and sound together.
+                counter.add(tokens, {**attributes, "gen_ai.token.modality": "unknown"})
 
 
 def _texts(record: Record) -> dict[str, str]:
