@@ -12,8 +12,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from uncertainty_guard.guard.clearance import EDITS_KEY, SCRATCHPAD_KEY
-from uncertainty_guard.models.cost import PRICE_FILE
 from uncertainty_guard.models.litellm.loop import CLIENT_CACHE, HIDDEN_PARAMS, INTERNAL_CONTEXT
+from uncertainty_guard.models.prices import PRICE_FILE
 from uncertainty_guard.models.quirks import SDK_HTTP_CLIENT
 from uncertainty_guard.models.wrappers import CHOOSE_MODEL, CONFIGURABLE_MODEL
 from uncertainty_guard.routes.checkpoint import CHECKPOINTER_KEY

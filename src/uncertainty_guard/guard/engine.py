@@ -24,8 +24,9 @@ from uncertainty_guard.core.verdict import METADATA_KEY, Reason, without_quotes
 from uncertainty_guard.guard.signals import Signals, with_signals
 from uncertainty_guard.judging.panel import Panel
 from uncertainty_guard.models.client import CallContext
-from uncertainty_guard.models.cost import CostMeter, price_list
+from uncertainty_guard.models.cost import CostMeter
 from uncertainty_guard.models.identity import ANSWERED_BY
+from uncertainty_guard.models.prices import price_list
 from uncertainty_guard.models.resilience import Limiter
 from uncertainty_guard.models.runtime import Runtime
 from uncertainty_guard.routes.after_shown import after_shown

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import re
-import sys
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.messages import AIMessage
+
+from uncertainty_guard.models.prices import price_of
 
 
 class BudgetSpentError(Exception):
@@ -86,65 +82,3 @@ def _sum(spends: Sequence[Spend]) -> dict[str, Any]:
         "seconds": round(sum(spend.seconds for spend in spends), 3),
         "money": round(sum(known), 12) if known and len(known) == len(prices) else None,
     }
-
-
-PRICE_FILE = "model_prices_and_context_window_backup.json"
-"""litellm's own copy of its prices. Its name is private, and a test watches it."""
-PRICE_KEY = "response_cost"
-"""Where a reply that came through litellm holds the price that litellm gave it."""
-
-
-def price_of(reply: AIMessage, model: str) -> float | None:
-    """In US dollars. None where the model or the token counts are unknown."""
-    metadata, usage = reply.response_metadata, reply.usage_metadata
-    if metadata.get(PRICE_KEY) is not None:
-        return float(metadata[PRICE_KEY])
-    entry = price_entry(
-        model, metadata.get("model_name"), f"{metadata.get('model_provider')}/{model}"
-    )
-    if entry is None or not usage or not usage["total_tokens"]:
-        return None
-    rate = partial(_rate, entry, usage["input_tokens"], metadata.get("service_tier"))
-    details: Mapping[str, Any] = usage.get("input_token_details", {})
-    read = sum(count or 0 for kind, count in details.items() if kind.endswith("cache_read"))
-    for_an_hour = details.get("ephemeral_1h_input_tokens") or 0
-    briefly = details.get("ephemeral_5m_input_tokens") or 0
-    briefly = max(briefly, (details.get("cache_creation") or 0) - for_an_hour)
-    per_input = rate("input_cost_per_token")
-    per_write = rate("cache_creation_input_token_cost") or per_input
-    return (
-        (usage["input_tokens"] - read - briefly - for_an_hour) * per_input
-        + read * (rate("cache_read_input_token_cost") or per_input)
-        + briefly * per_write
-        + for_an_hour * (rate("cache_creation_input_token_cost_above_1hr") or per_write)
-        + usage["output_tokens"] * rate("output_cost_per_token")
-    )
-
-
-def price_entry(model: str, *other_names: object) -> Mapping[str, Any] | None:
-    names = (model, *other_names, model.partition("/")[2])
-    entries = (price_list().get(name, {}) for name in names if isinstance(name, str))
-    return next((one for one in entries if one.get("input_cost_per_token")), None)
-
-
-def _rate(entry: Mapping[str, Any], input_tokens: int, tier: str | None, name: str) -> float:
-    """A long prompt, or a service tier such as flex, has its own price for every token."""
-    steps = (re.fullmatch(rf"{name}_above_(\d+)k_tokens", key) for key in entry)
-    passed = {
-        int(step[1]): step[0] for step in steps if step and input_tokens > 1000 * int(step[1])
-    }
-    key = passed[max(passed)] if passed else name
-    return float(entry.get(f"{key}_{tier}") or entry.get(key) or 0)
-
-
-def price_list() -> Mapping[str, Mapping[str, Any]]:
-    """Importing litellm takes seconds, reads `.env` and goes online, so we read its file."""
-    loaded = getattr(sys.modules.get("litellm"), "model_cost", None)
-    return cast(Mapping[str, Mapping[str, Any]], loaded or _shipped_prices())
-
-
-@cache
-def _shipped_prices() -> Any:
-    spec = find_spec("litellm")
-    package = Path(spec.origin if spec and spec.origin else "").parent
-    return json.loads((package / PRICE_FILE).read_bytes())

@@ -117,9 +117,15 @@ def _retell_calls(request: Outgoing) -> None:
         ]
 
 
-def _takes_cache_marks(model: BaseChatModel) -> bool:
-    is_claude = "claude" in model_id(model).casefold() and model._llm_type == "litellm"
-    return is_claude or model._llm_type.startswith("anthropic-chat")
+def _served_by(model: BaseChatModel) -> str:
+    """A proxy's alias says nothing of the model behind it."""
+    return (getattr(model, "served_by", None) or model_id(model)).casefold()
+
+
+def is_claude(model: BaseChatModel) -> bool:
+    """Whether it is asked in Claude's own format."""
+    by_litellm = model._llm_type == "litellm" and "claude" in _served_by(model)
+    return by_litellm or model._llm_type.startswith("anthropic-chat")
 
 
 def _drop_cache_marks(request: Outgoing) -> None:
@@ -181,13 +187,13 @@ QUIRKS = {
     "cache_marks": Quirk(
         "Claude caches a prompt only up to a `cache_control` mark, which other APIs do not have.",
         'Anthropic, "Prompt caching"',
-        applies_to=lambda model: not _takes_cache_marks(model),
+        applies_to=lambda model: not is_claude(model),
         on_request=_drop_cache_marks,
     ),
     "reasoning_content": Quirk(
         "DeepSeek refuses earlier calls that come without its own reasoning.",
         "https://api-docs.deepseek.com/guides/thinking_mode",
-        applies_to=lambda model: "deepseek" in model_id(model).casefold(),
+        applies_to=lambda model: "deepseek" in _served_by(model),
         on_request=_retell_calls,
     ),
     "sdk_retries": Quirk(

@@ -20,6 +20,7 @@ from uncertainty_guard.models.litellm.loop import HIDDEN_PARAMS, load_litellm, s
 from uncertainty_guard.models.litellm.messages import as_message, to_litellm
 from uncertainty_guard.models.litellm.params import checked_params, provider_of
 from uncertainty_guard.models.output_spec import OutputSpec, Structured
+from uncertainty_guard.models.quirks import is_claude
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import sampling_kwargs
 from uncertainty_guard.models.tools import as_functions
@@ -54,6 +55,10 @@ class LiteLLMModel(BaseChatModel):
     @property
     def deployed_models(self) -> str:
         return " or ".join(sorted({one["model"] for one in self._deployments}))
+
+    @property
+    def served_by(self) -> str:
+        return self.deployed_models
 
     @property
     def request_settings(self) -> dict[str, Any]:
@@ -114,7 +119,7 @@ class LiteLLMModel(BaseChatModel):
         self, io: Runtime, messages: list[BaseMessage], stop: Any, kwargs: dict[str, Any]
     ) -> ChatResult:
         params = self._params() | kwargs | ({"stop": stop} if stop else {})
-        params["messages"] = to_litellm(messages, self._provider)
+        params["messages"] = to_litellm(messages, self._provider, is_claude=is_claude(self))
         try:
             response = await self._send(io, params)
         except Exception as error:
