@@ -7,12 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 from helpers import ABSTENTION, QUESTION, read_log
+from langchain_core.messages import AIMessage
+from litellm.types.utils import ModelResponseStream
 from loopback import KEY, Reply, Server, call, error, in_turn
 from proxy_process import MASTER_KEY, StartError, proxy
 from shop import ASKED as ABOUT_RETURNS
 from shop import CHANGED, MAIN, PASSAGES, REFUNDS
+from websockets.sync.client import connect
 
 from uncertainty_guard.core.verdict import Verdict, without_quotes
+from uncertainty_guard.integrations.proxy.responses import checked_stream
 
 ASKED = [{"role": "user", "content": QUESTION}]
 PAY = {"type": "function", "function": {"name": "pay", "parameters": {"type": "object"}}}
@@ -322,3 +326,79 @@ def test_a_reply_is_trimmed_revised_and_streamed_in_checked_sentences(upstream, 
             assert whole.choices[0].message.content == "".join(pieces) == text
             assert chunks[-1].model_extra["uncertainty"]["action"] == action
             assert action == "accept" or pieces[0] == MAIN
+
+
+@pytest.fixture(scope="class")
+def aliased(upstream, tmp_path_factory):
+    """Its peer is a Claude model under another name."""
+    listed = models(upstream) | {"haiku": models(upstream)["claude"]}
+    settings = {"peers": ["haiku"], "similarity": "jaccard", "english_only": True}
+    with pytest.MonkeyPatch.context() as patch:
+        # A vector store is not in the model list, and has only this for an address.
+        patch.setenv("OPENAI_BASE_URL", f"{upstream.url}/v1")
+        patch.setenv("OPENAI_API_BASE", f"{upstream.url}/v1")
+        with proxy(tmp_path_factory.mktemp("aliased"), listed, settings, workers=1) as url:
+            yield openai.OpenAI(base_url=url, api_key=MASTER_KEY, max_retries=0)
+
+
+class TestOtherCalls:
+    def test_a_websocket_gives_no_answer(self, aliased, script, upstream):
+        script("Cusco", "Lima")
+        address = f"{aliased.base_url.copy_with(scheme='ws')}responses"
+        headers = {"Authorization": f"Bearer {MASTER_KEY}"}
+        with connect(address, additional_headers=headers, proxy=None) as socket:
+            socket.send(json.dumps({"type": "response.create", "model": "main", "input": QUESTION}))
+            said = socket.recv(timeout=60)
+        assert ("cannot check" in said, upstream.requests) == (True, [])
+
+    @pytest.mark.parametrize(
+        ("path", "body"),
+        [
+            ("responses/compact", {"input": QUESTION}),
+            ("rag/query", {"messages": ASKED, "retrieval_config": {"vector_store_id": "vs_1"}}),
+        ],
+    )
+    def test_a_call_that_is_not_listed_is_refused(self, aliased, script, upstream, path, body):
+        script("Cusco", "Lima")
+        head, text = curl(aliased, path, {"model": "main", **body})
+        assert (head.split()[1], "cannot check" in text, upstream.requests) == ("400", True, [])
+
+    def test_embeddings_pass(self, aliased):
+        head, text = curl(aliased, "embeddings", {"model": "two", "input": "Lima"})
+        # The refusal is the upstream server's, which has no embeddings.
+        assert (head.split()[1], "cannot check" in text) == ("404", False)
+
+    def test_a_peers_quirks_go_by_its_model_and_not_its_alias(self, aliased, script, upstream):
+        script("Lima", "Lima")
+        upstream.scripts["claude"] = in_turn("Lima")
+        marked = [{"type": "text", "text": "The atlas.", "cache_control": {"type": "ephemeral"}}]
+        chunks = create(
+            aliased, messages=[{"role": "system", "content": marked}, *ASKED], stream=True
+        )
+        assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "Lima"
+        assert [body["system"] for body in upstream.asked("claude")] == [marked, marked]
+
+
+@pytest.mark.parametrize("action", ["accept", "trim"])
+def test_only_an_accepted_stream_keeps_what_came_beside_its_shown_text(action):
+    cited = {"type": "url_citation", "url_citation": {"url": "https://atlas.example"}}
+    paying = {"index": 0, "id": "c1", "function": {"name": "pay", "arguments": "{}"}}
+    deltas = [
+        {"role": "assistant", "reasoning_content": "Hm."},
+        {"thinking_blocks": [{"type": "thinking", "thinking": "Hm.", "signature": "signed"}]},
+        {"content": "It is "},
+        {"content": "Lima. I will", "annotations": [cited]},
+        {"content": " pay."},
+        {"tool_calls": [paying]},
+    ]
+    stream = [ModelResponseStream(choices=[{"delta": delta}]) for delta in deltas]
+    before = [chunk.model_dump() for chunk in stream]
+    metadata = {"uncertainty": {"action": action}}
+    reply = AIMessage("It is Lima. I will pay.", response_metadata=metadata)
+    chunks = list(checked_stream(0, stream, reply, shown="It is Lima."))
+    sent = [chunk.choices[0].delta.model_dump(exclude_none=True) for chunk in chunks]
+    assert "".join(delta.get("content", "") for delta in sent) == " I will pay."
+    beside = {"reasoning_content", "thinking_blocks", "annotations", "tool_calls"}
+    assert set().union(*sent) - {"content"} == (beside if action == "accept" else set())
+    assert chunks[-1].model_extra["uncertainty"] == {"action": action}
+    assert [chunk.model_dump() for chunk in stream] == before

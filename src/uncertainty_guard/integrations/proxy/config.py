@@ -31,6 +31,12 @@ from uncertainty_guard.tracing.log import UncertaintyLog
 _MOST_MODELS_KEPT = 64
 
 
+def _router() -> Any:
+    from litellm.proxy import proxy_server
+
+    return proxy_server.llm_router
+
+
 class RouterModel(LiteLLMModel):
     """A model of the proxy's `model_list`, called through the router, which runs no guardrail."""
 
@@ -40,21 +46,27 @@ class RouterModel(LiteLLMModel):
         model._deployments = ({"model": name},)
         return model
 
-    async def _send(self, io: Runtime, params: dict[str, Any]) -> Any:
-        from litellm.proxy import proxy_server
+    @property
+    def served_by(self) -> str:
+        """The models behind the alias, which a provider's quirks go by."""
+        return " or ".join(one["model"] for one in self._routed()) or self.model_name
 
-        router: Any = proxy_server.llm_router
+    def _routed(self) -> list[Any]:
+        entries = _router().get_model_list(model_name=self.model_name) or ()
+        return [entry["litellm_params"] for entry in entries]
+
+    async def _send(self, io: Runtime, params: dict[str, Any]) -> Any:
         is_sample = self.max_retries == 0
         # The router adds a deployment's own params to those that are not given.
-        deployments = router.get_model_list(model_name=self.model_name) or ()
-        configured = {name for one in deployments for name in one["litellm_params"]}
+        deployments = self._routed()
+        configured = {name for one in deployments for name in one}
         unset = dict.fromkeys(configured & WITHHELD_FROM_SAMPLES) if is_sample else {}
         if is_sample and "extra_body" in configured and "extra_body" not in params:
-            bodies = [one["litellm_params"].get("extra_body") or {} for one in deployments]
+            bodies = [one.get("extra_body") or {} for one in deployments]
             if all(body == bodies[0] for body in bodies):
                 unset["extra_body"] = sampling_kwargs(bodies[0], self.temperature)
         # A peer that fell back to the guarded model would vouch for itself.
-        return await router.acompletion(**unset | params, disable_fallbacks=is_sample)
+        return await _router().acompletion(**unset | params, disable_fallbacks=is_sample)
 
 
 class _Options(BaseModel):

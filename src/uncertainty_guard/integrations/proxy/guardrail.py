@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import weakref
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -12,6 +11,7 @@ from typing import Any
 from uncertainty_guard.core.errors import InputError, SettingsError, missing_extra
 from uncertainty_guard.core.verdict import METADATA_KEY
 from uncertainty_guard.integrations.proxy import responses
+from uncertainty_guard.integrations.proxy.call_types import CHAT, PASSED
 from uncertainty_guard.integrations.proxy.checks import Checks, cannot_check
 from uncertainty_guard.integrations.proxy.config import Configuration
 from uncertainty_guard.integrations.proxy.streams import checked_chunks
@@ -23,11 +23,7 @@ try:
 except ImportError as error:
     raise missing_extra("UncertaintyGuardrail", "proxy") from error
 
-_CHAT = ("completion", "acompletion")
-_OTHER_GENERATION = re.compile(
-    r"text_completion|^a?responses|anthropic_messages|generate_content|pass_?through|realtime"
-    r"|create_batch|create_interaction"
-)
+_REQUEST = "litellm_logging_obj"
 
 
 @dataclass
@@ -78,13 +74,14 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
         # With its own fallbacks, a request for an exempt model could reach any other.
         chooses_more = any("fallbacks" in key or key == "router_settings_override" for key in data)
         state.is_exempt = data.get("model") in self._configuration.exempt and not chooses_more
-        if state.is_exempt or not (call_type in _CHAT or _OTHER_GENERATION.search(call_type)):
+        if state.is_exempt or call_type in PASSED:
             return data
         try:
             engine = self._configuration.engine_for(str(data.get("model")))
         except SettingsError as error:
             raise HTTPException(400, {"error": f"This model cannot be checked: {error}"}) from None
-        if call_type in _CHAT:
+        # An MCP server's request for a completion comes without this, and skips the later hooks.
+        if call_type in CHAT and _REQUEST in data:
             data.update(engine.sampler.draft_options)
             return data
         reason = cannot_check("this endpoint; use /chat/completions")
@@ -97,6 +94,11 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             raise HTTPException(400, {"error": reason.message, METADATA_KEY: state.verdict})
         return data
 
+    async def async_pre_call_deployment_hook(self, kwargs: dict[str, Any], call_type: Any) -> None:
+        """The proxy runs no other hook for /rag/query."""
+        if call_type == "aquery":
+            await self.async_pre_call_hook(None, None, kwargs, call_type)
+
     async def async_moderation_hook(
         self, data: dict[str, Any], user_api_key_dict: Any, call_type: Any
     ) -> None:
@@ -104,7 +106,7 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
 
         This hook runs after other guardrails have masked or refused the prompt.
         """
-        if call_type in _CHAT:
+        if call_type in CHAT:
             self._checks(data)
 
     async def async_post_call_success_hook(
@@ -145,7 +147,7 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             checks.cancel()
 
     def _state(self, data: Mapping[str, Any]) -> _State:
-        request = data.get("litellm_logging_obj")
+        request = data.get(_REQUEST)
         return _State() if request is None else self._states.setdefault(request, _State())
 
     def _checks(self, data: Mapping[str, Any]) -> Checks | None:

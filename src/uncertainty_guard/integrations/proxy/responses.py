@@ -12,7 +12,6 @@ from litellm.types.utils import Choices, Delta, Message, StreamingChoices
 from uncertainty_guard.core.verdict import METADATA_KEY
 from uncertainty_guard.models.litellm.loop import HIDDEN_PARAMS
 from uncertainty_guard.models.litellm.messages import as_message
-from uncertainty_guard.models.messages import with_text
 
 
 def drafts_in(response: Any) -> list[AIMessage]:
@@ -66,21 +65,37 @@ def checked_stream(
 
     The verdict goes on the last of them, since the proxy may strip a chunk that has only usage.
     """
-    if _is_the_draft(reply) and not shown:
-        yield from stream[:-1]
-        yield _marked(stream[-1], reply)
+    if _is_the_draft(reply):
+        *before, last = _without(shown, stream) if shown else stream
+        yield from before
+        yield _marked(last, reply)
         return
-    fields = _fields(with_text(reply, reply.text[len(shown) :]) if shown else reply)
+    fields = _fields(reply)
+    if shown:
+        fields |= {"role": None, "content": reply.text[len(shown) :]}
     fields["tool_calls"] = [
         {**c, "index": n} for n, c in enumerate(fields.get("tool_calls", ()))
     ] or None
     choice = StreamingChoices(_finish(reply), index, Delta(**fields))
-    last = stream[-1].model_copy(update={"choices": [choice]})
-    yield _marked(last if _is_the_draft(reply) else _bare(last), reply)
+    yield _marked(_bare(stream[-1].model_copy(update={"choices": [choice]})), reply)
 
 
-def text_chunk(like: Any, text: str) -> Any:
-    choice = StreamingChoices(None, 0, Delta(content=text, role="assistant"))
+def _without(shown: str, stream: Sequence[Any]) -> Iterator[Any]:
+    """The draft's own chunks, so its thinking and citations too, less what has been sent."""
+    left = len(shown)
+    for chunk in stream:
+        (choice,) = chunk.choices
+        text = choice.delta.content or ""
+        delta = choice.delta.model_copy(update={"role": None, "content": text[left:] or None})
+        left = max(left - len(text), 0)
+        has_more = choice.finish_reason or getattr(choice, "logprobs", None) or chunk is stream[-1]
+        if has_more or delta.model_dump(exclude_none=True) or getattr(chunk, "citations", None):
+            yield chunk.model_copy(update={"choices": [choice.model_copy(update={"delta": delta})]})
+
+
+def text_chunk(like: Any, text: str, is_first: bool) -> Any:
+    """Only the first has the role, since clients join the strings of each field."""
+    choice = StreamingChoices(None, 0, Delta(content=text, role="assistant" if is_first else None))
     return _bare(like.model_copy(update={"choices": [choice]}))
 
 

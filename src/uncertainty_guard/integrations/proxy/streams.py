@@ -16,9 +16,11 @@ async def checked_chunks(upstream: AsyncIterable[Any], checks: Checks) -> AsyncG
     chunks: list[Any] = []
     reading = asyncio.create_task(_read_and_check(upstream, checks, chunks))
     reading.add_done_callback(lambda _: checks.released.put_nowait(None))
+    is_first = True
     try:
         while (text := await checks.released.get()) is not None:
-            yield responses.text_chunk(chunks[0], text)
+            yield responses.text_chunk(chunks[0], text, is_first)
+            is_first = False
         replies = await reading
     finally:
         reading.cancel()
