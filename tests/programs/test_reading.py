@@ -206,3 +206,9 @@ def test_a_statement_that_sqlglot_does_not_know_is_not_printed(caplog):
 def test_no_text_makes_a_reader_raise(text, language):
     fenced = f"```{language}\nselect {text}\n```"
     assert program_distance(fenced, fenced) == 0
+
+
+def test_a_long_chain_of_conditions_is_still_read_in_any_order():
+    tests = [f"a = {number}" for number in range(1100)]
+    ours, theirs = (f"DELETE FROM t WHERE {' OR '.join(one)}" for one in (tests, tests[::-1]))
+    assert program_distance(ours, theirs, "sql") == 0

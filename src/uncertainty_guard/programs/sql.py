@@ -13,7 +13,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import reduce
 from typing import Any
 
 import sqlglot
@@ -117,7 +116,8 @@ def _rewritten(node: Any) -> Any:
             exp.GTE(this=high, expression=node.this),
         )
         return _joined(exp.And, bounds)
-    if isinstance(node, exp.And | exp.Or) and _is_a_condition(node):
+    # A chain is sorted once, at its top.
+    if isinstance(node, exp.And | exp.Or) and not node.same_parent and _is_a_condition(node):
         return _joined(type(node), node.flatten(unnest=False))
     if type(node) in _MIRRORED:
         return _MIRRORED[type(node)](this=node.expression, expression=node.this)
@@ -168,8 +168,17 @@ def _arguments_of(node: Any) -> set[str]:
 
 
 def _joined(kind: Any, conditions: Iterable[Any]) -> Any:
-    ordered = sorted(conditions, key=_order)
-    return reduce(lambda left, right: kind(this=left, expression=right), ordered)
+    return _balanced(kind, sorted(conditions, key=_order))
+
+
+def _balanced(kind: Any, conditions: list[Any]) -> Any:
+    """A long chain would be too deep to recurse into."""
+    if len(conditions) == 1:
+        return conditions[0]
+    half = len(conditions) // 2
+    return kind(
+        this=_balanced(kind, conditions[:half]), expression=_balanced(kind, conditions[half:])
+    )
 
 
 def _sort_inner_joins(select: Any) -> None:
