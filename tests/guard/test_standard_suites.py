@@ -7,7 +7,7 @@ from langchain_tests.integration_tests import ChatModelIntegrationTests
 from langchain_tests.unit_tests import ChatModelUnitTests
 from loopback import Reply, call
 
-from uncertainty_guard import UncertaintyGuard
+from uncertainty_guard import SettingsError, UncertaintyGuard
 
 JOKE = {"setup": "Why did the cat sit on the computer?", "punchline": "To watch the mouse."}
 ARGUMENTS = {
@@ -75,3 +75,7 @@ class TestIntegration(Guarded, ChatModelIntegrationTests):
     @pytest.mark.parametrize("schema_type", ["pydantic", "typeddict", "json_schema"])
     async def test_structured_output_async(self, model, schema_type):
         await super().test_structured_output_async(model, schema_type)
+
+    @pytest.mark.xfail(strict=True, raises=SettingsError, reason="A schema must be of pydantic 2.")
+    def test_structured_output_pydantic_2_v1(self, model):
+        super().test_structured_output_pydantic_2_v1(model)
