@@ -8,7 +8,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.messages.tool import default_tool_parser
 
-from uncertainty_guard.models.messages import attached_text, blocks_of
+from uncertainty_guard.models.attachments import file_in
+from uncertainty_guard.models.messages import blocks_of
 from uncertainty_guard.models.portable import (
     CACHE_MARK,
     cache_mark_of,
@@ -105,9 +106,8 @@ def _citable(block: dict[str, Any]) -> dict[str, Any] | None:
         return block
     if block.get("type") not in ("file", "text-plain", "search_result"):
         return None
-    untitled = {name: value for name, value in block.items() if name not in ("title", "context")}
-    if (text := attached_text(untitled)) is not None:
-        source = {"type": "text", "media_type": "text/plain", "data": text}
+    if (file := file_in(block)) and file.text is not None:
+        source = {"type": "text", "media_type": "text/plain", "data": file.text}
     elif "base64" in block:
         source = {"type": "base64", "media_type": block["mime_type"], "data": block["base64"]}
     elif "url" in block:
