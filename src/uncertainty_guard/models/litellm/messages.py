@@ -13,11 +13,11 @@ from uncertainty_guard.models.messages import blocks_of
 from uncertainty_guard.models.portable import (
     CACHE_MARK,
     cache_mark_of,
-    calls_of,
     portable_block,
     said_by,
 )
 from uncertainty_guard.models.prices import PRICE_KEY
+from uncertainty_guard.models.transcript import calls_of
 
 PROVIDER_KEY = "litellm_provider"
 _THINKING_KEYS = ("reasoning_content", "thinking_blocks")
