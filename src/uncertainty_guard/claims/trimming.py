@@ -15,7 +15,7 @@ from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.text.cutting import Cut, overlap
 from uncertainty_guard.text.outline import Line
 
-_LEAST_LEFT = 0.4
+_LEAST_LEFT, _LEAST_LEFT_ONCE_READ = 0.4, 0.2
 """The share of the claims' text that must be left."""
 _RESTRICTS = re.compile(
     r"(?i)\b(?:warning|caution|danger\w*|beware|unsafe|toxic|fatal|overdos\w+|allerg\w+|"
@@ -44,8 +44,10 @@ def obstacle_to_cut(
     lost = [claim for claim in stated if cut.removes((claim.start, claim.end))]
     cleared = [one for one in doubtful if one.source == JUDGE and one.needed is False]
     unread = [one for one in lost if one not in cleared]
-    is_too_little = _size(lost) > (1 - _LEAST_LEFT) * _size(stated)
-    if is_too_little or any(one.role == "answer" for one in unread):
+    is_read = len(cleared) == len(doubtful)
+    least = _LEAST_LEFT_ONCE_READ if is_read else _LEAST_LEFT
+    loses_the_answer = not is_read and any(one.role == "answer" for one in unread)
+    if loses_the_answer or _size(lost) > (1 - least) * _size(stated):
         return _MAIN_ANSWER
     if only_marks:
         return None

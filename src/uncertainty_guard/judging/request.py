@@ -35,9 +35,10 @@ supported - the sources state or plainly imply it. Rewording, summing up, roundi
 and applying a rule are fine, and so is code that uses only what the sources document.
 done - it reports that the assistant carried out an action, and a call did just that.
 contradicted - a source says otherwise. That includes a wrong figure, name or row, a false sum, a \
-dropped condition that changes the answer, a citation of the wrong source, and a failed action \
-reported as done.
-unsupported - it states a fact, an action or a promise that no source gives, even a true one.
+dropped condition that changes the answer, a citation of the wrong source, a failed action \
+reported as done, and saying that the sources lack what they hold.
+unsupported - some part of it is a fact, a conclusion, an action or a promise that no source \
+gives, even a true or likely one.
 none - it asserts nothing: a courtesy, an offer, a question, a neutral heading or lead-in, \
 everyday advice that adds no fact, or fiction that was asked for. If any of these holds a fact or \
 takes one for granted, rule on that fact.
@@ -46,14 +47,15 @@ declines - it only says that it cannot answer, or rightly that the sources do no
 CHANCE is from 0 to 100: how likely it is that a careful person who has read the sources would \
 call the claim wrong or made up.
 SOURCES are those that decided. Supported and done need at least one.
-If a supported claim has a number or date that is in no source, add its equation without spaces \
-or units, with ~ for roughly. Leave out one that needs more than + - * / and brackets.
-End a contradicted or unsupported line with "needed" if the rest of the reply would mislead, be \
-unsafe or not answer without it, as without a limit, a condition, a warning or an essential step.
+If a supported claim works out a number, date or time, add its equation without spaces or units, \
+with ~ for roughly. Leave out one that needs more than + - * / and brackets.
+A contradicted or unsupported claim may be cut from the reply. End its line with "needed" if the \
+rest would then mislead, be unsafe or give no answer at all, as without a limit, a condition, a \
+warning or a step that cannot be skipped.
 
 1 none 0
 2 supported 3 S2 S4
-3 supported 2 S4 260*3=780 2026-10-04+30=2026-11-03
+3 supported 2 S4 260*3=780 2026-10-04+30=2026-11-03 14:52-14:05=47
 4 contradicted 96 S2 needed
 5 unsupported 80"""
 
