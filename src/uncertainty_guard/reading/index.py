@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Set
 
 from uncertainty_guard.core.sources import Source
@@ -17,9 +17,12 @@ _ROOT = 5
 """Words that begin alike for this many letters count as one, in any language."""
 _MOST_HOLDERS = 200
 """Of the passages that hold a word, only this many are tried, which keeps a look-up short."""
-_TOPIC = 0.4
+_TOPIC = 0.25
 """The weight of a word of the claim's topic, where a word of the claim itself weighs 1."""
-_COVERED = 0.3
+_COVERED = 0.25
+_FOLLOWS = 200
+_SPARED = 0.5
+"""This share of the room goes only to passages that hold a word which the others lack."""
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -40,6 +43,9 @@ class Witness:
     def __init__(self, passages: Iterable[Passage]) -> None:
         self.passages = list({(one.in_full, one.label): one for one in passages}.values())
         self._words = [words_of(one.in_full) for one in self.passages]
+        self._sizes = [len(one.text) + len(one.heading) // 3 + 1 for one in self.passages]
+        self._size = sum(self._sizes)
+        self._numbers = {id(one): number for number, one in enumerate(self.passages)}
         self._holders: dict[str, list[int]] = {}
         for number, words in enumerate(self._words):
             for word in words:
@@ -52,26 +58,47 @@ class Witness:
     def holds(self, word: str) -> bool:
         return word in self._holders
 
+    def in_order(self, passages: Iterable[Passage]) -> list[Passage]:
+        """Some of its passages, as they stand in the sources."""
+        return sorted(passages, key=lambda one: self._numbers[id(one)])
+
+    def rarity(self, word: str) -> float:
+        return math.log1p(len(self.passages) / (len(self._holders.get(word, ())) or 1))
+
     def nearest(self, claim: str, topic: str = "", most_chars: int = 0) -> list[Passage]:
         """A few passages that together hold the claim's words, the best first.
 
-        `topic` breaks ties. No more are added once they are `most_chars` long.
+        `topic` breaks ties. There is always one, and the others fit in `most_chars`.
         """
-        weights = dict.fromkeys(words_of(topic), _TOPIC) | dict.fromkeys(words_of(claim), 1.0)
+        wanted = set(words_of(claim) & self._holders.keys())
+        weights = dict.fromkeys(words_of(topic), _TOPIC) | dict.fromkeys(wanted, 1.0)
         chosen: list[int] = []
-        size = 0
-        while (not chosen or size < most_chars) and len(chosen) < len(self.passages):
-            chosen.append(self._best(weights, set(chosen)))
-            size += len(self.passages[chosen[-1]].in_full) + 1
-            weights |= {w: weights[w] * _COVERED for w in self._words[chosen[-1]] & weights.keys()}
+        room = most_chars
+        while (best := self._best(weights, set(chosen), room if chosen else math.inf)) is not None:
+            adds_a_word = not wanted.isdisjoint(self._words[best])
+            if chosen and not adds_a_word and room < most_chars * _SPARED and self._size > most_chars:
+                break
+            chosen.append(best)
+            room -= self._sizes[best]
+            wanted -= self._words[best]
+            weights |= {w: weights[w] * _COVERED for w in self._words[best] & weights.keys()}
         return [self.passages[number] for number in chosen]
 
-    def _best(self, weights: dict[str, float], taken: Set[int]) -> int:
-        shared: Counter[int] = Counter()
+    def _best(self, weights: dict[str, float], taken: Set[int], room: float) -> int | None:
+        shared: dict[int, int] = defaultdict(int)
         for word, weight in weights.items():
-            holders = self._holders.get(word, ())
-            worth = round(1000 * weight * math.log1p(len(self.passages) / (len(holders) or 1)))
-            shared.update({n: worth for n in holders[:_MOST_HOLDERS] if n not in taken})
-        if not shared:
-            return next(number for number in range(len(self.passages)) if number not in taken)
-        return min(shared, key=lambda number: (-shared[number], len(self._words[number]), number))
+            # Whole numbers, whose sum is the same in any order.
+            worth = round(1000 * weight * self.rarity(word))
+            for number in self._holders.get(word, ())[:_MOST_HOLDERS]:
+                shared[number] += worth
+        # What follows a passage often goes on about the same thing.
+        for number in [*(number + 1 for number in taken), *range(_MOST_HOLDERS)]:
+            shared[number] += _FOLLOWS if number - 1 in taken else 0
+        fitting = [
+            number
+            for number in shared.keys() - taken
+            if number < len(self._sizes) and self._sizes[number] <= room
+        ]
+        return min(
+            fitting, key=lambda n: (-shared[n] / (self._sizes[n] + 100) ** 0.3, n), default=None
+        )

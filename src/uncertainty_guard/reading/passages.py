@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 from uncertainty_guard.core.sources import Source
+from uncertainty_guard.reading.records import Record, read_records
 from uncertainty_guard.reading.split import bounded_sentences, plain_text
 from uncertainty_guard.text.cited import NAMES_A_SOURCE
-from uncertainty_guard.text.layout import Block, read_blocks
+from uncertainty_guard.text.fields import in_words
+from uncertainty_guard.text.layout import read_blocks
 from uncertainty_guard.text.scripts import encodable, word_count
 
 _MOST_WORDS_OF_A_HEADING = 7
 _LONGEST_HEADING = 100
-_SMALL_OBJECT = 240
+_LONGEST_ROW = 600
 _LABEL = re.compile(
     rf"(?:\[(?:{NAMES_A_SOURCE} ?)?([^\[\]\n]{{1,80}})\](?!\()|"
     rf"{NAMES_A_SOURCE} ?#?(\d{{1,3}}) ?[:.)]|"
     r"""<\w+ [^<>]{0,80}?(?:id|index|name|source)=["']?([^"'<> ]{1,80})[^<>]{0,200}>)[:\s]*""",
     re.IGNORECASE,
 )
-_LABEL_KEYS = re.compile(r"(?i)(?:\w+ )?(?:id|source|file ?name|index)")
 _BROKEN_WORD = re.compile(r"(?<=[a-z]) ?-\n(?=[a-z])")
 _WRAPPED_LINE = re.compile(r"(?<=[a-z,])\n(?=[a-z]+ [a-z])")
-_EMPTY = re.compile(r"(?<=:) ?\[\]|\A\s*(?:\[\]|\{\}|null|None)?\s*\Z")
+_EMPTY = re.compile(r"\s*+(?:\[\]|\{\}|null|None)?\s*")
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,33 @@ class Passage:
 
 
 def read_passages(source: Source) -> Iterator[Passage]:
-    text = _WRAPPED_LINE.sub(" ", _BROKEN_WORD.sub("", _unescaped(encodable(source.text))))
-    call = encodable(source.call)[: 2 * _LONGEST_HEADING]
-    if call:
-        text = _EMPTY.sub(' "nothing found"', text)
-        call = f"{call} failed" if source.failed else call
-    for owner, run in groupby(read_blocks(text), lambda block: block.owner):
-        blocks = list(run)
-        read = _of_lines(text, blocks, source) if owner < 0 else _of_object(blocks, source)
-        for passage in read:
+    call = call_in_words(source)
+    text = encodable(source.text)
+    if call and _EMPTY.fullmatch(text):
+        text = "Nothing was found."
+    for part in read_records(text):
+        for passage in _of_part(part, source):
             heading = ", ".join(filter(None, [call, passage.heading]))
             yield replace(passage, heading=heading, label=passage.label or source.label)
+
+
+def call_in_words(source: Source) -> str:
+    """It opens the heading of each passage of the call's result."""
+    call = _unescaped(encodable(source.call[: 4 * _LONGEST_HEADING]))
+    call = re.sub(r"""["{}]|(?<!\w)'|'(?!\w)""", "", call).replace("=", ": ").replace("(", " (", 1)
+    call = in_words(call.removesuffix(" ()"))[: 2 * _LONGEST_HEADING]
+    return f"{call} failed" if call and source.failed else call
+
+
+def _of_part(part: str | Record, source: Source) -> Iterator[Passage]:
+    if isinstance(part, str):
+        yield from _of_text(_unescaped(part), source)
+    elif part.is_prose:
+        for inner in _of_text(part.text, source):
+            heading = inner.heading or part.heading
+            yield Passage(inner.text, source, heading, part.label or inner.label)
+    else:
+        yield Passage(part.text, source, part.heading, part.label)
 
 
 def _unescaped(text: str) -> str:
@@ -64,10 +80,11 @@ def _unescaped(text: str) -> str:
     return encodable(re.sub(r"(?:\\u[0-9a-fA-F]{4})+", lambda m: json.loads(f'"{m[0]}"'), text))
 
 
-def _of_lines(text: str, blocks: Sequence[Block], source: Source) -> Iterator[Passage]:
+def _of_text(text: str, source: Source) -> Iterator[Passage]:
+    text = _WRAPPED_LINE.sub(" ", _BROKEN_WORD.sub("", text))
     heading = label = ""
-    for block in blocks:
-        said = block.text if block.form == "row" else text[block.start : block.end]
+    for block in read_blocks(text):
+        said = block.text if block.form in ("row", "field") else text[block.start : block.end]
         if marked := _LABEL.match(said):
             heading, label = "", next(filter(None, marked.groups()))
             said = said[marked.end() :]
@@ -77,24 +94,6 @@ def _of_lines(text: str, blocks: Sequence[Block], source: Source) -> Iterator[Pa
             heading = said.strip("*:： ")[:_LONGEST_HEADING]
             yield Passage(said, source, "", label)
             continue
-        spans = [(0, len(said))] if block.form == "row" else bounded_sentences(said)
+        is_whole = block.form == "row" and len(said) <= _LONGEST_ROW
+        spans = [(0, len(said))] if is_whole else bounded_sentences(said)
         yield from (Passage(said[start:end], source, heading, label) for start, end in spans)
-
-
-def _of_object(fields: Sequence[Block], source: Source) -> Iterator[Passage]:
-    """Short values stay together, so that each is beside the name of what it is about."""
-    named = [one.text.partition(": ") if ": " in one.text else ("", "", one.text) for one in fields]
-    label = next((value for name, _, value in named if _LABEL_KEYS.fullmatch(name)), "")[:80]
-    short = [one.text for one in fields if len(one.text) <= _SMALL_OBJECT // 2]
-    # The first field most often says what the others are about.
-    heading = short[0][:_LONGEST_HEADING] if short else ""
-    if short and len(whole := "; ".join(short)) <= _SMALL_OBJECT:
-        yield Passage(whole, source, "", label)
-    else:
-        yield from (
-            Passage(one, source, heading if n else "", label) for n, one in enumerate(short)
-        )
-    for field, (_, _, value) in zip(fields, named, strict=True):
-        if len(field.text) > _SMALL_OBJECT // 2:
-            for inner in _of_lines(value, read_blocks(value), source):
-                yield Passage(inner.text, source, inner.heading or heading, label or inner.label)
