@@ -33,4 +33,4 @@ def empty_the_caches() -> None:
     for cache in (statements._remembered, refusal._declining_words, languages._detect):
         cache.cache_clear()
     for model in models._shared.values():
-        model._batcher._cache.clear()
+        model.run._cache.clear()

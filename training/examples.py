@@ -149,7 +149,9 @@ def _against_peers(data: Path, name: str) -> Iterator[Example]:
     for row in _read(data / f"{name}.jsonl"):
         others = [answers[0] for answers in row.get("peers", {}).values() if answers]
         own = {"text": row["answer"], "correct": row["correct"]}
-        own = row["answer"] | {"correct": row["correct"]} if isinstance(row["answer"], dict) else own
+        own = (
+            row["answer"] | {"correct": row["correct"]} if isinstance(row["answer"], dict) else own
+        )
         answers = [one for one in [own, *others] if isinstance(one, dict) and "correct" in one]
         group = str(row.get("group", row.get("id")))
         random.Random(group).shuffle(answers)
@@ -162,7 +164,9 @@ def _against_peers(data: Path, name: str) -> Iterator[Example]:
 
 
 def _sample(name: str, examples: Iterable[Example]) -> list[Example]:
-    usable = {(one.group, one.claim.text): one for one in examples if one.label and not one.is_held_out}
+    usable = {
+        (one.group, one.claim.text): one for one in examples if one.label and not one.is_held_out
+    }
     # Twins share a group, so where there are many groups, whole ones are taken.
     ranked = sorted(
         usable.values(),

@@ -13,7 +13,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
 from uncertainty_guard.core.errors import SettingsError, UnsupportedInputError
-from uncertainty_guard.similarity.encoders.devices import loading_quietly, pick_device
+from uncertainty_guard.similarity.encoders.devices import pick_device
+from uncertainty_guard.similarity.encoders.native import loading_quietly
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 

@@ -76,7 +76,12 @@ class Witness:
         room = most_chars
         while (best := self._best(weights, set(chosen), room if chosen else math.inf)) is not None:
             adds_a_word = not wanted.isdisjoint(self._words[best])
-            if chosen and not adds_a_word and room < most_chars * _SPARED and self._size > most_chars:
+            if (
+                chosen
+                and not adds_a_word
+                and room < most_chars * _SPARED
+                and self._size > most_chars
+            ):
                 break
             chosen.append(best)
             room -= self._sizes[best]

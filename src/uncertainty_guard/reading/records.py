@@ -49,7 +49,9 @@ def read_records(text: str) -> Iterator[str | Record]:
 def _parsed(text: str, start: int) -> tuple[Any, int]:
     try:
         # Numbers stay as they were written.
-        return json.JSONDecoder(strict=False, parse_float=str, parse_int=str).raw_decode(text, start)
+        return json.JSONDecoder(strict=False, parse_float=str, parse_int=str).raw_decode(
+            text, start
+        )
     except ValueError:
         end = text.rfind("}" if text[start] == "{" else "]", start, start + _LONGEST_LITERAL) + 1
         with warnings.catch_warnings(action="ignore"):

@@ -13,8 +13,8 @@ from typing import Any
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.secrets import describe_error, status_code
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
-from uncertainty_guard.similarity.encoders.devices import loading_quietly
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
+from uncertainty_guard.similarity.encoders.native import loading_quietly
 from uncertainty_guard.similarity.vectors import EncoderError, VectorCosine, Vectors, unit_vectors
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
-from uncertainty_guard.similarity.encoders.models import Embedder, LocalModel, PairScorer
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer, TextModel
 from uncertainty_guard.similarity.encoders.runner import Reading
 
 # Words outside a vocabulary all become one token, so different answers would look the same.
@@ -17,7 +17,7 @@ _MOST_UNKNOWN_SHARE = 0.1
 class WholeText(Similarity):
     """A similarity whose model reads whole texts. Those that it cannot read agree with none."""
 
-    def __init__(self, name: str, model: Callable[[], LocalModel]) -> None:
+    def __init__(self, name: str, model: Callable[[], TextModel]) -> None:
         self.name = name
         self._model = model
 

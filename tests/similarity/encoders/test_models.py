@@ -53,6 +53,7 @@ def test_out_of_memory_halves_the_batch_and_goes_on(monkeypatch, most):
     monkeypatch.setattr(embedder.runner, "_forward", cramped)
     if most:
         assert embedder.embed(texts) == pytest.approx(expected, abs=1e-3)
+        assert embedder.runner.batch_tokens < 3 * embedder.read(texts)[0].tokens
     else:
         with pytest.raises(torch.OutOfMemoryError):
             embedder.embed(texts)
@@ -63,42 +64,20 @@ def test_half_precision_is_kept_when_the_outputs_stay_close():
     exact = embedder._compute(TEXTS)
     assert embedder.runner.try_half_precision()
     half = embedder.embed(TEXTS)
-    assert next(embedder.runner.model.parameters()).dtype == torch.float16
+    assert np.abs(half - exact).max() > 0
     assert half @ half.T == pytest.approx(exact @ exact.T, abs=0.01)
 
 
-def test_a_model_that_overflows_in_half_precision_stays_whole():
+@pytest.mark.parametrize("is_later", [False, True])
+def test_a_model_that_overflows_in_half_precision_runs_in_full(is_later):
     embedder = fresh()
-    next(embedder.runner.model.parameters()).data *= 1e7
-    assert not embedder.runner.try_half_precision()
+    assert not is_later or embedder.runner.try_half_precision()
+    next(
+        m for m in embedder.runner.model.modules() if type(m) is torch.nn.Linear
+    ).weight.data *= 1e7
+    assert is_later or not embedder.runner.try_half_precision()
     assert np.isfinite(embedder.embed(TEXTS)).all()
-
-
-def test_a_later_overflow_is_tried_again_in_full_precision():
-    embedder = fresh()
-    exact = embedder._compute(TEXTS)
-    assert embedder.runner.try_half_precision()
-    next(embedder.runner.model.parameters()).data *= 1e7
-    assert embedder.embed(TEXTS) == pytest.approx(exact, abs=1e-4)
-
-
-def test_a_full_gpu_hands_over_to_the_cpu(monkeypatch):
-    def full(*_, **__):
-        raise RuntimeError("MPS backend out of memory")
-
-    embedder = fresh()
-    exact = embedder._compute(TEXTS)
-    embedder.runner._is_on_a_gpu, embedder.runner.model.forward = True, full
-    assert embedder.embed(TEXTS) == pytest.approx(exact, abs=1e-4)
-
-    opened = OnTorch.opened
-    monkeypatch.setattr(models, "_shared", {})
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(
-        OnTorch, "opened", lambda n, on, p: opened(n, on, p) if on == "cpu" else full()
-    )
-    assert Embedder.shared(ENCODER).embed(TEXTS) == pytest.approx(exact, abs=1e-4)
+    assert not embedder.runner.is_halved
 
 
 def test_a_device_that_is_not_there_is_named(monkeypatch):
@@ -125,7 +104,8 @@ def test_only_the_models_that_the_traffic_needs_are_loaded(monkeypatch):
     ("cuda", "mps", "asked", "picked"),
     [
         (True, True, None, "cuda"),
-        (False, True, None, "mps"),
+        (False, True, None, "cpu"),
+        (False, True, "mps", "mps"),
         (False, False, None, "cpu"),
         (True, True, "cpu", "cpu"),
     ],

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from uncertainty_guard import UncertaintyGuard, Verdict
-from uncertainty_guard.similarity.encoders import exports, models
+from uncertainty_guard.similarity.encoders import exports, models, traced
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
 from uncertainty_guard.similarity.encoders.on_torch import OnTorch
 from uncertainty_guard.similarity.encoders.onnx import OnOnnx
@@ -65,16 +65,19 @@ def test_a_failed_export_leaves_nothing_and_torch_stands_in(cache, monkeypatch):
         (folder / "model.onnx").write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(exports, "_write", disk_full)
+    monkeypatch.setattr(traced, "write_traced", disk_full)
     assert Embedder.shared(MINILM).embed(TEXTS).shape == (4, 384)
     assert not [one for one in cache.iterdir() if one.is_dir()]
 
 
-def test_a_cache_that_cannot_be_written_or_read_still_works(cache, monkeypatch):
-    (cache / f"{REVISIONS[MINILM]}-2").mkdir()
-    assert not isinstance(Embedder.shared(MINILM).runner, OnOnnx)
+def test_a_folder_named_weights_does_not_stop_an_export(cache, monkeypatch):
+    monkeypatch.chdir(cache)
+    (cache / "weights").mkdir()
+    assert isinstance(Embedder.shared(MINILM).runner, OnOnnx)
+
+
+def test_a_cache_that_cannot_be_written_still_works(cache, monkeypatch):
     (cache / "file").touch()
-    monkeypatch.setattr(models, "_shared", {})
     monkeypatch.setattr(exports, "cached_assets_path", lambda *names: cache / "file" / "onnx")
     assert Embedder.shared(MINILM, "onnx").embed(TEXTS).shape == (4, 384)
 

@@ -121,7 +121,9 @@ class _Deberta(_Graph):
         names = [f"{layer}.attention.self.{part}_proj" for part in ("query", "key", "value")]
         by_head = np.array([-1, self._heads, self._size])
         queries, keys, values = (
-            self.add("Transpose", self.add("Reshape", self._dense(state, name), by_head), perm=[1, 0, 2])
+            self.add(
+                "Transpose", self.add("Reshape", self._dense(state, name), by_head), perm=[1, 0, 2]
+            )
             for name in names
         )
         to_places = self._by_distance(queries, names[1], self._falling)
@@ -136,7 +138,9 @@ class _Deberta(_Graph):
         """Each vector's product with the embedding of its distance from each token."""
         weight, bias = self._weight_and_bias(projection)
         table = (self._distances @ weight.T + bias).reshape(-1, self._heads, self._size)
-        products = self._products(vectors, self.add("Gather", table.swapaxes(0, 1), buckets, axis=1))
+        products = self._products(
+            vectors, self.add("Gather", table.swapaxes(0, 1), buckets, axis=1)
+        )
         # With rows that are one shorter, each row starts one distance further on.
         flat = self.add("Reshape", products, np.array([0, -1]))
         flat = self.add("Slice", flat, self._count, np.array([2**62]), np.array([1]))

@@ -1,82 +1,86 @@
-"""Chooses the device for a local model, and guards its loading, in a forked child too."""
+"""Chooses the device for a local model, and the number of its threads."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import os
+import sys
+from contextlib import AbstractContextManager
 
+from uncertainty_guard.core.cores import usable_cores
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.forking import after_fork
+from uncertainty_guard.similarity.encoders.native import native_work, one_load_at_a_time
 
 ONNX = "onnx"
 """The `device` that means the CPU, through ONNX Runtime."""
+_DRIVERS = ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
+"""On Linux, one of these exists if there is a GPU: NVIDIA's, Jetson's, WSL's or AMD's."""
 
 
 class _Process:
     """What a forked child must know of its parent."""
 
     def __init__(self) -> None:
-        self.loading = threading.RLock()
         self.has_used_cuda = self.has_lost_cuda = False
         after_fork(self, _Process._enter_child)
 
     def _enter_child(self) -> None:
-        self.loading, self.has_lost_cuda = threading.RLock(), self.has_used_cuda
+        self.has_lost_cuda = self.has_used_cuda
 
 
 _process = _Process()
 
 
 def pick_device(requested: str | None) -> str:
-    """The torch device to use: the one requested, or else the first of CUDA, MPS and the CPU.
+    """The torch device to use: the one requested, or else CUDA if it is there, or else the CPU.
 
-    CUDA is ruled out in a child that was forked after its parent had used it, where torch fails.
+    MPS must be asked for, since it aborts the process if any two threads use it at once. CUDA is
+    ruled out in a child that was forked after its parent had used it, where torch fails.
     """
-    import torch
-
     if _process.has_lost_cuda and (requested or "").startswith("cuda"):
         raise SettingsError(
             "CUDA was in use before this process was forked, so it cannot be used here. Call "
             "warmup() in each worker after the fork, or start workers with spawn."
         )
-    if requested == ONNX or (_process.has_lost_cuda and requested is None):
+    if requested in (ONNX, "cpu") or (requested is None and not _may_have_cuda()):
         return "cpu"
-    found: dict[str, Callable[[], bool]] = {
-        "cuda": torch.cuda.is_available,
-        "mps": torch.backends.mps.is_available,
-    }
-    kind, _, number = (requested or "").partition(":")
-    if kind in found and not found[kind]():
-        raise SettingsError(f"torch finds no {kind} device. Leave device out to use the CPU.")
-    if kind == "cuda" and number and int(number) >= (count := torch.cuda.device_count()):
-        raise SettingsError(f"There is no {requested}: torch finds {count} CUDA devices.")
-    device = requested or next((name for name, is_there in found.items() if is_there()), "cpu")
+    with native_work():
+        import torch
+
+        found = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+        kind, _, number = (requested or "").partition(":")
+        if kind in found and not found[kind]():
+            raise SettingsError(f"torch finds no {kind} device. Leave device out to use the CPU.")
+        if kind == "cuda" and number and int(number) >= (count := torch.cuda.device_count()):
+            raise SettingsError(f"There is no {requested}: torch finds {count} CUDA devices.")
+        device = requested or ("cuda" if torch.cuda.is_available() else "cpu")
     _process.has_used_cuda |= device.startswith("cuda")
     return device
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """By its words too, since MPS raises a plain RuntimeError."""
-    return type(error).__name__ == "OutOfMemoryError" or "out of memory" in str(error)
+def _may_have_cuda() -> bool:
+    """Without torch if it can be told, since importing that takes seconds."""
+    if _process.has_lost_cuda:
+        return False
+    return "torch" in sys.modules or sys.platform == "win32" or any(map(os.path.exists, _DRIVERS))
 
 
-def one_load_at_a_time() -> AbstractContextManager[object]:
-    return _process.loading
+def using(device: str) -> AbstractContextManager[None]:
+    """Held for each pass. On MPS, loads and passes all take turns."""
+    return one_load_at_a_time() if device.startswith("mps") else native_work()
 
 
-@contextmanager
-def loading_quietly() -> Iterator[None]:
-    """Silence transformers, and load one model at a time, since loading patches global state."""
-    with _process.loading:
-        from transformers.utils import logging
+def model_threads() -> int:
+    """The usable cores, or fewer if the user has told torch or OpenMP so."""
+    limits = [usable_cores()]
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        limits.append(int(asked))
+    if of_torch := getattr(sys.modules.get("torch"), "get_num_threads", None):
+        limits.append(of_torch())
+    return max(1, min(limits))
 
-        bars_were_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
-        logging.disable_progress_bar()
-        logging.set_verbosity_error()
-        try:
-            yield
-        finally:
-            logging.set_verbosity(verbosity)
-            if bars_were_on:
-                logging.enable_progress_bar()
+
+def is_out_of_memory(error: Exception) -> bool:
+    """By its words too, since MPS and cuBLAS raise a plain RuntimeError."""
+    said = f"{type(error).__name__} {error}"
+    return any(sign in said for sign in ("OutOfMemoryError", "out of memory", "ALLOC_FAILED"))

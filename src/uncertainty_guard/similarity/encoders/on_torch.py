@@ -1,38 +1,76 @@
-"""Runs a sentence-transformers model on torch, on any of its devices."""
+"""Runs a model on torch, on any of its devices."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
-from sentence_transformers import CrossEncoder, SentenceTransformer
-from sentence_transformers.util import batch_to_device
 
 from uncertainty_guard.core.forking import after_fork
 from uncertainty_guard.similarity.encoders.batching import Rows
-from uncertainty_guard.similarity.encoders.devices import is_out_of_memory, loading_quietly
-from uncertainty_guard.similarity.encoders.pinned import REVISIONS
-from uncertainty_guard.similarity.encoders.runner import Reading, Runner
+from uncertainty_guard.similarity.encoders.devices import using
+from uncertainty_guard.similarity.encoders.native import loading_quietly
+from uncertainty_guard.similarity.encoders.pinned import NEED_FLOAT32, REVISIONS
+from uncertainty_guard.similarity.encoders.runner import (
+    Reading,
+    Runner,
+    Task,
+    TaskRunner,
+    TextRunner,
+)
 
-# The most tokens in a batch, and the padding that costs as much as another pass.
-_CPU_BATCH = (4096, 64)
-_GPU_BATCH = (65_536, 8192)
+# The most tokens in a batch, the padding that costs as much as another pass, and a turn.
+_CPU_BATCH = (4096, 64, 2000)
+_GPU_BATCH = (65_536, 8192, 200_000)
 _logger = logging.getLogger("uncertainty_guard")
 
 
-class OnTorch(Runner):
-    def __init__(
-        self, model: Any, reads_pairs: bool, reopen: Callable[[str], Any] | None = None
-    ) -> None:
-        """`reopen` loads it again in full precision. Without that, it is never changed or moved."""
-        self.reads_pairs, self._reopen = reads_pairs, reopen
-        self._use(model)
-        self.max_tokens = model.max_seq_length
+class _Torch(Runner):
+    """The weights stay in float32, so half precision can be given up at any moment."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.is_halved = model.eval(), False
+        limits = _CPU_BATCH if model.device.type == "cpu" else _GPU_BATCH
+        self.batch_tokens, self.padding, self.turn = limits
+
+    def run(self, items: list[Any]) -> Rows:
+        kind = self.model.device.type
+        with using(kind), torch.inference_mode():
+            if self.is_halved:
+                with torch.autocast(kind, torch.float16):
+                    if np.isfinite(rows := self._forward(items)).all():
+                        return rows
+                _logger.warning("A local model overflowed in float16, and now runs in float32.")
+                self.is_halved = False
+            return self._forward(items)
+
+    def try_half_precision(self) -> bool:
+        """Keep it if the outputs stay close enough for thresholds to hold."""
+        exact = self.run(self.probes)
+        self.is_halved = True
+        self.is_halved = self.stays_near(exact) and self.is_halved
+        return self.is_halved
+
+    def _tuned(self, name: str) -> Self:
+        if self.model.device.type == "cuda" and name not in NEED_FLOAT32:
+            self.try_half_precision()
+        return self
+
+    @abstractmethod
+    def _forward(self, items: list[Any]) -> Rows: ...
+
+
+class OnTorch(_Torch, TextRunner):
+    """A model of sentence-transformers. One that the user has loaded is never changed or moved."""
+
+    def __init__(self, model: Any, reads_pairs: bool) -> None:
+        super().__init__(model)
+        self.reads_pairs, self.max_tokens = reads_pairs, model.max_seq_length
         names = model.model.config.id2label if reads_pairs else {}
         self.labels = [str(names[index]).lower() for index in range(len(names))]
         # Fast tokenizers hold state.
@@ -41,45 +79,19 @@ class OnTorch(Runner):
 
     @classmethod
     def opened(cls, name: str, device: str, reads_pairs: bool) -> Self:
-        reopen = partial(_open, name, reads_pairs)
-        runner = cls(reopen(device), reads_pairs, reopen)
-        if device.startswith("cuda"):
-            runner.try_half_precision()
-        return runner
+        with loading_quietly():
+            from sentence_transformers import CrossEncoder, SentenceTransformer
+
+            model = (CrossEncoder if reads_pairs else SentenceTransformer)(
+                name, device=device, revision=REVISIONS.get(name), model_kwargs={"dtype": "float32"}
+            )
+        return cls(model, reads_pairs)._tuned(name)
 
     def read(self, texts: Sequence[str]) -> list[Reading]:
         tokenizer = self.model.tokenizer
-        with self._tokenizing:
+        with using("cpu"), self._tokenizing:
             rows = tokenizer(list(texts), truncation=False, verbose=False)["input_ids"]
         return [Reading(len(ids), ids.count(tokenizer.unk_token_id)) for ids in rows]
-
-    def run(self, items: list[Any]) -> Rows:
-        try:
-            rows = self._forward(items)
-        except RuntimeError as error:
-            if not is_out_of_memory(error) or (len(items) == 1 and not self._may_leave_the_gpu):
-                raise
-        else:
-            if np.isfinite(rows).all() or not self._is_halved:
-                return rows
-            self._load_again(str(self.model.device), "overflowed in half precision")
-            return self.run(items)
-        # Outside the handler, whose traceback holds the memory that ran out.
-        if len(items) == 1:
-            self._load_again("cpu", "found the GPU full")
-            return self.run(items)
-        return np.concatenate(
-            [self.run(items[: len(items) // 2]), self.run(items[len(items) // 2 :])]
-        )
-
-    def try_half_precision(self) -> bool:
-        """Keep it if the outputs stay close enough for thresholds to hold."""
-        exact = self.run(self.probes)
-        self.model.half()
-        self._is_halved = True
-        if not self.stays_near(exact):
-            self._load_again(str(self.model.device), "drifted in half precision")
-        return self._is_halved
 
     def features(self, items: list[Any]) -> Any:
         with self._tokenizing:
@@ -96,32 +108,50 @@ class OnTorch(Runner):
         logits = output["scores"].float().reshape(-1, len(self.labels))
         return logits.sigmoid() if len(self.labels) == 1 else logits.softmax(dim=-1)
 
-    @property
-    def _may_leave_the_gpu(self) -> bool:
-        return self._reopen is not None and self._is_on_a_gpu
-
-    def _use(self, model: Any) -> None:
-        self.model, self._is_halved = model.eval(), False
-        self._is_on_a_gpu: bool = model.device.type != "cpu"
-        self.batch_tokens, self.padding = _GPU_BATCH if self._is_on_a_gpu else _CPU_BATCH
-
-    def _load_again(self, device: str, cause: str) -> None:
-        if self._reopen:
-            _logger.warning("A local model %s, and now runs in float32 on %s.", cause, device)
-            # First, so that the GPU never holds both copies.
-            self.model.to("cpu")
-            self._use(self._reopen(device))
-
     def _forward(self, items: list[Any]) -> Rows:
-        with torch.inference_mode():
-            output = self.model(batch_to_device(self.features(items), self.model.device))
-            rows: Rows = self.rows(output).cpu().numpy()
+        from sentence_transformers.util import batch_to_device
+
+        output = self.model(batch_to_device(self.features(items), self.model.device))
+        rows: Rows = self.rows(output).cpu().numpy()
         return rows
 
 
-def _open(name: str, reads_pairs: bool, device: str) -> Any:
-    kind = CrossEncoder if reads_pairs else SentenceTransformer
-    with loading_quietly():
-        return kind(
-            name, device=device, revision=REVISIONS.get(name), model_kwargs={"dtype": "float32"}
+class TaskOnTorch(_Torch, TaskRunner):
+    def __init__(self, name: str, device: str, task: Task) -> None:
+        with loading_quietly():
+            import transformers
+
+            model = getattr(transformers, task.model_class).from_pretrained(
+                name, revision=REVISIONS.get(name), dtype="float32", trust_remote_code=False
+            )
+            super().__init__(model.to(device))
+        self.task = task
+        self._tuned(name)
+
+    def _forward(self, items: list[Any]) -> Rows:
+        encodings, layers = [self.task.encode(item) for item in items], self.task.layers
+        output = self.model(**self._padded(encodings), output_hidden_states=bool(layers))
+        found = (
+            torch.stack([output.hidden_states[n] for n in layers], 1) if layers else output.logits
         )
+        rows = [
+            self.task.row(item, one, values[..., : len(one), :] if values.ndim > 1 else values)
+            for item, one, values in zip(items, encodings, found.cpu().float().numpy(), strict=True)
+        ]
+        return np.array(rows)
+
+    def _padded(self, encodings: list[Any]) -> dict[str, torch.Tensor]:
+        config, longest = self.model.config, max(map(len, encodings))
+        fields = {
+            "input_ids": ("ids", config.pad_token_id or 0),
+            "attention_mask": ("attention_mask", 0),
+        }
+        if getattr(config, "type_vocab_size", 0) > 1:
+            fields["token_type_ids"] = ("type_ids", 0)
+        return {
+            name: torch.tensor(
+                [getattr(one, field) + [pad] * (longest - len(one)) for one in encodings],
+                device=self.model.device,
+            )
+            for name, (field, pad) in fields.items()
+        }

@@ -1,5 +1,7 @@
 """The built-in models, each at one commit, so that a later upload cannot move a score."""
 
+from pathlib import Path
+
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -21,3 +23,17 @@ REVISIONS = {
     FACTS_LARGE: "b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7",
     FACTS_MULTILINGUAL: "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
 }
+NEED_FLOAT32 = {FACTS_MULTILINGUAL}
+"""Its card says so. It passes English probes in float16, and drifts in other languages."""
+
+
+def pinned_file(name: str, file: str) -> Path:
+    """It is downloaded if the cache lacks it."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import tqdm
+
+    class Silent(tqdm):
+        def __init__(self, *args: object, **kwargs: object) -> None:
+            super().__init__(*args, **kwargs | {"disable": True})
+
+    return Path(hf_hub_download(name, file, revision=REVISIONS[name], tqdm_class=Silent))
