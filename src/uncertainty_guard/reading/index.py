@@ -31,6 +31,14 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(pair or _root(word) for pair, word in found)
 
 
+def placed_words(text: str) -> list[tuple[int, int, str]]:
+    """The same words in order, with their offsets. The text must be in NFKC form."""
+    return [
+        (*match.span(match.lastindex or 0), match[1] or _root(match[2].casefold()))
+        for match in _WORD.finditer(text)
+    ]
+
+
 def _root(word: str) -> str:
     if word[0].isdigit():
         return re.sub(r",(?=\d{3})|\.0+$", "", word)

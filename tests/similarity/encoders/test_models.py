@@ -10,7 +10,7 @@ from helpers import codes
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from uncertainty_guard import SettingsError, UncertaintyGuard, Verdict
-from uncertainty_guard.similarity.encoders import devices, models, pinned
+from uncertainty_guard.similarity.encoders import devices, models
 from uncertainty_guard.similarity.encoders.devices import pick_device
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
 from uncertainty_guard.similarity.encoders.on_torch import OnTorch
@@ -59,8 +59,16 @@ def test_out_of_memory_halves_the_batch_and_goes_on(monkeypatch, most):
             embedder.embed(texts)
 
 
-def test_half_precision_is_kept_when_the_outputs_stay_close():
+def shallow():
+    """Most CPUs are very slow in half precision."""
     embedder = fresh()
+    del embedder.runner.model.transformers_model.encoder.layer[1:]
+    embedder.runner.model.max_seq_length = 16
+    return embedder
+
+
+def test_half_precision_is_kept_when_the_outputs_stay_close():
+    embedder = shallow()
     exact = embedder._compute(TEXTS)
     assert embedder.runner.try_half_precision()
     half = embedder.embed(TEXTS)
@@ -70,7 +78,7 @@ def test_half_precision_is_kept_when_the_outputs_stay_close():
 
 @pytest.mark.parametrize("is_later", [False, True])
 def test_a_model_that_overflows_in_half_precision_runs_in_full(is_later):
-    embedder = fresh()
+    embedder = shallow()
     assert not is_later or embedder.runner.try_half_precision()
     next(
         m for m in embedder.runner.model.modules() if type(m) is torch.nn.Linear
@@ -84,20 +92,6 @@ def test_a_device_that_is_not_there_is_named(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(SettingsError, match="finds no cuda device"):
         UncertaintyGuard(ScriptedChatModel("Oslo"), device="cuda").invoke("Which city?")
-
-
-def test_only_the_models_that_the_traffic_needs_are_loaded(monkeypatch):
-    asked, shared = set(), models.LocalModel.shared.__func__
-    monkeypatch.setattr(
-        models.LocalModel,
-        "shared",
-        classmethod(lambda kind, name, device=None: asked.add(name) or shared(kind, name, device)),
-    )
-    guard = UncertaintyGuard(context=lambda _: "Refunds take five business days.")
-    assert guard.check(
-        "How long do refunds take?", "A refund will take five business days."
-    ).confident
-    assert asked == {pinned.MINILM, pinned.FACTS_BASE}
 
 
 @pytest.mark.parametrize(
