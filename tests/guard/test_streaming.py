@@ -68,7 +68,8 @@ def test_escalating_to_a_second_guard_streams_one_verdict(server, streamed):
 def test_an_agents_message_stream_shows_only_the_abstention(server, streamed, as_middleware):
     model = server.model("DRAFT", *SAMPLES, streaming=True)
     talker = server.model("INNER", name="talker")
-    routes = [Retrieve(lambda q: talker.invoke(q).text), Escalate(talker)]
+    finder = server.model("FOUND", name="finder")
+    routes = [Retrieve(lambda q: finder.invoke(q).text), Escalate(talker)]
     settings = {"peers": [server.peer("PEER")], "on_uncertain": routes}
     if as_middleware:
         agent = create_agent(model, middleware=[word_middleware(**settings)])
