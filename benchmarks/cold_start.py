@@ -16,9 +16,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from detection import table
 from huggingface_hub import scan_cache_dir
-from rag_rows import one_a_prompt
 
 PROGRAM = """
 import json, sys, time
@@ -27,34 +25,32 @@ from uncertainty_guard.similarity.encoders import models
 guard, times = UncertaintyGuard(device=sys.argv[1] or None), []
 for row in json.load(sys.stdin):
     guard.check(*row)
-    times.append(time.time())
+    times.append([time.time(), time.process_time()])
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]
-print(json.dumps([times[0], int(peak), [key[1] for key in models._shared]]))
+print(json.dumps([*times[0], int(peak), [key[1] for key in models._shared]]))
 """
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True)
-    rows = [row.evidence for row in one_a_prompt(parser.parse_args().data)[:12]]
-    given = json.dumps([[row.question, row.draft.text, row.context] for row in rows])
+    parser.add_argument("--checks", type=int, default=12)
+    options = parser.parse_args()
+    with (options.data / "rag_recent.jsonl").open(encoding="utf-8") as file:
+        rows = list({row["group"]: row for row in map(json.loads, file)}.values())[: options.checks]
+    given = json.dumps([[row["question"], row["answer"], row["context"]] for row in rows])
     downloads = {repo.repo_id: repo.size_on_disk for repo in scan_cache_dir().repos}
-    lines = []
+    print("| start | seconds to the first verdict | of CPU | peak MB | MB of models |")
+    print("|---|---|---|---|---|")
     with TemporaryDirectory() as cache:
         for name, device in (("first ever", ""), ("later", ""), ("on torch", "cpu")):
             started, environment = time.time(), {**os.environ, "HF_ASSETS_CACHE": cache}
             command = [sys.executable, "-c", PROGRAM, device]
             said = subprocess.check_output(command, input=given, env=environment, text=True)
-            first, peak, loaded = json.loads(said)
+            first, cpu, peak, loaded = json.loads(said)
             size = sum(downloads[model] for model in loaded)
-            lines.append(
-                [name, f"{first - started:.1f}", f"{peak / 1e3:,.0f}", f"{size / 1e6:,.0f}"]
-            )
-    table(
-        f"{len(rows)} checks",
-        ("start", "seconds to the first verdict", "peak MB", "MB of models"),
-        lines,
-    )
+            times = f"{first - started:.1f} | {cpu:.1f}"
+            print(f"| {name} | {times} | {peak / 1e3:,.0f} | {size / 1e6:,.0f} |")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Checks scored a second by 64 callers, against one plain sentence-transformers call a check.
+"""Checks scored a second by 64 callers, against one plain call of the same model a check.
 
-    PYTHONPATH=src python benchmarks/gpu.py [--model FOLDER | --random ARCHITECTURE] [--compile]
+    PYTHONPATH=src python benchmarks/gpu.py [ARCHITECTURE ...] [--checks 2000] [--device cuda]
 
-It needs only torch and sentence-transformers. `--random` times an architecture with random weights.
+It downloads nothing: each model has its real architecture, with random weights. Those say nothing
+of how far float16 moves the real models' scores, which is tested whenever one is loaded.
 """
 
 from __future__ import annotations
@@ -14,29 +15,37 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from answers import answer, question
 from sentence_transformers import CrossEncoder, SentenceTransformer
-from tokenizers import BertWordPieceTokenizer
+from tokenizers import BertWordPieceTokenizer, Tokenizer
 
+from uncertainty_guard.reading.features import Exhibit
+from uncertainty_guard.reading.trained import WEIGHTS, ReadingModel, ReadingTask
 from uncertainty_guard.similarity.encoders.devices import pick_device
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
+from uncertainty_guard.similarity.encoders.on_torch import TaskOnTorch
+from uncertainty_guard.similarity.encoders.pinned import FACTS_BASE
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 
 CALLERS = 64
 ANSWERS_A_CHECK = 9
+PASSAGES_A_CLAIM = 3
 _DEBERTA = {
     "relative_attention": True,
     "position_buckets": 256,
     "pos_att_type": ["p2c", "c2p"],
     "share_att_key": True,
     "position_biased_input": False,
+    "norm_rel_ebd": "layer_norm",
 }
 # The type, layers, width, heads, whether it reads pairs, and the rest of the config.
 ARCHITECTURES = {
+    "reader": ("deberta-v2", 12, 768, 12, True, _DEBERTA),
     "minilm": ("bert", 6, 384, 12, False, {}),
     "mpnet": ("mpnet", 12, 768, 12, False, {"max_position_embeddings": 514}),
     "roberta-large": ("roberta", 24, 1024, 16, True, {"max_position_embeddings": 514}),
@@ -46,7 +55,7 @@ ARCHITECTURES = {
 _numbers, _dice = itertools.count(), random.Random(0)
 
 Check = list[str]
-Compare = Callable[[Check], list[float]]
+Compare = Callable[[Check], Any]
 
 
 def fresh_checks(count: int) -> list[Check]:
@@ -89,12 +98,26 @@ def plain(name: str, reads_pairs: bool, device: str) -> Compare:
     return by_pair if reads_pairs else by_cosine
 
 
-def ours(name: str, reads_pairs: bool, device: str, compiled: bool) -> Compare:
+def ours(name: str, reads_pairs: bool, device: str) -> Compare:
     local = (PairScorer if reads_pairs else Embedder).shared(name, device)
-    if compiled:
-        local.runner.model.transformers_model.compile(mode="reduce-overhead", dynamic=True)
     similarity = (CrossEncoded if reads_pairs else Cosine)(name, lambda: local)
     return lambda check: list(similarity.compare(pairs_of(check), "").values)
+
+
+def claims_of(check: Check) -> list[tuple[str, str]]:
+    """Each of the other answers is a claim, and the first few are its passages."""
+    return [(" ".join(check[:PASSAGES_A_CLAIM]), claim) for claim in check[1:]]
+
+
+def plain_reader(name: str, device: str) -> Compare:
+    model = CrossEncoder(name, device=device).float()
+    return lambda check: model.predict(claims_of(check))
+
+
+def our_reader(name: str, device: str) -> Compare:
+    task = ReadingTask(Tokenizer.from_file(f"{name}/tokenizer.json"), WEIGHTS[FACTS_BASE])
+    model = ReadingModel(TaskOnTorch(name, device, task))
+    return lambda check: model.run([Exhibit(text, "", claim) for text, claim in claims_of(check)])
 
 
 def checks_a_second(compare: Compare, callers: int, count: int) -> float:
@@ -105,32 +128,44 @@ def checks_a_second(compare: Compare, callers: int, count: int) -> float:
         return count / (time.perf_counter() - started)
 
 
-def report(name: str, device: str, count: int, compiled: bool) -> None:
-    kinds = transformers.AutoConfig.from_pretrained(name).architectures or ()
-    reads_pairs = any(kind.endswith("ForSequenceClassification") for kind in kinds)
-    batched, on_cpu = ours(name, reads_pairs, device, compiled), plain(name, reads_pairs, "cpu")
-    gap = max(np.abs(np.subtract(batched(one), on_cpu(one))).max() for one in fresh_checks(8))
-    baseline = checks_a_second(plain(name, reads_pairs, device), 1, count)
-    print(f"On {torch.cuda.get_device_name(device) if 'cuda' in device else device}:")
-    print(f"one plain call a check: {baseline:.1f} checks a second")
-    for callers in (1, CALLERS):
-        print(f"{callers} at once: {checks_a_second(batched, callers, count) / baseline:.2f}x")
-    print(f"largest difference from fp32 on the CPU: {gap:.2g}")
+def report(architecture: str, folder: str, device: str, count: int) -> None:
+    save_random_model(architecture, folder)
+    reads_pairs = ARCHITECTURES[architecture][4]
+    if architecture == "reader":
+        simple, batched, on_cpu = (
+            plain_reader(folder, device),
+            our_reader(folder, device),
+            our_reader(folder, "cpu"),
+        )
+    else:
+        simple, batched, on_cpu = (
+            plain(folder, reads_pairs, device),
+            ours(folder, reads_pairs, device),
+            plain(folder, reads_pairs, "cpu"),
+        )
+    compared = fresh_checks(min(count, 8))
+    gap = max(np.abs(np.subtract(batched(one), on_cpu(one))).max() for one in compared)
+    baseline = checks_a_second(simple, 1, count)
+    alone, together = (checks_a_second(batched, n, count) / baseline for n in (1, CALLERS))
+    print(f"| {architecture} | {baseline:.1f} | {alone:.2f}x | {together:.2f}x | {gap:.2g} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
-    parser.add_argument("--random", choices=ARCHITECTURES)
-    parser.add_argument("--compile", action="store_true", help="torch.compile, with CUDA graphs")
+    parser.add_argument("architectures", nargs="*", help=f"of {', '.join(ARCHITECTURES)}")
     parser.add_argument("--checks", type=int, default=2000)
     parser.add_argument("--device")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if options.random:
-            save_random_model(options.random, folder)
-        name = folder if options.random else options.model
-        report(name, pick_device(options.device), options.checks, options.compile)
+    if unknown := set(options.architectures) - set(ARCHITECTURES):
+        parser.error(f"unknown architectures: {sorted(unknown)}")
+    device = pick_device(options.device)
+    transformers.logging.disable_progress_bar()
+    print(f"On {torch.cuda.get_device_name(device) if 'cuda' in device else device}:\n")
+    print(f"| model | plain checks a second | 1 caller | {CALLERS} | drift from float32 |")
+    print("|---|---|---|---|---|")
+    for architecture in options.architectures or ("reader", "minilm", "deberta-small"):
+        with tempfile.TemporaryDirectory() as folder:
+            report(architecture, folder, device, options.checks)
 
 
 if __name__ == "__main__":

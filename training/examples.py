@@ -82,7 +82,10 @@ def recorded(data: Path) -> tuple[list[Example], list[Example]]:
 
 
 def written(folder: Path) -> Iterator[Example]:
-    """Model-written rows, held-out ones too. Their claims do not follow on from each other."""
+    """Model-written rows, held-out ones too. Their claims do not follow on from each other.
+
+    In a row with `markdown`, a claim is its text's last statement, or after "@" an object's field.
+    """
     for path in sorted(folder.glob("*.jsonl")):
         for row in _read(path):
             kind = "answer" if row.get("kind") == "other_answer" else "passage"
@@ -96,6 +99,10 @@ def written(folder: Path) -> Iterator[Example]:
                 # A reply's later claims are read without the question, so some of these are too.
                 is_later = len(text.split()) > 4 and zlib.crc32(text.encode()) % 2
                 claim = Statement(0, len(text), text, before="." * 40 if is_later else "")
+                if row.get("markdown") and text.startswith("@"):
+                    claim = Statement(0, 0, text[1:], "field")
+                elif row.get("markdown"):
+                    claim = replace(split_reply(text)[-1], before=claim.before)
                 yield Example(
                     path.stem.partition("_")[0],
                     row["group"],

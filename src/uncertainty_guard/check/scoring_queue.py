@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import math
-import os
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -13,6 +12,7 @@ from statistics import median
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from uncertainty_guard.core.cores import usable_cores
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.resilience import Limiter
 from uncertainty_guard.models.runtime import ASYNC, Runtime
@@ -98,5 +98,5 @@ def queue_for(similarity: str, io: Runtime) -> ScoringQueue:
     """
     queues = _of_loops.setdefault(asyncio.get_running_loop(), {}) if io is ASYNC else _of_threads
     name = similarity if similarity in NAMED else None
-    slots = max(2, os.cpu_count() or 2) if name else None
+    slots = max(2, usable_cores()) if name else None
     return queues.get(name) or queues.setdefault(name, ScoringQueue(slots))

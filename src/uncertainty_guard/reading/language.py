@@ -12,20 +12,23 @@ if TYPE_CHECKING:
 _SAMPLE = 800
 _CODE = re.compile(r"(?<![!-~])[!-~]*?[_/\\=@<>{}\d][!-~]*")
 _WORD = re.compile(r"[^\W\d_]+")
+_LAST_LATIN = "\u024f"
 _SURPRISE_A_LETTER = 1.65
 """English has about 1.25, and its nearest neighbours 2.3."""
-_MARGIN = 14
-"""A rare word or two must not load a second model."""
+_MOST_A_WORD, _MARGIN = 7, 12
+"""A borrowed word or two must not load a second model."""
 
 
 def is_foreign(tokenizer: Tokenizer, text: str) -> bool:
     """Names, units and code say nothing of a language, and are left out."""
-    words = _WORD.findall(_CODE.sub(" ", text[:_SAMPLE]))
-    said = " ".join(word for word in words if _is_telling(word))
-    ids = tokenizer.encode(said, add_special_tokens=False).ids
-    # A vocabulary is in order of frequency.
-    surprise = sum(map(math.log1p, ids)) + 3 * sum(not letter.isascii() for letter in said)
-    return surprise - _SURPRISE_A_LETTER * len(said) > _MARGIN
+    words = list(filter(_is_telling, _WORD.findall(_CODE.sub(" ", text[:_SAMPLE]))))
+    encoding = tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+    surprises = [-_SURPRISE_A_LETTER * (len(word) + 1) for word in words]
+    for id_, place in zip(encoding.ids, encoding.word_ids, strict=True):
+        # A vocabulary is in order of frequency.
+        surprises[place] += math.log1p(id_)
+    of_other_scripts = sum(letter > _LAST_LATIN for word in words for letter in word)
+    return sum(min(one, _MOST_A_WORD) for one in surprises) + 3 * of_other_scripts > _MARGIN
 
 
 def _is_telling(word: str) -> bool:

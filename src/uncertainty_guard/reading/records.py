@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from uncertainty_guard.text.fields import OPENS_OBJECT, in_words
+from uncertainty_guard.text.fields import OPENS_OBJECT, end_of_data, in_words
 from uncertainty_guard.text.scripts import encodable
 
 _OPENS = re.compile(rf'{OPENS_OBJECT}|\[\s{{0,40}}"')
 _LABEL_KEYS = re.compile(r"(?i)(?:\w+ )?(?:id|source|file ?name|index)")
+_COLUMNS = ("columns", "headers", "header", "cols")
 _MOST_FAILURES = 8
 _LONGEST_LITERAL = 200_000
 _DEEPEST = 40
@@ -53,7 +54,7 @@ def _parsed(text: str, start: int) -> tuple[Any, int]:
             text, start
         )
     except ValueError:
-        end = text.rfind("}" if text[start] == "{" else "]", start, start + _LONGEST_LITERAL) + 1
+        end = min(end_of_data(text, start), start + _LONGEST_LITERAL)
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(text[start:end]), end
 
@@ -61,6 +62,7 @@ def _parsed(text: str, start: int) -> tuple[Any, int]:
 def _plain(value: Any, depth: int) -> Any:
     """Dicts with keys in words, lists of more than one item, and strings."""
     if isinstance(value, dict) and value and depth:
+        value = _with_named_cells(value)
         named = {in_words(encodable(str(key))): key for key in value}
         keys = named if len(named) == len(value) else {encodable(repr(key)): key for key in value}
         return {name: _plain(value[key], depth - 1) for name, key in keys.items()}
@@ -72,6 +74,19 @@ def _plain(value: Any, depth: int) -> Any:
     if value is None:
         return "not given"
     return "nothing found" if value in ([], {}) else encodable(str(value))
+
+
+def _with_named_cells(fields: dict[Any, Any]) -> dict[Any, Any]:
+    """A table that lists its columns once, as databases give it, gets their names in each row."""
+    names = next((value for key, value in fields.items() if key in _COLUMNS), None)
+    if not isinstance(names, list | tuple) or len(set(map(str, names))) < len(names):
+        return fields
+
+    def named(row: Any) -> Any:
+        fits = isinstance(row, list | tuple) and len(row) == len(names)
+        return dict(zip(map(str, names), row, strict=True)) if fits else row
+
+    return {k: list(map(named, v)) if isinstance(v, list) else v for k, v in fields.items()}
 
 
 def _records(key: str, value: Any, owner: str, label: str) -> Iterator[Record]:

@@ -67,10 +67,10 @@ class ReadingTask(Task):
 
     layers = LAYERS
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, tokenizer: Tokenizer, weights: Path) -> None:
         from safetensors.numpy import load_file
 
-        self._tokenizer, self._head = tokenizer_of(name), Head(load_file(WEIGHTS[name]))
+        self._tokenizer, self._head = tokenizer, Head(load_file(weights))
         self.probes = [Exhibit(premise, "", claim) for premise, claim in pairwise(PROBES)]
 
     def encode(self, item: Exhibit) -> Encoding:
@@ -90,13 +90,13 @@ class ReadingModel(LocalModel):
     def _on_onnx(cls, name: str) -> Runner:
         from uncertainty_guard.similarity.encoders.exports import task_on_onnx
 
-        return task_on_onnx(name, ReadingTask(name))
+        return task_on_onnx(name, ReadingTask(tokenizer_of(name), WEIGHTS[name]))
 
     @classmethod
     def _on_torch(cls, name: str, device: str) -> Runner:
         from uncertainty_guard.similarity.encoders.on_torch import TaskOnTorch
 
-        return TaskOnTorch(name, device, ReadingTask(name))
+        return TaskOnTorch(name, device, ReadingTask(tokenizer_of(name), WEIGHTS[name]))
 
 
 @cache
