@@ -27,8 +27,9 @@ _OF_ANY_ACTION = {"done", "set", "went", "gone", "complete", "completed", "succe
 
 
 def failed_call_reported(sentence: str, reply: str, sources: Sequence[Source]) -> Source | None:
-    done = _DONE.search(sentence)
-    if done is None or _TROUBLE.search(sentence):
+    clauses = (one for one in re.split("[,;]", sentence) if not _TROUBLE.search(one))
+    done = next(filter(None, map(_DONE.search, clauses)), None)
+    if done is None or _TROUBLE.search(sentence[: sentence.index(done[0])]):
         return None
     verb = next(filter(None, done.groups())).lower()
     calls = [one for one in sources if one.call and not one.is_outranked]

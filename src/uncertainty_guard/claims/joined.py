@@ -116,7 +116,7 @@ class Joiner:
             is_declared or (context is not None and context.status == "contradicted")
         )
         if others is None or statement.field:
-            return context if is_declared or is_against else None
+            return context if is_declared or is_against else self._unless_it_asserts(statement)
         # The wrong name stands in the context too, so finding a short answer there settles nothing.
         is_short = role == "answer" and len(self.statements) == 1 and is_a_phrase(statement.text)
         if context is None or (is_short and not is_against):
@@ -163,10 +163,14 @@ class Joiner:
         if rest and not self.conclusion:
             whole = others.from_lead(lead, rest, whole, len(self.statements) >= _LONG)
         found = others.of_answer(whole, self.token_term(lead))
-        if found.is_doubtful and not rest:
-            [alone] = self.checker.read([lead], NO_WITNESS)
-            return found if alone.doubt > DOUBTFUL else Finding(alone.doubt, alone.status)
-        return found
+        is_lone_doubt = found.is_doubtful and not rest
+        return (self._unless_it_asserts(lead) if is_lone_doubt else None) or found
+
+    def _unless_it_asserts(self, statement: Statement) -> Finding | None:
+        if statement.field or statement.form == "code":
+            return None
+        [alone] = self.checker.read([statement], NO_WITNESS)
+        return None if alone.doubt > DOUBTFUL else Finding(alone.doubt, alone.status)
 
     def _unanimous(self, statement: Statement, role: Role, others: Others) -> Finding | None:
         """Steps and parts are many, so a model reads only those whose words suggest a conflict."""

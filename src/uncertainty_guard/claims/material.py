@@ -26,6 +26,8 @@ _PASTED = re.compile(
 _LABELS_QUESTION = re.compile(r"(?i)\W*(?:question|query|q|frage|pregunta|问题)[:：>]\s*")
 _QUESTION_MARK = re.compile("[?？؟]")
 _OF_THEMSELVES = re.compile(r"(?i)\W*(?:hi|hello|i|i'm|i've|my|someone|you (?:said|told))\b")
+_LONG_ARGUMENT = re.compile(r'(\w+)="((?:[^" ]+ ){2,}[^"]*)"')
+_FOUND_NOTHING = re.compile(r"(?i)\[\]|\A\W*(?:no|nothing|0)\b")
 _TAGGED_EXAMPLE = re.compile(r"(?is)<(examples?)\b[^<>]{0,80}>.{0,20000}?</\1>")
 _EXAMPLE = re.compile(
     r"(?im)^[#* ]{0,8}(?:[a-z]+ ){0,2}examples?\b[^\n:.]{0,30}(?::|$)\s*(?:.+\n?)*|"
@@ -45,9 +47,22 @@ def material_of(sources: Sequence[Source], evidence: Evidence) -> list[Source]:
             may_support = source.may_support and not isinstance(evidence.context, tuple)
             text = _TAGGED_EXAMPLE.sub("", pasted)
             kept.append(replace(source, text=text, may_support=may_support))
-        elif source.kind != "reply" and not source.is_outranked:
+        elif source.call and not source.is_outranked:
+            kept.append(_without_query(source))
+        elif source.kind != "reply" and not source.call:
             kept.append(source)
     return [] if evidence.context is False else [one for one in kept if one.text or one.call]
+
+
+def _without_query(source: Source) -> Source:
+    """A search that finds nothing may repeat what it was asked. A name or an id is no query."""
+    text, call = source.text, source.call
+    is_empty = _FOUND_NOTHING.search(text) is not None
+    for name, query in _LONG_ARGUMENT.findall(source.call):
+        if is_empty or name.startswith(("q", "search")):
+            call = call.replace(query, "…")
+            text = re.sub(rf"""(?<=["']){re.escape(query)}(?=["'])""", "…", text)
+    return replace(source, text=text, call=call)
 
 
 def without_examples(text: str) -> str:

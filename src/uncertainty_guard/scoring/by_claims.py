@@ -34,6 +34,7 @@ _NO_CLAIM = Reason("no_claim", "The draft makes no claim, and no other answer do
 _UNCOMPARED = Reason(
     "missing_evidence", "Code and calls need other answers, since no context holds them."
 )
+_NO_WITNESS = Reason("missing_evidence", "A claim needs a declared context, or other answers.")
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class ClaimScoring:
         read, roles = self._read_locally(unruled, voices) if unruled else ({}, [])
         found = {one: ruled.get(key_of(one)) or read[one] for one in statements}
         if any(finding is None and not (voices and one.field) for one, finding in found.items()):
-            return ByClaims(obstacle=_UNCOMPARED)
+            return ByClaims(obstacle=_UNCOMPARED if evidence.is_declared else _NO_WITNESS)
         known = {one: finding for one, finding in found.items() if finding}
         if ruled:
             asserting = {one for one, finding in known.items() if finding.asserts}

@@ -232,7 +232,8 @@ class Scorer:
             return [_TOO_MUCH_CONTEXT]
         if by_claims and evidence.judges and (lack := self._lack_of_rulings(evidence)):
             return [lack]
-        if by_claims and is_left_to_judges(evidence):
+        # On a turn without a context, a greeting needs none. Any claim will lack a witness.
+        if by_claims and (is_left_to_judges(evidence) or method == "claim_context"):
             return []
         # To a claim, a peer that declines is a witness too.
         answered = screened.peers_with_a_vote if by_claims else screened.peer_count
