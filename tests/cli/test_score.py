@@ -3,13 +3,14 @@ import json
 import math
 
 import pytest
-from helpers import read_log
+from helpers import read_log, word_guard
 
-from uncertainty_guard import UncertaintyGuard, UncertaintyLog, Verdict
+from uncertainty_guard import UncertaintyLog, Verdict
 from uncertainty_guard.cli import main
 from uncertainty_guard.testing import ScriptedChatModel, tool_call
 
 GOOD = {"question": "Capital of Peru?", "answer": "Lima", "samples": ["Lima"], "correct": True}
+WORDS = ("--similarity", "jaccard")
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def score(tmp_path):
             rows = "\n".join(r if isinstance(r, str) else json.dumps(r) for r in rows).encode()
         (tmp_path / name).write_bytes(rows)
         log = tmp_path / "log.jsonl"
-        status = main(["score", str(tmp_path / name), "-o", str(log), *options])
+        status = main(["score", str(tmp_path / name), "-o", str(log), *WORDS, *options])
         return status, read_log(log) if log.exists() else None
 
     return run
@@ -55,7 +56,7 @@ def test_a_rows_context_is_declared_and_its_log_scores_again(score, tmp_path):
         ({**GOOD, "answer": "a" * 200_001}, "200000"),
         ("[" * 100_000, "levels deep"),
         ({**GOOD, "samples": ["a"] * 501}, "at most 500"),
-        ({"format": 2, "verdict": {}}, "format 2"),
+        ({"format": 3, "verdict": {}}, "format 3"),
     ],
     ids=range(8),
 )
@@ -101,7 +102,7 @@ def test_an_existing_log_is_replaced_only_on_request(score, capsys):
 def test_a_live_log_scores_again_without_a_model(score, tmp_path, answers):
     model, peer = ScriptedChatModel(answers[0]), ScriptedChatModel(list(answers))
     config = {"callbacks": [UncertaintyLog(tmp_path / "live")]}
-    live = Verdict.of(UncertaintyGuard(model, peers=[peer]).invoke("Capital of Peru?", config))
+    live = Verdict.of(word_guard(model, peers=[peer]).invoke("Capital of Peru?", config))
     _, (record,) = score((tmp_path / "live").read_bytes())
     assert (record["verdict"]["id"], record["verdict"]["score"]) == (live.id, live.score)
     _, (record,) = score((tmp_path / "live").read_bytes(), "--method", "tu", "--overwrite")

@@ -8,7 +8,7 @@ import numpy as np
 
 from uncertainty_guard.cli import main
 from uncertainty_guard.core.evidence import Answer, Evidence
-from uncertainty_guard.core.record import Record, ScoringSetup, prompt_hash
+from uncertainty_guard.core.record import SCORING_REVISION, Record, ScoringSetup, prompt_hash
 from uncertainty_guard.core.verdict import Verdict
 
 SETTINGS = ScoringSetup(
@@ -22,6 +22,7 @@ SETTINGS = ScoringSetup(
     model_ids={"model": "small", "a": "a", "b": "b"},
     ignore_fields=(),
     similarity_id="python:1",
+    scoring_revision=SCORING_REVISION,
 )
 THRESHOLD = 0.5
 

@@ -28,7 +28,7 @@ def test_a_record_holds_the_whole_check(path, ask):
     guard = disputed(on_uncertain=Escalate(ScriptedChatModel("Quito")))
     ask(guard | StrOutputParser(), config={"callbacks": [UncertaintyLog(path), tracer]})
     (record,) = read_log(path)
-    assert (record["format"], record["settings"]["peers"]) == (1, ["peer"])
+    assert (record["format"], record["settings"]["peers"]) == (2, ["peer"])
     assert datetime.fromisoformat(record["time"]).tzinfo
     assert record["run_id"] == str(tracer.traced_runs[0].child_runs[0].id)
     assert record["evidence"]["prompt"] == [{"role": "user", "content": QUESTION}]
@@ -75,7 +75,7 @@ def test_half_a_line_does_not_swallow_the_next_record(tmp_path):
     (tmp_path / "log").write_text('{"format": 1, "ti')
     disputed().invoke(QUESTION, {"callbacks": [UncertaintyLog(tmp_path / "log")]})
     torn, whole = (tmp_path / "log").read_text().splitlines()
-    assert (torn, whole[:12]) == ('{"format": 1, "ti', '{"format":1,')
+    assert (torn, whole[:12]) == ('{"format": 1, "ti', '{"format":2,')
 
 
 @pytest.mark.slow
@@ -92,7 +92,8 @@ guard.batch(["Capital of Peru?"] * 20, {{"callbacks": [UncertaintyLog({str(path)
 
 
 @pytest.mark.parametrize(
-    "privacy", [{"drop_texts": True}, {"redact": lambda text: re.sub(r"\S+@\S+", "[mail]", text)}]
+    "privacy",
+    [{"drop_texts": True}, {"redact": lambda text: re.sub(r"\w+@[\w.]+", "[mail]", text)}],
 )
 @pytest.mark.parametrize("is_call", [True, False])
 def test_no_key_schema_or_claim_keeps_a_users_data(tmp_path, privacy, is_call):

@@ -225,11 +225,7 @@ class Check:
         """Not by the guard's own threshold, or a policy would move the scores it was tested on."""
         if self.is_judged(found.evidence.is_declared):
             return not is_sure(found.verdict, found.evidence)
-        stated = [one for one in found.verdict.claims if one.kind == "claim" and one.role != "code"]
-        is_withheld = found.verdict.score is not None and any(
-            one.score > DOUBTFUL for one in stated
-        )
-        return is_withheld and len(stated) > 1 and not found.evidence.draft.calls
+        return needs_second_look(found.verdict, found.evidence)
 
     def _is_too_long(self, wait: float) -> bool:
         return self.max_queue_seconds is not None and wait > self.max_queue_seconds
@@ -249,6 +245,13 @@ class Check:
             return next_wave(scorer, evidence, comparer, awaited, is_early)
         scorer.score(evidence, comparer=comparer)
         return len(awaited)
+
+
+def needs_second_look(verdict: Verdict, evidence: Evidence) -> bool:
+    """Whether a judge reads a draft that has no declared context, before it is withheld."""
+    stated = [one for one in verdict.claims if one.kind == "claim" and one.role != "code"]
+    is_withheld = verdict.score is not None and any(one.score > DOUBTFUL for one in stated)
+    return is_withheld and len(stated) > 1 and not evidence.draft.calls
 
 
 def is_readable(evidence: Evidence) -> bool:

@@ -23,6 +23,8 @@ class Finding:
     """Where the sources that decided stand."""
     is_needed: bool | None = None
     """Whether the rest of the reply would mislead without it. None if nobody has read for that."""
+    is_proven: bool = False
+    """Whether code has shown a fault in it, which no reader and no fitted score may overrule."""
     doubts_by_judge: dict[str, float] = field(default_factory=dict)
     signals: dict[str, float] = field(default_factory=dict)
     """What a fitted score may read."""

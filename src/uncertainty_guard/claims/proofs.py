@@ -48,7 +48,7 @@ def with_proofs(
         return found
 
     def proven(status: Status, reason: str) -> Finding:
-        return replace(found.raised(_PROVEN, status, reason), witness=CONTEXT)
+        return replace(found.raised(_PROVEN, status, reason), witness=CONTEXT, is_proven=True)
 
     said = statement.plain
     written = () if grounds.may_quote(said) else equations_in(said)

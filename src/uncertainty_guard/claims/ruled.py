@@ -80,7 +80,7 @@ def _of_one(
     else:
         fault = None
     if fault:
-        return found.raised(_UNFOUNDED, "unsupported", fault)
+        return replace(found.raised(_UNFOUNDED, "unsupported", fault), is_proven=True)
     return replace(found, status="unsupported", reason=_UNSURE) if found.is_doubtful else found
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import gzip
-import warnings
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -87,36 +86,35 @@ def run(options: argparse.Namespace) -> int:
 def _adopt_policy(options: argparse.Namespace) -> None:
     """Put the policy's settings in place of the options' defaults, and the policy for its path."""
     from uncertainty_guard.core.files import require_free
-    from uncertainty_guard.core.record import SCORING_REVISION
+    from uncertainty_guard.reading.catalog import BUILT_IN
     from uncertainty_guard.scoring.policy import Policy
     from uncertainty_guard.similarity.catalog import NAMED
 
     require_free(options.output, True, [options.policy])
-    options.policy = policy = Policy.load(options.policy)
+    policy = Policy.load(options.policy)
     certified = policy.settings
     if options.threshold or options.method not in ("auto", policy.method):
         raise SettingsError("A policy holds its own method and threshold. Leave those options out.")
     if options.similarity == "default" and certified.similarity in NAMED:
         options.similarity = certified.similarity
+    scorer = _scorer(argparse.Namespace(**{**vars(options), "method": "auto"}))
     # A policy is only data, and must not decide what is downloaded and run.
-    if (
-        _scorer(argparse.Namespace(**{**vars(options), "method": "auto"})).similarity.name
-        != certified.similarity
-    ):
+    if scorer.similarity.name != certified.similarity:
         raise SettingsError(f"This policy is for the similarity {certified.similarity!r}. Name it.")
-    options.method, options.min_peers, options.answer = (
-        certified.method,
-        certified.min_peers,
-        certified.answer,
-    )
-    revisions = _scorer(
-        argparse.Namespace(**{**vars(options), "method": certified.method})
-    ).model_revisions
-    with warnings.catch_warnings(record=True, action="always") as stale:
-        policy.warn_if_stale(
-            replace(certified, scoring_revision=SCORING_REVISION, model_revisions=revisions)
-        )
-    show_warnings(str(one.message) for one in stale)
+    if options.reader is None and certified.reader in BUILT_IN:
+        options.reader = certified.reader
+        scorer = _scorer(argparse.Namespace(**{**vars(options), "method": "auto"}))
+    is_a_model = "/" in (certified.reader or "")
+    if is_a_model and options.reader is None:
+        raise SettingsError(f"This policy is for the reader {certified.reader!r}. Name it.")
+    options.policy = policy = policy.for_scorer(scorer)
+    if options.judge and not (policy.stale or certified.judge):
+        raise SettingsError("This policy was certified without a judge. Leave --judge out.")
+    is_left = policy.is_automatic and not policy.fixes_method
+    if not (is_left and options.method == "auto"):
+        options.method = certified.method
+    options.min_peers, options.answer = certified.min_peers, certified.answer
+    show_warnings(filter(None, [policy.warning]))
 
 
 def _in_this_process(options: argparse.Namespace) -> Generator[Tally, None, None]:
@@ -170,7 +168,9 @@ def _report(total: Tally, options: argparse.Namespace) -> None:
     if total.similarity_failure:
         warn(f"Some rows are unscored. {total.similarity_failure}")
     if total.judge_failure:
-        warn(f"The local reader decided some rows. {total.judge_failure}")
+        is_unscored = options.policy and options.policy.needs_rulings
+        outcome = "Some rows are unscored" if is_unscored else "The local reader decided some rows"
+        warn(f"{outcome}. {total.judge_failure}")
     if total.other_setup:
         warn(f"The certificate does not cover some rows. {total.other_setup}")
     if total.bad_lines:
@@ -186,6 +186,8 @@ def _load(options: argparse.Namespace) -> ScoreRow:
         from uncertainty_guard.evaluation.logs.judge_row import panel_of
 
         panel = panel_of([named_model(name, options) for name in options.judge], options.timeout)
+        if options.policy and options.policy.needs_rulings:
+            options.policy.require(replace(options.policy.settings, judge=panel.id))
     return partial(
         score_row,
         scorer=scorer,
@@ -193,6 +195,7 @@ def _load(options: argparse.Namespace) -> ScoreRow:
         waves=bool(options.adaptive),
         policy=options.policy,
         panel=panel,
+        names_reader=options.reader is not None,
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.verdict import Verdict
 
-FORMAT = 1
+FORMAT = 2
 SCORING_REVISION = 5
 """Raised whenever the same evidence may get another score, which makes certificates stale."""
 MAX_LINE_BYTES = 32 * 1024 * 1024
@@ -46,6 +46,8 @@ class ScoringSetup:
     read_only_tools: tuple[str, ...] = ()
     judge: str | None = None
     """What each judge asks for, joined by " + "."""
+    judges_all: bool = False
+    """Whether the judge reads every draft, and not only those with a declared context."""
     reader: str | None = None
 
 

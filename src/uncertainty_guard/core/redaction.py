@@ -48,12 +48,7 @@ class _TextChange:
 
     def value(self, value: Any) -> Any:
         if isinstance(value, dict):
-            changed: dict[str, Any] = {}
-            for number, (key, item) in enumerate(value.items()):
-                # Two addresses may become one word, and neither entry may be lost.
-                name = self.text(key)
-                changed[f"{name}#{number}" if name in changed else name] = self.value(item)
-            return changed
+            return _with_distinct_keys([(self.text(k), self.value(v)) for k, v in value.items()])
         if isinstance(value, list):
             return [self.value(item) for item in value]
         if isinstance(value, str):
@@ -69,7 +64,7 @@ class _TextChange:
         written = json.dumps(args, ensure_ascii=False)
         if (text := self.text(written)) != written:
             try:
-                args = dict(json.loads(text))
+                args = dict(json.loads(text, object_pairs_hook=_with_distinct_keys))
             except (ValueError, TypeError):
                 return {"redacted": text}
         changed: dict[str, Any] = self.value(args)
@@ -178,6 +173,14 @@ class _TextChange:
         rest = ".".join(keys[len(known) :])
         shown = [self.text(key) or key for key in known]
         return ".".join([tool, *shown, *[self.text(rest) or _UNNAMED] * bool(rest)])
+
+
+def _with_distinct_keys(entries: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Two addresses may become one word, and neither entry may be lost."""
+    found: dict[str, Any] = {}
+    for number, (key, item) in enumerate(entries):
+        found[f"{key}#{number}" if key in found else key] = item
+    return found
 
 
 def _words(text: str) -> set[str]:

@@ -13,6 +13,10 @@ import pandas as pd
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import FilePath, FilePaths, new_file, require_free
+from uncertainty_guard.core.old_scale import is_on_old_scale
+from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup
+from uncertainty_guard.estimators.claims import DOUBTFUL
+from uncertainty_guard.estimators.methods import CLAIM_METHODS
 from uncertainty_guard.evaluation.analysis import costs, routes, traffic
 from uncertainty_guard.evaluation.analysis.drift import measure_drift
 from uncertainty_guard.evaluation.analysis.fitting import describe_fitting
@@ -36,7 +40,8 @@ from uncertainty_guard.evaluation.calibration.sampling_checks import (
 from uncertainty_guard.evaluation.calibration.trimming import trim_outcomes
 from uncertainty_guard.evaluation.labels.join import Labelled, load_labelled
 from uncertainty_guard.evaluation.logs.frames import Log
-from uncertainty_guard.scoring.policy import Policy
+from uncertainty_guard.evaluation.logs.scales import has_two_scales, on_present_scale
+from uncertainty_guard.scoring.policy import Policy, rests_on_judge
 
 
 class Evaluation:
@@ -65,7 +70,7 @@ class Evaluation:
     def to_frame(self, table: str = "methods") -> pd.DataFrame:
         """One table of the results as a DataFrame.
 
-        `table` is methods, segments, witnesses, confident_errors,
+        `table` is methods, segments, witnesses, confident_errors, doubts,
         peers, routes, escalation or cost_by_model.
         """
         tables = (
@@ -77,6 +82,7 @@ class Evaluation:
             "cost_by_model",
             "segments",
             "witnesses",
+            "doubts",
         )
         if table not in tables:
             raise InputError(f"There is no table {table!r}. Choose from {', '.join(tables)}.")
@@ -121,25 +127,36 @@ def evaluate(
     if policy is not None and not isinstance(policy, Policy):
         policy = Policy.load(policy)
     data = load_labelled(logs, labels)
+    if policy or has_two_scales(data.log):
+        converted = on_present_scale(data.log)
+        said = converted.warnings[len(data.log.warnings) :]
+        data = replace(data, log=converted, warnings=[*data.warnings, *said])
     log, drafts = data.log, data.drafts
     if drafts.empty:
         raise InputError("Every record in the log was skipped, so there is no score to evaluate.")
-    method = policy.method if policy else setups.deciding_method(log, drafts)
-    built_in = (
-        policy.settings.method
-        if policy
-        else setups.deciding_method(log, drafts.assign(method=drafts["built_in_method"]))
-    )
-    settings = replace(setups.usual_setup(log, drafts), method=built_in)
-    if policy and policy.fitted:
-        fitted = fitted_scores(log, setups.method_scores(log, drafts, built_in), policy.fitted)
-        log = replace(log, scores=log.scores.assign(fitted=fitted))
-    scores = setups.method_scores(log, drafts, method)
-    limits = _thresholds(policy, drafts) if policy else drafts["threshold"]
-    accepted = (scores if policy else drafts["score"]) <= limits
-    drafts = drafts.assign(score=scores, accepted=accepted, limit=limits)
+    settings = setups.usual_setup(log, drafts)
+    if policy:
+        policy = _in_force(policy, settings)
+        method, built_in = policy.method, policy.settings.method
+    else:
+        method = setups.deciding_method(log, drafts)
+        built_in = setups.deciding_method(log, drafts.assign(method=drafts["built_in_method"]))
+    settings = replace(settings, method=built_in)
+    fixes_method = policy.fixes_method if policy else not rests_on_judge(settings)
+    needs_rulings = bool(policy and policy.needs_rulings)
+    unfitted = setups.scores_under(log, drafts, built_in, fixes_method, needs_rulings)
+    if policy:
+        drafts = _under_policy(log, drafts, unfitted, policy)
+        if policy.fitted:
+            log = replace(log, scores=log.scores.assign(fitted=drafts["score"]))
+    else:
+        drafts = drafts.assign(
+            score=unfitted if method == built_in else setups.method_scores(log, drafts, method),
+            accepted=(drafts["score"] <= drafts["threshold"]) & (drafts["unmet"] == ""),
+            limit=drafts["threshold"],
+        )
     segments = _by_segment(drafts, by) if by else []
-    gain, witnesses = describe_fitting(log, drafts, settings)
+    gain, witnesses = describe_fitting(log, drafts.assign(score=unfitted), settings)
     prompts = one_row_a_prompt(drafts)
     peers = describe_peers(log, drafts)
     if rescore_peers is not False and rescore_peers is not None:
@@ -149,17 +166,18 @@ def evaluate(
         peers = [peer | losses.get(peer["peer"], {}) for peer in peers]
     outcome = _outcome(drafts)
     trimming = _under_trim(log, drafts, policy) if policy and policy.trims else None
-    drift, differences = None, []
-    if policy:
-        drift = measure_drift(prompts["score"], policy.score_spread, policy.threshold)
-        differences = policy.differences(settings)
+    # A stale policy has no guarantee to drift from, and its curve is about other scores.
+    certified = policy if policy and not policy.stale else None
+    drift = certified and measure_drift(
+        prompts["score"], certified.score_spread, certified.threshold
+    )
     results = {
         "summary": _summary(outcome, data.model_labelled, len(log.rows) - len(drafts))
         + _what_trim_adds(trimming),
         "records": len(log.rows),
         "skipped": len(log.rows) - len(drafts),
         "method": method,
-        "threshold": policy.threshold if policy else _usual_threshold(drafts, method),
+        "threshold": _threshold_of(policy) if policy else _usual_threshold(drafts, method),
         "settings": asdict(settings),
         **outcome,
         "model_labelled": data.any_model_label,
@@ -176,27 +194,52 @@ def evaluate(
         "routes": routes.describe_routes(log, drafts),
         "escalation": routes.escalation_curve(drafts),
         "error_probability": check_error_estimate(
-            prompts.dropna(subset=["correct", "score"]), policy
+            prompts.dropna(subset=["correct", "score"]), certified
         ),
         "cost": costs.describe_costs(log, drafts),
         "cost_by_model": costs.costs_by_model(log),
-        "traffic": traffic.describe_traffic(log, scores),
+        "traffic": traffic.describe_traffic(log, drafts["score"]),
+        "doubts": traffic.describe_doubts(log),
         "drift": drift,
-        "warnings": _warnings(data, prompts, differences, drift),
+        "warnings": _warnings(data, prompts) + _of_the_policy(policy, settings, drift),
     }
     return Evaluation(_strict_json(results), log, drafts)
 
 
-def _thresholds(policy: Policy, drafts: pd.DataFrame) -> pd.Series | float:
-    if not policy.segments:
-        return policy.threshold
-    return segments_in(drafts, policy.segments.key).map(policy.threshold_for)
+def _in_force(policy: Policy, settings: ScoringSetup) -> Policy:
+    """The log's models stand for the guard's, where they are of this release."""
+    if settings.scoring_revision != SCORING_REVISION:
+        settings = policy.settings
+    known = policy.settings.model_revisions
+    shared = {name: commit for name, commit in settings.model_revisions.items() if name in known}
+    return policy.in_force(shared, settings.similarity_id)
+
+
+def _threshold_of(policy: Policy) -> float:
+    return replace(policy, segments=None).threshold_for(None)
+
+
+def _under_policy(
+    log: Log, drafts: pd.DataFrame, scores: pd.Series, policy: Policy
+) -> pd.DataFrame:
+    """The drafts with the `score` and `limit` that a guard with this policy would give them."""
+    limits = pd.Series(_threshold_of(policy), drafts.index)
+    if policy.segments:
+        limits = segments_in(drafts, policy.segments.key).map(policy.threshold_for)
+    is_barred = pd.Series(False, drafts.index)
+    if policy.fitted:
+        scores, is_barred = fitted_scores(log, scores, policy.fitted)
+    elif policy.stale and policy.is_automatic:
+        is_barred = drafts["method"].isin(list(CLAIM_METHODS)) & (drafts["score"] > DOUBTFUL)
+    return drafts.assign(score=scores, limit=limits, accepted=(scores <= limits) & ~is_barred)
 
 
 def _under_trim(log: Log, drafts: pd.DataFrame, policy: Policy) -> dict[str, float] | None:
-    """What `Trim` delivers of the labelled drafts. None without labels, or without their texts."""
+    """What `Trim` delivers of the labelled drafts. It takes their texts, and this scale."""
     labelled = drafts.dropna(subset="correct")
     if labelled.empty or (labelled["texts"] != "kept").any():
+        return None
+    if any(is_on_old_scale(log.setups[number]) for number in set(labelled["setup"])):
         return None
     outcomes = trim_outcomes(log, labelled, policy.fitted)
     return Certifier(labelled, policy.certificate.confidence, outcomes).figures(labelled["limit"])
@@ -259,9 +302,7 @@ def _usual_threshold(drafts: pd.DataFrame, method: str) -> float | None:
     return next(iter(drafts["threshold"][drafts["method"] == method].mode()), None)
 
 
-def _warnings(
-    data: Labelled, prompts: pd.DataFrame, differences: list[str], drift: dict[str, Any] | None
-) -> list[str]:
+def _warnings(data: Labelled, prompts: pd.DataFrame) -> list[str]:
     warnings, drafts = [*data.warnings, *bias_warnings(prompts)], data.drafts
     try:
         setups.require_one_setup(data.log, drafts)
@@ -277,7 +318,18 @@ def _warnings(
             f"Drafts that were delivered with no score: {unscored:,}. They count as routed here, "
             "so your users saw more than these figures cover."
         )
-    if differences:
+    return warnings
+
+
+def _of_the_policy(
+    policy: Policy | None, settings: ScoringSetup, drift: dict[str, Any] | None
+) -> list[str]:
+    if policy is None:
+        return []
+    warnings = [policy.warning] if policy.warning else []
+    if not policy.stale and settings.scoring_revision != SCORING_REVISION:
+        warnings.append("The log is older than the policy's scoring. Run it through `score` first.")
+    if differences := policy.differences(settings):
         warnings.append(f"The policy is for another set-up: {'; '.join(differences)}.")
     if drift and drift["drifted"]:
         warnings.append(

@@ -11,9 +11,23 @@ from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import FilePath, FilePaths, as_paths, new_file, require_free
 from uncertainty_guard.evaluation.labels.join import is_model, load_labelled
 from uncertainty_guard.evaluation.logs.entries import find_logs
+from uncertainty_guard.evaluation.logs.scales import has_two_scales
 from uncertainty_guard.evaluation.spreadsheets import write_csv
 
+_SETTINGS = [
+    "model",
+    "peers",
+    "samples",
+    "peer_samples",
+    "similarity",
+    "judge",
+    "reader",
+    "scoring_revision",
+]
 _YES_OR_NO = ["correct", "reply_correct", "stronger_correct"]
+_TWO_SCALES = (
+    "Claim scores are as they were logged, and have another scale below scoring_revision 5."
+)
 
 
 def read_log(logs: FilePaths, labels: FilePaths | None = None) -> pd.DataFrame:
@@ -30,14 +44,18 @@ def read_log(logs: FilePaths, labels: FilePaths | None = None) -> pd.DataFrame:
     log, rows = data.log, data.log.rows
     setups = pd.DataFrame(
         {**asdict(setup), "peers": ", ".join(setup.peers)} for setup in log.setups
-    )[["model", "peers", "samples", "peer_samples", "similarity"]]
+    )[_SETTINGS]
     table = rows.join(setups, on="setup").drop(columns=["setup", "file", "line", "gold"])
     table = table.astype(dict.fromkeys(_YES_OR_NO, "boolean"))
-    table = table.astype(dict.fromkeys(["time", "model", "labelled_by"], "string"))
+    table = table.astype(
+        dict.fromkeys(["time", "model", "judge", "reader", "labelled_by"], "string")
+    )
     table["model_labelled"] = rows["labelled_by"].isin(set(filter(is_model, data.sources)))
     table = table.join(log.costs.set_index("row").add_prefix("cost_"))
     table = table.join(log.scores.add_prefix("score_")).reset_index(drop=True)
-    table.attrs["warnings"] = data.warnings
+    table.attrs["warnings"] = (
+        [*data.warnings, _TWO_SCALES] if has_two_scales(log) else data.warnings
+    )
     return table
 
 

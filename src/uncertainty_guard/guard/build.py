@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -41,7 +42,7 @@ _FROM_DRAFT_LOGPROBS = {Need.LOGPROBS, Need.ENTROPIES, Need.RELEVANCE}
 
 
 def build_engine(given: GuardSettings) -> Engine:
-    policy = load_policy(given)
+    policy = _policy_in_force(given)
     given = _as_certified(given, policy)
     if given.context is None and policy and policy.recorded and policy.settings.context:
         # The rows that it was made from declared their context, which a live prompt now holds.
@@ -52,16 +53,19 @@ def build_engine(given: GuardSettings) -> Engine:
     _require_no_stored_state(model, has_peers=bool(peers))
     samples, scorer = _sample_count(given), _scorer(given)
     by_claims = scorer.candidates(bool(peers), bool(samples))[0] in CLAIM_METHODS
-    if policy:
+    if policy and not policy.stale:
         by_claims = policy.settings.method in CLAIM_METHODS
     panel = panel_for(given, model if samples else None, peers, _client) if by_claims else None
+    if panel and policy and policy.needs_rulings:
+        panel = replace(panel, is_chosen=policy.settings.judges_all)
     setup = _setup(given, model, peers, scorer, panel)
     if policy:
-        if given.adaptive:
+        if given.adaptive and not policy.stale:
             # Stopping by the new threshold would give other scores than those it was tested on.
             setup = replace(setup, stops_at=policy.settings.stops_at)
         policy.require(setup)
-        policy.warn_if_stale(setup)
+        if policy.warning:
+            warnings.warn(policy.warning, stacklevel=2)
         scorer = policy.deciding(scorer)
     _require_workable(given, scorer)
     methods = (
@@ -107,24 +111,34 @@ def build_engine(given: GuardSettings) -> Engine:
     )
 
 
+def _policy_in_force(given: GuardSettings) -> Policy | None:
+    if (policy := load_policy(given)) is None:
+        return None
+    named = GuardSettings.model_construct(**{**vars(given), "method": policy.settings.method})
+    return policy.for_scorer(_scorer(named))
+
+
 def _as_certified(given: GuardSettings, policy: Policy | None) -> GuardSettings:
     """Fill in what a policy implies, and refuse what would void its certificate."""
     changes: dict[str, Any] = {}
-    if policy and policy.fitted:
-        if lacking := policy.fitted.signals - given.signals.keys():
-            raise SettingsError(
-                f"This policy's score reads signals that the guard lacks: "
-                f"{some_of(sorted(lacking))}."
-            )
-        if given.method == FITTED:
-            changes["method"] = policy.settings.method
-    if policy and policy.settings.judge is None and is_auto(given.judge):
+    if policy is None:
+        return given
+    if policy.fitted and (lacking := policy.fitted.signals - given.signals.keys()):
+        raise SettingsError(
+            f"This policy's score reads signals that the guard lacks: {some_of(sorted(lacking))}."
+        )
+    if given.method == FITTED and (policy.fitted or policy.stale):
+        method = policy.settings.method
+        # To name claim_context is also to ask for no samples.
+        is_left = policy.is_automatic and not policy.fixes_method and method != "claim_context"
+        changes["method"] = "auto" if is_left else method
+    if not policy.stale and policy.settings.judge is None and is_auto(given.judge):
         changes["judge"] = None
-    if policy and policy.trims:
+    if policy.trims:
         first = as_ladder(given.on_uncertain, "on_uncertain")[0]
         if given.on_uncertain is None:
             changes["on_uncertain"] = Trim()
-        elif not isinstance(first, Trim) or first.mark:
+        elif not policy.stale and (not isinstance(first, Trim) or first.mark):
             raise SettingsError(
                 "This policy certifies what Trim delivers. Put Trim(), with no mark, first in "
                 "on_uncertain."
@@ -142,7 +156,7 @@ def _without_a_model(given: GuardSettings) -> GuardSettings:
 def validate(given: GuardSettings) -> None:
     """Refuse what is wrong whatever the model, for callers that learn the model only later."""
     _named(given.peers)
-    given = _as_certified(given, load_policy(given))
+    given = _as_certified(given, _policy_in_force(given))
     _ladders(given)
     scorer = _scorer(given)
     if given.policy is None:
@@ -201,6 +215,7 @@ def _setup(
         read_only_tools=tuple(sorted(set(given.read_only_tools))),
         similarity_id=scorer.similarity.code_id,
         judge=panel.id if panel else None,
+        judges_all=bool(panel and panel.is_chosen),
         reader=panel_of_one.id if (panel_of_one := reading_function(given)) else scorer.reader_name,
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Annotated
 
@@ -13,7 +13,9 @@ from pydantic import Field
 
 from uncertainty_guard.core.evidence import MAX_ANSWERS
 from uncertainty_guard.core.verdict import Reason, Verdict
-from uncertainty_guard.scoring.measures import OF_CLAIMS, OF_SHAPE, PEER
+from uncertainty_guard.estimators.claims import DOUBTFUL
+from uncertainty_guard.estimators.methods import CLAIM_METHODS
+from uncertainty_guard.scoring.measures import JUDGE_DOUBTS, OF_CLAIMS, OF_SHAPE, PEER, REFUTED
 
 FITTED = "fitted"
 BUILT_IN = "built_in"
@@ -41,12 +43,16 @@ class FittedScore:
     chances: tuple[Finite, ...]
     scores: tuple[Finite, ...]
     """For each of `chances`, the built-in score that as many drafts lay below."""
+    ranges: dict[str, tuple[Finite, Finite]] = field(default_factory=dict)
+    """For each input, the lowest and the highest value that was seen."""
 
     def __post_init__(self) -> None:
         if self.weights.keys() != self.if_missing.keys():
             raise ValueError("each weight needs one value in if_missing")
         if any(weight < 0 and not is_two_sided(name) for name, weight in self.weights.items()):
             raise ValueError("a weight on disagreement cannot be negative")
+        if any(low > high for low, high in self.ranges.values()):
+            raise ValueError("a range is its lowest value, and then its highest")
         is_rising = all(list(values) == sorted(values) for values in (self.chances, self.scores))
         if not self.chances or len(self.chances) != len(self.scores) or not is_rising:
             raise ValueError("chances and scores must be two rising lists of one length")
@@ -57,10 +63,18 @@ class FittedScore:
 
     def of(self, inputs: Mapping[str, float]) -> float:
         given = with_pooled_peers(inputs, self.peer_count)
-        terms = (w * given.get(name, self.if_missing[name]) for name, w in self.weights.items())
+        terms = (weight * self._held(name, given) for name, weight in self.weights.items())
         chance = (1 + math.tanh((self.bias + sum(terms)) / 2)) / 2
         on_scale = float(np.interp(chance, self.chances, self.scores))
-        return round((1 - _OWN_SHARE) * on_scale + _OWN_SHARE * chance, 12)
+        score = round((1 - _OWN_SHARE) * on_scale + _OWN_SHARE * chance, 12)
+        return max(score, inputs[BUILT_IN]) if REFUTED in inputs else score
+
+    def _held(self, name: str, given: Mapping[str, float]) -> float:
+        if name not in given:
+            return self.if_missing[name]
+        low, high = self.ranges.get(name, (-math.inf, math.inf))
+        # No weight is trusted beyond what was seen, but more disagreement still adds doubt.
+        return max(low, min(given[name], high) if is_two_sided(name) else given[name])
 
     def of_the_rest(self, verdict: Verdict, text: str) -> float:
         """The least that `text` could score, which is the draft without its doubtful claims.
@@ -70,6 +84,7 @@ class FittedScore:
         left = [one for one in verdict.claims if one["status"] != "no_claim"]
         scores = [one["score"] for one in left if not verdict.doubts(one)]
         inputs = inputs_of(verdict, max(scores, default=0))
+        inputs.pop(REFUTED, None)
         inputs |= {name: 0.0 for name in inputs if name.startswith(OF_CLAIMS)}
         return self.of(
             inputs | {"claims": math.log1p(len(scores)), "length": math.log1p(len(text))}
@@ -81,6 +96,8 @@ class FittedScore:
         if verdict.score is None:
             return named
         score = self.of(inputs_of(verdict, verdict.score))
+        if is_refuted(verdict) and verdict.threshold is not None:
+            named = replace(named, threshold=min(verdict.threshold, DOUBTFUL))
         if math.isnan(score):
             reasons = (
                 Reason("not_finite", f"{FITTED} did not come out as a number."),
@@ -95,11 +112,21 @@ def is_two_sided(name: str) -> bool:
     return name in OF_SHAPE or name.startswith(SIGNAL)
 
 
+def is_refuted(verdict: Verdict) -> bool:
+    """Such a draft keeps its built-in score or a higher one, and the default threshold at most."""
+    return verdict.built_in_method in CLAIM_METHODS and REFUTED in verdict.measures
+
+
 def inputs_of(verdict: Verdict, built_in: float) -> dict[str, float]:
     signals = {SIGNAL + name: value for name, value in verdict.signals.items()}
     lost = {reason.source for reason in verdict.reasons} & set(verdict.counts.get("peers", ()))
     silent = sum(PEER + name not in verdict.measures for name in lost if name)
-    return {BUILT_IN: built_in, **verdict.measures, **signals, _SILENT_PEERS: silent}
+    measures = verdict.measures
+    if verdict.built_in_method not in CLAIM_METHODS:
+        # Claims that were only scored on the side may not be scored under the policy.
+        of_claims = (*OF_CLAIMS, "claims", REFUTED)
+        measures = {k: v for k, v in measures.items() if not k.startswith(of_claims)}
+    return {BUILT_IN: built_in, **measures, **signals, _SILENT_PEERS: silent}
 
 
 def with_pooled_peers(inputs: Mapping[str, float], peer_count: int) -> dict[str, float]:
@@ -107,7 +134,8 @@ def with_pooled_peers(inputs: Mapping[str, float], peer_count: int) -> dict[str,
     inputs = dict(inputs)
     heard = [value for name, value in inputs.items() if name.startswith(PEER)]
     silent = max(int(inputs.pop(_SILENT_PEERS, 0)), peer_count - len(heard))
-    if not (apart := heard + [1.0] * silent):
+    # Where a judge has ruled on a declared context, no peer was asked for an answer.
+    if not (apart := heard + [1.0] * silent) or (JUDGE_DOUBTS in inputs and not heard):
         return inputs
     pooled = {"peers": fmean(apart), "nearest_peer": min(apart), "furthest_peer": max(apart)}
     if (built_in := inputs.get(BUILT_IN)) is not None:

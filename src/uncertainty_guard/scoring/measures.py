@@ -11,6 +11,8 @@ from statistics import fmean
 
 import numpy as np
 
+from uncertainty_guard.claims.finding import CONTEXT
+from uncertainty_guard.claims.ruled import JUDGE
 from uncertainty_guard.core.evidence import MODEL, Evidence
 from uncertainty_guard.estimators import likelihood
 from uncertainty_guard.estimators.claims import DOUBTFUL
@@ -25,6 +27,10 @@ OF_SHAPE = ("claims", "calls", "length")
 OF_CLAIMS = ("second_worst_claim", "mean_claim", "all_claims", "context:", "answers:", "judge")
 """How the names begin of those that cutting a claim may lower."""
 
+JUDGE_DOUBTS = "judge"
+REFUTED = "refuted"
+"""It is there only for a draft that a fitted score may not accept, and it gets no weight."""
+
 _DIGITS = 5
 
 Named = Iterator[tuple[str, float]]
@@ -38,16 +44,19 @@ def measures_of(
     fields: Mapping[str, float],
 ) -> dict[str, float]:
     draft = screened.draft
+    voices = dict(_of_voices(screened, inputs))
     measures = {
         "claims": math.log1p(sum(one.asserts for one in found.findings)),
         "calls": math.log1p(len(draft.calls)),
         "length": math.log1p(len(draft.text) + sum(len(repr(call.args)) for call in draft.calls)),
         "disputed_fields": math.log1p(sum(fields.values())),
-        **dict(_of_voices(screened, inputs)),
+        **voices,
         **dict(_of_claims(found)),
         **dict(_of_tokens(draft.logprobs or ())),
-        **dict(_of_the_judge(evidence)),
+        **dict(_of_the_judge(evidence, found)),
     }
+    if _is_refuted(found, voices):
+        measures[REFUTED] = 1.0
     return {
         name: round(float(value), _DIGITS)
         for name, value in measures.items()
@@ -78,6 +87,22 @@ def _of_tokens(logprobs: Sequence[float]) -> Named:
         yield "logprobs:worst", math.log1p(-min(logprobs))
 
 
-def _of_the_judge(evidence: Evidence) -> Named:
-    if evidence.judges and not any(one.code == "judge_failed" for one in evidence.failures):
-        yield "judge", math.log1p(sum(one.chance > DOUBTFUL for one in evidence.rulings))
+def _of_the_judge(evidence: Evidence, found: ByClaims) -> Named:
+    if not any(one.judge in evidence.judges for one in evidence.rulings):
+        return
+    ruled = [one for one in found.findings if one.witness == JUDGE]
+    yield JUDGE_DOUBTS, math.log1p(sum(one.is_doubtful for one in ruled))
+    for name in {name for one in found.findings for name in one.doubts_by_judge}:
+        yield f"judge:{name}", max(one.doubts_by_judge.get(name, 0.0) for one in found.findings)
+
+
+def _is_refuted(found: ByClaims, voices: Mapping[str, float]) -> bool:
+    """Peers that are split on a lone answer refute nothing, since labels may show whom to trust."""
+    is_backed = any(name.startswith(PEER) and apart < DOUBTFUL for name, apart in voices.items())
+    is_split = is_backed and sum(one.asserts for one in found.findings) == 1
+    return any(
+        one.is_proven
+        or (one.status == "contradicted" and (one.witness in (CONTEXT, JUDGE) or not is_split))
+        for one in found.findings
+        if one.is_doubtful
+    )

@@ -6,9 +6,8 @@ import json
 import math
 import os
 import shlex
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,26 +16,28 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePath, decoded, first_problem, new_file, some_of
-from uncertainty_guard.core.record import ScoringSetup
+from uncertainty_guard.core.old_scale import from_old_scale, is_on_old_scale
+from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup
 from uncertainty_guard.core.segments import segment_of
 from uncertainty_guard.core.verdict import Reason, Verdict, json_types
-from uncertainty_guard.estimators.methods import METHODS, every_auto_method
+from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS, every_auto_method
 from uncertainty_guard.scoring.fitted import FITTED, Finite, FittedScore
 from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard.scoring.thresholds import defaults_for
 
-FORMAT = 2
-"""Written only where a reader of format 1 would decide otherwise than was certified."""
-_NEW_IN_FORMAT_2 = ("fitted", "trims", "segments")
+FORMAT = 3
 ACCEPTS_NOTHING = -1.0
 _MAX_BYTES = 1024 * 1024
 REVISIONS = ("scoring_revision", "model_revisions")
 """A policy from another of these is stale, but it is not for another set-up."""
 _NOT_RECORDED = ("model", "sample_temperature")
 _ADDED_LATER = ("model_ids", "ignore_fields", "similarity_id")
+_OF_READING = ("judge", "judges_all", "reader")
+_OF_OTHER_ANSWERS = ("peers", "samples", "peer_samples")
 _FALLS_BACK = Reason(
     "segment_fallback",
-    "The policy has no certificate for this run's segment, so its strictest threshold decides, "
-    "with no guarantee.",
+    "The policy has no certificate for this run's segment, so it is treated as the strictest "
+    "segment is, with no guarantee.",
 )
 _NOT_CERTIFIED = Reason(
     "segment_not_certified",
@@ -93,7 +94,7 @@ class TestedSegment:
 class Segments:
     key: str
     tested: dict[str, TestedSegment]
-    """Any other segment gets the policy's own `threshold`, with no guarantee."""
+    """Any other segment gets the lowest of their thresholds, with no guarantee."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +117,8 @@ class Policy:
     trims: bool = False
     """Whether the certificate is about what `Trim` delivers, whole or trimmed."""
     segments: Segments | None = None
+    stale: str | None = field(default=None, repr=False)
+    """What it was made with that has changed since. `in_force` sets it, and no file holds it."""
 
     def __post_init__(self) -> None:
         if (method := self.settings.method) not in METHODS:
@@ -125,9 +128,50 @@ class Policy:
     def method(self) -> str:
         return FITTED if self.fitted else self.settings.method
 
+    @property
+    def is_automatic(self) -> bool:
+        """Whether a guard on `auto` takes it."""
+        ours = self.settings
+        return ours.method in every_auto_method(bool(ours.peers), bool(ours.samples))
+
+    @property
+    def fixes_method(self) -> bool:
+        """If not, the guard picks its method as it would without a policy."""
+        return not (self.stale or rests_on_judge(self.settings))
+
+    @property
+    def needs_rulings(self) -> bool:
+        return not self.stale and self.settings.judge is not None
+
+    def in_force(self, model_revisions: Mapping[str, str], similarity_id: str | None) -> Policy:
+        """The policy as it decides with these models. If it is stale, its fitted score is gone."""
+        ours = self.settings
+        if ours.scoring_revision != SCORING_REVISION:
+            change = f"scoring revision {ours.scoring_revision}, and this is {SCORING_REVISION}"
+        elif not model_revisions.items() <= ours.model_revisions.items():
+            change = "other revisions of the local models"
+        elif similarity_id and _python_of(ours.similarity_id) != _python_of(similarity_id):
+            change = "another version of Python, so its similarity function cannot be recognised"
+        else:
+            return self
+        renewal = f"it was made with {change}. {self._renewal}"
+        return replace(self, stale=renewal, fitted=None)
+
+    def for_scorer(self, scorer: Scorer) -> Policy:
+        own = replace(scorer, method=self.settings.method, also_score=(), thresholds={})
+        return self.in_force(own.model_revisions, own.similarity.code_id)
+
     def threshold_for(self, segment: str | None) -> float:
-        own = self.segments.tested.get(segment) if self.segments and segment is not None else None
-        return own.threshold if own else self.threshold
+        limits = [self.threshold]
+        if self.segments and segment is not None and segment in self.segments.tested:
+            limits = [self.segments.tested[segment].threshold]
+        elif self.segments:
+            # It may be a segment that failed, under another spelling.
+            limits += [one.threshold for one in self.segments.tested.values()]
+        if self.stale:
+            defaults = defaults_for(self.settings.similarity).thresholds
+            limits.append(defaults.get(self.settings.method, math.inf))
+        return min(limits)
 
     def deciding(
         self,
@@ -146,20 +190,47 @@ class Policy:
                 notes.append(_FALLS_BACK)
             elif self.threshold_for(segment) == ACCEPTS_NOTHING:
                 notes.append(_NOT_CERTIFIED)
+        if self.stale:
+            notes.append(Reason("stale_policy", f"The policy certifies nothing: {self.stale}"))
         thresholds = {method: self.threshold_for(segment)}
+        if self.stale and scorer.method == "auto" and thresholds[method] == ACCEPTS_NOTHING:
+            # A condition on logprobs is passed over where there are none.
+            thresholds |= dict.fromkeys(CLAIM_METHODS, ACCEPTS_NOTHING)
         return replace(
             scorer,
-            method=method,
+            method=method if self.fixes_method else scorer.method,
             thresholds=thresholds,
             fitted=self.fitted,
             notes=tuple(notes),
-            needs_rulings=self.settings.judge is not None,
+            needs_rulings=self.needs_rulings,
         )
 
     def with_error_probability(self, verdict: Verdict) -> Verdict:
-        if verdict.score is None:
+        if verdict.score is None or self.stale:
             return verdict
         return replace(verdict, error_probability=self.error_probability(verdict.score))
+
+    def from_old_scale(self) -> Policy:
+        """For a policy whose numbers are still on the scale of its own scoring revision."""
+        settings, segments = self.settings, self.segments
+        if not is_on_old_scale(settings) or settings.method not in CLAIM_METHODS:
+            return self
+
+        def new(old: Any) -> Any:
+            return from_old_scale(old, settings.similarity)
+
+        if segments:
+            tested = {k: replace(v, threshold=new(v.threshold)) for k, v in segments.tested.items()}
+            segments = replace(segments, tested=tested)
+        stops_at = settings.stops_at and {k: new(v) for k, v in settings.stops_at.items()}
+        return replace(
+            self,
+            threshold=new(self.threshold),
+            settings=replace(settings, stops_at=stops_at),
+            error_curve=replace(self.error_curve, scores=tuple(new(self.error_curve.scores))),
+            score_spread=replace(self.score_spread, scores=tuple(new(self.score_spread.scores))),
+            segments=segments,
+        )
 
     @classmethod
     def load(cls, path: FilePath) -> Policy:
@@ -171,25 +242,22 @@ class Policy:
         version = data.get("policy_format") if isinstance(data, dict) else None
         if version is None:
             raise InputError(f"{path} is not a policy: it has no policy_format. Run `calibrate`.")
-        if version not in (1, FORMAT):
+        if version not in range(1, FORMAT + 1):
             raise InputError(
-                f"{path} has policy format {version!r}, and this release reads format 1 and "
-                f"{FORMAT}. "
-                "Upgrade uncertainty-guard."
+                f"{path} has policy format {version!r:.40}, and this release reads formats up to "
+                f"{FORMAT}. Upgrade uncertainty-guard."
             )
         try:
             policy = TypeAdapter(cls).validate_json(text, strict=True)
         except ValidationError as error:
             raise InputError(f"{path} is not a usable policy: {first_problem(error)}.") from None
-        if version != policy.to_dict()["policy_format"]:
-            raise InputError(f"{path} has policy format {version}, and the keys of another.")
         # A setting that is passed over would let a guard without it use this threshold.
-        if unknown := set(data["settings"]) - {field.name for field in fields(ScoringSetup)}:
+        if unknown := set(data["settings"]) - {one.name for one in fields(ScoringSetup)}:
             raise InputError(
                 f"{path} holds for settings that this release does not have "
                 f"({some_of(sorted(unknown))}). Upgrade uncertainty-guard."
             )
-        return policy
+        return policy if version == FORMAT else policy.from_old_scale()
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         text = json.dumps(self.to_dict(), indent=2, allow_nan=False)
@@ -197,8 +265,8 @@ class Policy:
             draft.write_text(f"{text}\n", encoding="utf-8")
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {k: v for k, v in json_types(self).items() if v or k not in _NEW_IN_FORMAT_2}
-        return {"policy_format": FORMAT if plain.keys() & _NEW_IN_FORMAT_2 else 1, **plain}
+        plain = {name: value for name, value in json_types(self).items() if name != "stale"}
+        return {"policy_format": FORMAT, **plain}
 
     def require(self, settings: ScoringSetup) -> None:
         """Raise SettingsError unless a guard with these settings scores as was certified."""
@@ -208,36 +276,42 @@ class Policy:
                 "Use its settings, or log this set-up and calibrate again."
             )
 
-    def warn_if_stale(self, settings: ScoringSetup) -> None:
-        ours = self.settings
-        if ours.scoring_revision != settings.scoring_revision:
-            change = (
-                f"scoring revision {ours.scoring_revision}, and this is {settings.scoring_revision}"
-            )
-        elif ours.model_revisions != settings.model_revisions:
-            change = "other revisions of the local models"
-        elif ours.similarity_id != settings.similarity_id:
-            change = "another version of Python, so its similarity function cannot be recognised"
-        else:
-            return
-        warnings.warn(
-            f"This policy still decides, but its certificate is stale: it was made with {change}. "
-            f"To renew it, run `uncertainty-guard score LOG -o new.jsonl --method {ours.method} "
-            f"--similarity {ours.similarity} --min-peers {ours.min_peers}`, "
-            f"then `uncertainty-guard calibrate new.jsonl --labels LABELS --max-error "
-            f"{self.certificate.max_error:g}{self._flags} -o POLICY`.",
-            stacklevel=2,
+    @property
+    def warning(self) -> str | None:
+        if not self.stale:
+            return None
+        return (
+            f"This policy is stale, and certifies nothing: {self.stale} Until then, the built-in "
+            "score decides by the stricter of the policy's threshold and the default, and the "
+            "guard's judge and reader are not compared with the policy's."
         )
 
     @property
-    def _flags(self) -> str:
-        by = f" --by {shlex.quote(self.segments.key)}" if self.segments else ""
-        return " --fit" * bool(self.fitted) + " --claims" * self.trims + by
+    def _renewal(self) -> str:
+        ours = self.settings
+        score = ["score", "LOG", "-o", "new.jsonl", "--similarity", ours.similarity]
+        score += ["--min-peers", str(ours.min_peers)]
+        calibrate = ["calibrate", "new.jsonl", "--labels", "LABELS", "-o", "POLICY"]
+        calibrate += ["--max-error", f"{self.certificate.max_error:g}"]
+        if not self.is_automatic:
+            score += ["--method", ours.method]
+        if self.fitted:
+            calibrate.append("--fit")
+        if self.trims:
+            calibrate.append("--claims")
+        if self.segments:
+            calibrate += ["--by", self.segments.key]
+        return (
+            f"To renew it, run `uncertainty-guard {shlex.join(score)}`, with `--judge MODEL` if a "
+            f"judge is to read drafts, then `uncertainty-guard {shlex.join(calibrate)}`."
+        )
 
     def differences(self, settings: ScoringSetup) -> list[str]:
         ours, theirs = score_settings(self.settings), score_settings(settings)
         automatic = every_auto_method(bool(settings.peers), bool(settings.samples))
-        if settings.method == "auto" and self.settings.method in automatic:
+        is_picked = settings.method == "auto" and self.settings.method in automatic
+        is_free = rests_on_judge(self.settings) and settings.method in ("auto", *CLAIM_METHODS)
+        if is_picked or is_free:
             theirs["method"] = self.settings.method
         if self.recorded and (ours["context"], theirs["context"]) == ("passages", "prompt"):
             # A recorded row's context stands in its prompt too.
@@ -248,8 +322,11 @@ class Policy:
         if self.recorded:
             # Recorded rows mark their read-only tools themselves.
             unknown.append("read_only_tools")
-        if _python_of(self.settings) != _python_of(settings) and settings.similarity_id:
+        pythons = {_python_of(one.similarity_id) for one in (self.settings, settings)}
+        if len(pythons) > 1 and settings.similarity_id:
             unknown.append("similarity_id")
+        if self.stale:
+            unknown += [*_OF_READING, "stops_at"]
         return [
             f"{name} is {theirs[name]!r}, not {value!r}"
             for name, value in ours.items()
@@ -270,11 +347,21 @@ def score_settings(settings: ScoringSetup) -> dict[str, Any]:
         del values[name]
     if not settings.peers:
         del values["peer_samples"], values["min_peers"]
-    return values
+    idle: tuple[str, ...] = _OF_OTHER_ANSWERS if rests_on_judge(settings) else ()
+    if settings.method not in ("auto", *CLAIM_METHODS):
+        idle = _OF_READING
+    return {name: value for name, value in values.items() if name not in idle}
 
 
-def _python_of(settings: ScoringSetup) -> str:
-    return (settings.similarity_id or "").partition(":")[0]
+def rests_on_judge(settings: ScoringSetup) -> bool:
+    """Whether a judge held recorded rows to their context, so that their other answers lay idle."""
+    is_declared = settings.context in ("prompt", "passages")
+    is_judged = settings.judges_all and settings.method in ("auto", *CLAIM_METHODS)
+    return settings.model_ids is None and is_declared and is_judged
+
+
+def _python_of(similarity_id: str | None) -> str:
+    return (similarity_id or "").partition(":")[0]
 
 
 def _read(path: Path) -> str:

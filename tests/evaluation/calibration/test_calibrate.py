@@ -105,9 +105,13 @@ def test_every_setting_is_held_by_the_log_and_the_policy(log, policy, name):
     with pytest.raises(InputError, match=f"mixed settings.*{name}"):
         calibrate(log([*traffic(20), record(99, settings=other)]), max_error=0.1)
     if name in REVISIONS:
-        with pytest.warns(UserWarning, match="stale"):
-            policy.warn_if_stale(other)
+        made_with = replace(
+            policy, settings=replace(policy.settings, scoring_revision=other.scoring_revision)
+        )
+        assert "stale" in made_with.in_force(other.model_revisions, other.similarity_id).warning
         return
+    if name in ("judge", "judges_all", "reader"):
+        policy = replace(policy, settings=replace(policy.settings, method="claim_tu"))
     with pytest.raises(SettingsError, match=f"{name} is"):
         policy.require(other)
 
@@ -188,7 +192,7 @@ def test_the_estimated_chance_of_error_follows_the_true_one(policy):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda data: data.update(policy_format=2), "policy format 2"),
+        (lambda data: data.update(policy_format=4), "policy format 4"),
         (lambda data: data.pop("policy_format"), "not a policy"),
         (lambda data: data.update(threshold=None), "threshold"),
         (lambda data: data.update(threshold=float("inf")), "threshold"),

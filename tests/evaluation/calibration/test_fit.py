@@ -4,6 +4,7 @@ import random
 import pytest
 from evaluation.builders import scored, write_log
 from helpers import read_log, word_guard
+from shop import ASKED, CHANGED, MAIN, PASSAGES, REFUNDS, shop_guard
 
 from uncertainty_guard import InputError, Policy, SettingsError, UncertaintyLog, Verdict
 from uncertainty_guard.cli import main
@@ -46,7 +47,7 @@ def guard_with(policy, *said, **settings):
 def test_it_learns_which_peer_to_trust(fitted, ask):
     stored = json.loads(fitted[1].read_text())
     weights = stored["fitted"]["weights"]
-    assert stored["policy_format"] == 2
+    assert stored["policy_format"] == 3
     assert weights["peer:sharp"] > 3 * weights.get("peer:noisy", 0)
     outvoted = Verdict.of(ask(guard_with(fitted[1], "Oslo", "Bergen", "Bergen"), "Which city?"))
     disputed = Verdict.of(ask(guard_with(fitted[1], "Bergen", "Oslo", "Oslo"), "Which city?"))
@@ -102,7 +103,6 @@ def test_a_negative_weight_on_disagreement_is_refused(fitted, tmp_path):
 def test_the_built_in_score_is_kept_without_a_gain(tmp_path):
     result = calibrate(scored(tmp_path, rows(160, trusted=PEERS)), max_error=0.2, fit=True)
     assert (result.method, result.fit["used"], result.policy.fitted) == ("claim_tu", False, None)
-    assert result.policy.to_dict()["policy_format"] == 1
 
 
 def test_fitting_and_certifying_share_no_group_or_prompt(tmp_path, monkeypatch):
@@ -148,6 +148,54 @@ def test_a_signal_is_an_input_in_either_direction(tmp_path):
     ]
     with pytest.raises(SettingsError, match="signals that the guard lacks: cites"):
         guard_with(policy, "Oslo", "Oslo", "Oslo")
+
+
+def test_an_input_counts_only_within_the_range_that_was_seen(fitted):
+    assert Policy.load(fitted[1]).fitted.ranges["peer:sharp"] == (0, 1)
+    weights = {"signal:a": -9, "length": 9, "samples": 1}
+    ranges = dict.fromkeys(weights, (0.2, 0.4))
+    score = FittedScore(0, weights, dict.fromkeys(weights, 0.4), 0, (0, 1), (0, 1), ranges)
+    seen = {"signal:a": 0.4, "length": 0.2, "samples": 0.2}
+    assert score.of({"signal:a": 3, "length": 0, "samples": 0}) == score.of(seen)
+    assert score.of({**seen, "samples": 1}) > score.of({**seen, "samples": 0.4})
+
+
+@pytest.mark.parametrize("claims", [False, True])
+def test_no_labels_teach_it_to_accept_a_refuted_claim(tmp_path, claims):
+    """The labels follow a signal alone, and so call contradicted drafts right."""
+    drafts = [f"{MAIN} {REFUNDS}", f"{MAIN} {CHANGED}", f"{MAIN} Refunds take 2 + 2 = 5 days."]
+    given = [
+        {
+            "question": f"Order {n}. {ASKED}",
+            "context": PASSAGES,
+            "answer": drafts[n % 3],
+            "signals": {"good": float(n % 4 > 0)},
+            "correct": n % 4 > 0,
+        }
+        for n in range(240)
+    ]
+    log = scored(tmp_path, given)
+    result = calibrate(log, max_error=0.2, fit=True, claims=claims)
+    result.policy.save(path := tmp_path / "policy.json")
+    signals = {"good": lambda _: 3.0}
+    live = [shop_guard(one, policy=path, signals=signals).invoke(ASKED) for one in drafts]
+    assert [Verdict.of(one).confident for one in live] == [True, False, False]
+    assert not any("19" in one.text or "2 + 2" in one.text for one in live)
+    decided = read_log(scored(tmp_path, given, "--policy", str(path), name="decided"))
+    delivered = sum(one["verdict"]["action"] != "abstain" for one in decided) / len(given)
+    figures = evaluate(log, policy=path).to_dict()
+    assert (figures["trimming"] or figures)["coverage"] == pytest.approx(delivered)
+    assert result.coverage == pytest.approx(delivered, abs=0.1 if claims else 1e-9)
+
+
+def test_a_refusal_points_to_fitting_where_that_would_help(tmp_path):
+    flat = [
+        {**row, "peers": {"p": ["Oslo"]}, "signals": {"good": float(row["correct"])}}
+        for row in rows(80)
+    ]
+    summary = calibrate(scored(tmp_path, flat), max_error=0.05).summary()
+    assert "from 0.50 to 1.00, so --fit" in summary
+    assert "unlikely to help" not in summary
 
 
 def test_the_method_needs_its_policy():

@@ -8,13 +8,12 @@ from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 
 from uncertainty_guard import InputError, Policy, UncertaintyLog, Verdict
-from uncertainty_guard.core.record import SCORING_REVISION
 from uncertainty_guard.evaluation import calibrate, evaluate
 from uncertainty_guard.evaluation.calibration.risk_control import certify
 from uncertainty_guard.evaluation.calibration.trial import Trial
 from uncertainty_guard.testing import ScriptedChatModel
 
-WORDS = replace(SETTINGS, similarity_id=None, scoring_revision=SCORING_REVISION, method="draft_tu")
+WORDS = replace(SETTINGS, similarity_id=None, method="draft_tu")
 
 
 @pytest.fixture
@@ -74,8 +73,12 @@ def test_each_segment_has_its_own_threshold_and_the_rest_fall_back(desks, tmp_pa
     assert under(metadata={"desk": "easy"}) == (tested["easy"].threshold, "accept", [])
     assert under(tags=["desk:usual"]) == (tested["usual"].threshold, "accept", [])
     assert under(metadata={"desk": "hopeless"})[1:] == ("abstain", ["segment_not_certified"])
-    for config in ({}, {"metadata": {"desk": "small"}}, {"metadata": {"desk": "new"}}):
-        assert under(**config) == (tested["usual"].threshold, "accept", ["segment_fallback"])
+    for desk in (None, "small", "Hopeless", ["hopeless"]):
+        assert under(metadata={"desk": desk})[1:] == ("abstain", ["segment_fallback"])
+    assert "none is accepted, as it may belong to a failed one" in result.summary()
+    passed = {name: tested[name] for name in ("easy", "usual")}
+    none_failed = replace(result.policy, segments=replace(result.policy.segments, tested=passed))
+    assert none_failed.threshold_for("new") == tested["usual"].threshold
     by_desk = evaluate(desks, policy=path, by="desk").to_frame("segments").set_index("segment")
     assert by_desk["coverage"][["easy", "hopeless"]].tolist() == [pytest.approx(1, abs=0.01), 0]
 

@@ -36,8 +36,8 @@ def test_a_torn_gzip_file_keeps_its_whole_lines(log, tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(log):
-    with pytest.raises(InputError, match="line 2 has log format 2"):
-        read_log(log([record(1), {"format": 2, "other": "layout"}]))
+    with pytest.raises(InputError, match="line 2 has log format 3"):
+        read_log(log([record(1), {"format": 3, "other": "layout"}]))
 
 
 @pytest.mark.parametrize(

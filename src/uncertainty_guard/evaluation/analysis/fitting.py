@@ -11,44 +11,60 @@ import pandas as pd
 from uncertainty_guard.core.record import ScoringSetup
 from uncertainty_guard.evaluation.calibration.fit import auroc_by_fold, cross_validated, read_inputs
 from uncertainty_guard.evaluation.calibration.sampling_checks import in_groups
-from uncertainty_guard.evaluation.calibration.setups import method_scores
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.fitted import BUILT_IN
-from uncertainty_guard.scoring.measures import PEER
+from uncertainty_guard.scoring.measures import JUDGE_DOUBTS, PEER, REFUTED
 
 _MOST_ROWS = 2_000
 _MOST_WITNESSES = 12
 _BEARABLE_LOSS = 0.01
-_SAMPLES, _JUDGE = "samples", "judge"
+_SAMPLES = "samples"
 _FROM_ALL_WITNESSES = (
     "second_worst_claim",
     "mean_claim",
     "all_claims",
     "disputed_fields",
     "answers:",
-    "context:lone_words",
+    JUDGE_DOUBTS,
+    REFUTED,
 )
+
+
+def fitting_gain(log: Log, rows: pd.DataFrame) -> dict[str, Any] | None:
+    """`rows` are as `in_groups` gives them, with the built-in `score`."""
+    return _gain(*_labelled(log, rows))
 
 
 def describe_fitting(
     log: Log, drafts: pd.DataFrame, settings: ScoringSetup
 ) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
     """The cross-validated gain, and ever cheaper sets of witnesses that keep the AUROC."""
-    scores = method_scores(log, drafts, settings.method)
-    rows = (
-        in_groups(drafts.assign(score=scores)).dropna(subset=["correct", "score"]).head(_MOST_ROWS)
+    inputs, rows = _labelled(log, in_groups(drafts))
+    gain = _gain(inputs, rows)
+    # What a judge would have ruled with fewer witnesses is not in the log.
+    is_judged = settings.judges_all or (
+        settings.judge and settings.context in ("prompt", "passages")
     )
-    inputs = read_inputs(log, rows["score"])
+    if gain is None or is_judged:
+        return gain, []
+    return gain, _ever_cheaper(inputs, rows, _prices(log, rows, settings), gain["built_in_auroc"])
+
+
+def _labelled(log: Log, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    rows = rows.dropna(subset=["correct", "score"]).head(_MOST_ROWS)
+    return read_inputs(log, rows["score"]), rows
+
+
+def _gain(inputs: pd.DataFrame, rows: pd.DataFrame) -> dict[str, Any] | None:
     if len(inputs.columns) < 2 or math.isnan(fitted := cross_validated(inputs, rows)):
-        return None, []
+        return None
     built_in = auroc_by_fold(rows["score"].to_numpy(), rows)
-    gain = {
+    return {
         "rows": len(rows),
         "built_in_auroc": built_in,
         "fitted_auroc": fitted,
         "gain": fitted - built_in,
     }
-    return gain, _ever_cheaper(inputs, rows, _prices(log, rows, settings), built_in)
 
 
 def _prices(log: Log, rows: pd.DataFrame, settings: ScoringSetup) -> pd.DataFrame:
@@ -62,8 +78,6 @@ def _prices(log: Log, rows: pd.DataFrame, settings: ScoringSetup) -> pd.DataFram
         own = asked.get(settings.model)
         calls[_SAMPLES] = settings.samples if own is None else own / len(rows) - 1
         models[_SAMPLES] = settings.model
-    if settings.judge:
-        calls[_JUDGE], models[_JUDGE] = asked.get(settings.judge, 0) / len(rows), settings.judge
     table = pd.DataFrame({"calls": calls}, dtype=float)
     return table.assign(
         money=table["calls"] * pd.Series(models, dtype=object).map(money / asked).astype(float)
@@ -86,9 +100,9 @@ def _ever_cheaper(
 
     gone: list[str] = []
     found = [_described(prices, has_context, to_keep)]
-    # Something must be left to compare the draft with, and a judge does not do that alone.
+    # Something must be left to compare the draft with.
     while len(left := prices.drop(gone)) > 0:
-        may_go = [name for name in left.index if has_context or set(left.index) - {name, _JUDGE}]
+        may_go = [name for name in left.index if has_context or len(left) > 1]
         tried = {name: auroc_without([*gone, name]) for name in may_go}
         if not (
             bearable := [name for name, kept in tried.items() if kept >= to_keep - _BEARABLE_LOSS]

@@ -16,7 +16,17 @@ def describe_traffic(log: Log, scores: pd.Series) -> dict[str, Any]:
     counts = reasons.groupby(["source", "code"]).size().sort_values(ascending=False, kind="stable")
     return {
         "statuses": log.rows["status"].value_counts().to_dict(),
-        "actions": log.rows["action"].value_counts().to_dict(),
+        "actions": log.rows["action"][log.rows["status"] != "skipped"].value_counts().to_dict(),
         "scores": {name: scores.quantile(share) for name, share in _QUANTILES.items()},
         "reasons": counts.rename("checks").reset_index().to_dict("records"),
     }
+
+
+def describe_doubts(log: Log) -> list[dict[str, Any]]:
+    """The claims that were doubted, by their reason, the most common first."""
+    groups = log.doubts.fillna({"reason": "None was given."}).groupby(["reason", "status"])["row"]
+    counts = groups.agg(claims="size", drafts="nunique").reset_index()
+    found: list[dict[str, Any]] = counts.sort_values(
+        "drafts", ascending=False, kind="stable"
+    ).to_dict("records")
+    return found

@@ -11,9 +11,10 @@ import pandas as pd
 
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePaths
-from uncertainty_guard.core.record import ScoringSetup
+from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, require_method
 from uncertainty_guard.evaluation.analysis.drift import score_spread
+from uncertainty_guard.evaluation.analysis.fitting import fitting_gain
 from uncertainty_guard.evaluation.analysis.segments import segments_in
 from uncertainty_guard.evaluation.calibration import fit as fitting
 from uncertainty_guard.evaluation.calibration import setups
@@ -40,6 +41,7 @@ from uncertainty_guard.scoring.policy import (
     Policy,
     Segments,
     TestedSegment,
+    rests_on_judge,
 )
 
 
@@ -85,16 +87,22 @@ def calibrate(
             f"--claims needs claim scores, and {settings.method} compares whole answers. Run the "
             f"log through `score` first."
         )
-    drafts = data.drafts.assign(score=setups.method_scores(data.log, data.drafts, settings.method))
-    if claims:
+    fixes_method, is_judged = not rests_on_judge(settings), settings.judge is not None
+    drafts = data.drafts.assign(
+        score=setups.scores_under(data.log, data.drafts, settings.method, fixes_method, is_judged)
+    )
+    if (claims or fit) and fixes_method:
         _require_claims_of(settings.method, drafts)
     rows = in_groups(drafts.assign(segment=segments_in(drafts, by) if by else None))
     warnings += _label_warnings(data, rows, claims)
     labelled = int(rows["correct"].count())
+    as_logged = rows = rows.assign(is_refuted=False)
     learnt, rows = _fit_on_half(data.log, rows) if fit else (None, rows)
     fitted = learnt.score if learnt else None
     outcomes = trim_outcomes(data.log, rows.dropna(subset="correct"), fitted) if claims else None
-    certifier = Certifier(rows, confidence, outcomes)
+    certifier = Certifier(
+        rows.assign(score=rows["score"].mask(rows["is_refuted"])), confidence, outcomes
+    )
     tested = certifier.by_segment(max_error) if by else {"": certifier.certify(max_error)}
     passed = [found for found in tested.values() if found]
     threshold = min((found.threshold for found in passed), default=None)
@@ -108,17 +116,17 @@ def calibrate(
         labels=data.summary(),
         warnings=(*data.warnings, *warnings),
         fit=learnt.to_dict() if learnt else None,
-        segments=_segments(certifier.labelled, tested, threshold) if by else (),
+        segments=_segments(certifier.labelled, tested) if by else (),
     )
     if threshold is None:
-        return result if by else _with_advice(result, certifier)
+        return result if by else _with_advice(result, certifier, data.log, as_logged)
     if any(found.accepted == found.tested for found in passed) and not (claims or by):
         loose = (
             "The model meets this target with no guard, so the threshold accepts every labelled "
             "draft, however disputed. Lower the target to have some routed."
         )
         result = replace(result, warnings=(*result.warnings, loose))
-    curved = certifier.labelled.dropna(subset="score").head(MOST_FITTED)
+    curved = rows.dropna(subset=["correct", "score"]).head(MOST_FITTED)
     policy = Policy(
         threshold=threshold,
         settings=settings,
@@ -134,7 +142,23 @@ def calibrate(
         else None,
     )
     figures: dict[str, Any] = certifier.figures(rows["segment"].map(policy.threshold_for))
-    return replace(result, certified=True, threshold=threshold, policy=policy, **figures)
+    policy = policy.from_old_scale()
+    segments = [
+        one | {"threshold": _unless_nothing(policy.threshold_for(one["segment"]))}
+        for one in result.segments
+    ]
+    return replace(
+        result,
+        certified=True,
+        threshold=policy.threshold,
+        policy=policy,
+        segments=tuple(segments),
+        **figures,
+    )
+
+
+def _unless_nothing(threshold: float) -> float | None:
+    return None if threshold == ACCEPTS_NOTHING else threshold
 
 
 def _as_built_in(data: Labelled) -> Labelled:
@@ -149,37 +173,40 @@ def _fit_on_half(log: Log, rows: pd.DataFrame) -> tuple[Fit, pd.DataFrame]:
     is_spent = rows["unit"].isin(units[: len(units) // 2])
     seen = rows[is_spent].dropna(subset="correct").head(fitting.MOST_ROWS)
     found = fitting.fit(fitting.read_inputs(log, seen["score"]), seen)
-    scores = (
-        fitting.fitted_scores(log, rows["score"], found.score) if found.score else rows["score"]
-    )
-    return found, rows.assign(score=scores, correct=rows["correct"].mask(is_spent))
+    if found.score:
+        scores, is_refuted = fitting.fitted_scores(log, rows["score"], found.score)
+        rows = rows.assign(score=scores, is_refuted=is_refuted)
+    return found, rows.assign(correct=rows["correct"].mask(is_spent))
 
 
-def _with_advice(result: Calibration, certifier: Certifier) -> Calibration:
+def _with_advice(
+    result: Calibration, certifier: Certifier, log: Log, as_logged: pd.DataFrame
+) -> Calibration:
     needed = certifier.labels_needed(result.max_error)
     return replace(
         result,
         certifiable=certifier.lowest_target(above=result.max_error),
         labels_needed=needed and needed * (2 if result.fit else 1),
+        fitting=None if needed else fitting_gain(log, as_logged),
     )
 
 
 def _segments(
-    labelled: pd.DataFrame, tested: Mapping[str, Certified | None], fallback: float | None
+    labelled: pd.DataFrame, tested: Mapping[str, Certified | None]
 ) -> tuple[dict[str, Any], ...]:
-    """The segments that were tested, and then all the others as one, with no name."""
+    """Those that were tested, then all others as one with no name. A policy adds the thresholds."""
     sizes = labelled["segment"].value_counts()
     own = [
         {
             "segment": name,
             "labelled": int(sizes[name]),
-            "threshold": found.threshold if found else None,
+            "threshold": None,
             "status": "certified" if found else "failed",
         }
         for name, found in tested.items()
     ]
     left = int((~labelled["segment"].isin(list(tested))).sum())
-    return (*own, {"segment": None, "labelled": left, "threshold": fallback, "status": "fallback"})
+    return (*own, {"segment": None, "labelled": left, "threshold": None, "status": "fallback"})
 
 
 def _as_tested(found: Certified | None) -> TestedSegment:
@@ -187,7 +214,7 @@ def _as_tested(found: Certified | None) -> TestedSegment:
 
 
 def _require_claims_of(method: str, drafts: pd.DataFrame) -> None:
-    """A record lists the claims of the method that decided, and of no other."""
+    """A record has the claims and the inputs of the method that decided, and of no other."""
     if (drafts["method"][drafts["score"].notna()] != method).any():
         raise InputError(f"{method} did not always decide. Run `score --method {method}` first.")
 
@@ -210,10 +237,21 @@ def _settings(
             f"{method} did not decide in this log. The guarantee holds only if you chose it "
             "without looking at its results on these labels."
         )
-    elif drafts["method"].nunique() > 1:
+    elif drafts["method"].nunique() > 1 and not rests_on_judge(logged):
         warnings.append(
             f"The deciding method differs between records. A policy has one, so {decided} is "
             "used for all; records without it count as routed."
+        )
+    if logged.scoring_revision != SCORING_REVISION:
+        warnings.append(
+            f"The log has scoring revision {logged.scoring_revision}, and this release has "
+            f"{SCORING_REVISION}, so a guard will treat its policy as stale. Run the log through "
+            "`score` first."
+        )
+    if drafts["unmet"].any():
+        warnings.append(
+            "Thresholds of other methods routed some of these drafts. A policy has one threshold, "
+            "so those drafts count by their own score."
         )
     if logged.adaptive:
         _require_own_stopping(data, logged, method or decided)
@@ -224,7 +262,10 @@ def _settings(
             "Recorded answers do not name their model, so a policy cannot refuse another one. "
             "Name it with --model."
         )
-    return logged, replace(logged, method=method or decided, model=model or logged.model), warnings
+    settings = replace(logged, method=method or decided, model=model or logged.model)
+    if settings.method not in CLAIM_METHODS:
+        settings = replace(settings, judge=None, judges_all=False, reader=None)
+    return logged, settings, warnings
 
 
 def _require_own_stopping(data: Labelled, logged: ScoringSetup, method: str) -> None:

@@ -37,7 +37,9 @@ class Certifier:
     def trial(self) -> Trial:
         rows = self.labelled
         if len(rows) < _WORTH_A_GROUP_TEST * rows["unit"].nunique():
-            rows = rows.drop_duplicates("unit").dropna(subset="score")
+            rows = rows.drop_duplicates("unit")
+            is_trimmed = rows.index.isin([] if self.outcomes is None else self.outcomes["row"])
+            rows = rows[rows["score"].notna() | is_trimmed]
         wrong, groups = (rows["correct"] == 0).to_numpy(), pd.factorize(rows["unit"])[0]
         trial = Trial.of(rows["score"].to_numpy(float), wrong, groups)
         return (
@@ -103,5 +105,5 @@ class Certifier:
         return {
             "coverage": float(reached["delivered"] / len(labelled)),
             "observed_error": float(reached["wrong"] / max(1, reached["delivered"])),
-            "text_kept": float(reached["kept"] / labelled["characters"].sum()),
+            "text_kept": float(reached["kept"] / max(1, labelled["characters"].sum())),
         }

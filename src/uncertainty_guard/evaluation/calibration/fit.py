@@ -22,7 +22,7 @@ from uncertainty_guard.scoring.fitted import (
     is_two_sided,
     with_pooled_peers,
 )
-from uncertainty_guard.scoring.measures import PEER
+from uncertainty_guard.scoring.measures import PEER, REFUTED
 
 MOST_ROWS = 5_000
 _FOLDS = 5
@@ -57,18 +57,25 @@ def read_inputs(log: Log, scores: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(list(found.values()), list(found), dtype=float).reindex(scored.index)
 
 
-def fitted_scores(log: Log, scores: pd.Series, fitted: FittedScore) -> pd.Series:
+def fitted_scores(log: Log, scores: pd.Series, fitted: FittedScore) -> tuple[pd.Series, pd.Series]:
+    """The scores as a guard gives them, and which drafts no threshold accepts."""
     scored = scores.dropna()
-    records = log.records(scored.index)
-    found = {row: fitted.of(inputs_of(one.verdict, scored[row])) for row, one in records}
-    return pd.Series(found, dtype=float).reindex(scores.index)
+    found, refuted = {}, []
+    for row, record in log.records(scored.index):
+        inputs = inputs_of(record.verdict, scored[row])
+        found[row] = fitted.of(inputs)
+        if REFUTED in inputs:
+            refuted.append(row)
+    is_refuted = pd.Series(scores.index.isin(refuted), scores.index)
+    return pd.Series(found, dtype=float).reindex(scores.index), is_refuted
 
 
 def fit(inputs: pd.DataFrame, rows: pd.DataFrame) -> Fit:
     """`rows` has `correct` and `unit` for each row of `inputs`, and is in random order."""
     rows = rows.loc[inputs.index]
     before, after = auroc_by_fold(inputs[BUILT_IN].to_numpy(), rows), cross_validated(inputs, rows)
-    score = _as_score(inputs, rows["correct"] == 0) if after - before > _LEAST_GAIN else None
+    wrong = (rows["correct"] == 0).to_numpy()
+    score = _as_score(inputs, wrong) if after - before > _LEAST_GAIN else None
     return Fit(score, len(rows), before, after)
 
 
@@ -78,10 +85,10 @@ def cross_validated(inputs: pd.DataFrame, rows: pd.DataFrame) -> float:
     has_one_kind = any(len(set(wrong[folds != fold])) < 2 for fold in range(_FOLDS))
     if has_one_kind or min(wrong.sum(), (~wrong).sum()) < _FEWEST_OF_A_KIND:
         return math.nan
-    table, unseen = _with_pools(inputs), np.empty(len(rows))
+    unseen = np.empty(len(rows))
     for fold in set(folds):
-        model = _Model.fitted_to(table[folds != fold], wrong[folds != fold])
-        unseen[folds == fold] = model.log_odds(table[folds == fold])
+        score = _as_score(inputs[folds != fold], wrong[folds != fold])
+        unseen[folds == fold] = list(map(score.of, _as_given(inputs[folds == fold])))
     return auroc_by_fold(unseen, rows)
 
 
@@ -156,24 +163,26 @@ def _peer_count(inputs: pd.DataFrame) -> int:
     return int(inputs.loc[:, inputs.columns.str.startswith(PEER)].count(axis="columns").median())
 
 
-def _with_pools(inputs: pd.DataFrame) -> pd.DataFrame:
+def _as_given(inputs: pd.DataFrame) -> list[dict[str, float]]:
+    rows = inputs.to_dict("records")
+    return [{name: v for name, v in row.items() if not math.isnan(v)} for row in rows]
+
+
+def _as_score(inputs: pd.DataFrame, wrong: Any) -> FittedScore:
     peers = _peer_count(inputs)
-    given = (
-        {k: v for k, v in row.items() if not math.isnan(v)} for row in inputs.to_dict("records")
-    )
-    return pd.DataFrame([with_pooled_peers(row, peers) for row in given], inputs.index)
-
-
-def _as_score(inputs: pd.DataFrame, wrong: pd.Series) -> FittedScore:
-    table, built_in = _with_pools(inputs), inputs[BUILT_IN]
-    model = _Model.fitted_to(table, wrong.to_numpy())
+    table = pd.DataFrame([with_pooled_peers(row, peers) for row in _as_given(inputs)], inputs.index)
+    table = table.drop(columns=REFUTED, errors="ignore")
+    model = _Model.fitted_to(table, wrong)
+    # A set of witnesses is also measured without the built-in score.
+    built_in = inputs.get(BUILT_IN, pd.Series([0.0, 1.0]))
     chances = np.quantile(expit(model.log_odds(table)), _KNOTS)
     scores = [min(0, built_in.min()), *built_in.quantile(_KNOTS), max(1, built_in.max())]
     return FittedScore(
         bias=to_six_digits([model.bias])[0],
         weights=dict(zip(model.weights.index, to_six_digits(model.weights), strict=True)),
         if_missing=model.if_missing.to_dict(),
-        peer_count=_peer_count(inputs),
+        peer_count=peers,
         chances=to_six_digits([0, *chances, 1]),
         scores=to_six_digits(scores),
+        ranges={n: (float(table[n].min()), float(table[n].max())) for n in model.weights.index},
     )

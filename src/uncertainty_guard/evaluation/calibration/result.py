@@ -10,6 +10,7 @@ import pandas as pd
 from uncertainty_guard.scoring.policy import Policy
 
 _MOST_SEGMENTS = 50
+_NOTABLE_GAIN = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,8 @@ class Calibration:
     """If not certified: the lowest `max_error` that these labels pass, and its `coverage`."""
     labels_needed: int | None = None
     """If not certified: about how many labels in all would do. None if no number would."""
+    fitting: dict[str, Any] | None = None
+    """If no number would: the AUROC that a score fitted on all these labels would gain."""
     model_labelled: bool
     """Whether any draft was labelled by a judge or by matching."""
     labels: dict[str, Any]
@@ -107,10 +110,15 @@ class Calibration:
                 f"At the error rates seen so far, about {self.labels_needed:,} labels in all "
                 "are needed."
             )
+        elif self.fitting and self.fitting["gain"] > _NOTABLE_GAIN:
+            sentences.append(
+                f"A fitted score would lift the AUROC from {self.fitting['built_in_auroc']:.2f} to "
+                f"{self.fitting['fitted_auroc']:.2f}, so --fit with more labels may help."
+            )
         else:
             sentences.append(
                 "More labels are unlikely to help: even the most certain drafts are wrong too "
-                "often, or have no score. Try other peers, another similarity or a looser target."
+                "often, or have no score. Try a judge, other peers or a looser target."
             )
         return " ".join(sentences)
 
@@ -133,6 +141,8 @@ def _of_a_segment(segment: dict[str, Any]) -> str:
         "failed": "not certified, so none of its drafts is accepted",
         "fallback": "not tested, so the strictest certified threshold decides, with no guarantee",
     }
+    if segment["threshold"] is None:
+        outcome["fallback"] = "not tested, and none is accepted, as it may belong to a failed one"
     name = "Any other segment" if segment["segment"] is None else f"{segment['segment']!r:.80}"
     return f"{name} ({segment['labelled']:,} labels): {outcome[segment['status']]}."
 

@@ -8,11 +8,12 @@ import pandas as pd
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import some_of
-from uncertainty_guard.core.record import ScoringSetup
-from uncertainty_guard.estimators.methods import every_auto_method
+from uncertainty_guard.core.record import Record, ScoringSetup
+from uncertainty_guard.estimators.methods import CLAIM_METHODS, every_auto_method
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.policy import REVISIONS, score_settings
 
+_FAILED = "judge_failed"
 _MOST_RAGGED = 0.2
 """The largest share of recorded rows that may have other counts of samples or peers."""
 
@@ -26,6 +27,32 @@ def deciding_method(log: Log, drafts: pd.DataFrame) -> str:
 
 def method_scores(log: Log, drafts: pd.DataFrame, method: str) -> pd.Series:
     return log.scores.reindex(index=drafts.index, columns=[method])[method]
+
+
+def scores_under(
+    log: Log, drafts: pd.DataFrame, method: str, fixes_method: bool, needs_rulings: bool
+) -> pd.Series:
+    """The built-in scores that a guard with a policy for `method` would give."""
+    scores = method_scores(log, drafts, method)
+    if not fixes_method and method in CLAIM_METHODS:
+        for name in CLAIM_METHODS:
+            scores = scores.mask(
+                drafts["built_in_method"] == name, method_scores(log, drafts, name)
+            )
+    if needs_rulings:
+        troubled = scores.index.intersection(log.reasons["row"][log.reasons["code"] == _FAILED])
+        unruled = [row for row, record in log.records(troubled) if _lacks_a_ruling(record)]
+        scores = scores.mask(scores.index.isin(unruled))
+    return scores
+
+
+def _lacks_a_ruling(record: Record) -> bool:
+    """By the listed claims, which are still there when the texts were dropped."""
+    evidence = record.evidence
+    ruled = {one.key for one in evidence.rulings if one.judge in evidence.judges}
+    offset = evidence.draft.offset
+    keys = {(c.start - offset, c.end - offset, c.field or "") for c in record.verdict.claims}
+    return bool(evidence.judges) and not keys <= ruled
 
 
 def usual_setup(log: Log, drafts: pd.DataFrame) -> ScoringSetup:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -12,9 +13,10 @@ import pandas as pd
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.estimators.claims import DOUBTFUL
 from uncertainty_guard.evaluation.calibration.trial import Steps
 from uncertainty_guard.evaluation.logs.frames import Log
-from uncertainty_guard.scoring.fitted import FittedScore
+from uncertainty_guard.scoring.fitted import FittedScore, is_refuted
 from uncertainty_guard.scoring.scorer import lack_of_quorum
 from uncertainty_guard.scoring.screen import screen
 from uncertainty_guard.scoring.trimmed import trimmed
@@ -58,7 +60,12 @@ def _wrong_spans(row: pd.Series, record: Record) -> Sequence[Span] | None:
 def _outcomes(
     record: Record, score: float, wrong: Sequence[Span] | None, fitted: FittedScore | None
 ) -> Iterator[tuple[float, bool, bool, int]]:
-    verdict, evidence = record.verdict, record.evidence
+    # A guard with a policy has no conditions of its own.
+    verdict, evidence = replace(record.verdict, conditions={}), record.evidence
+    is_capped = fitted is not None and is_refuted(verdict)
+    if is_capped:
+        # Every higher threshold delivers what the default does.
+        score = math.nextafter(DOUBTFUL, 1)
     cuts = sorted({claim["score"] for claim in verdict.claims if claim["score"] < score})
     for at, until in pairwise([*cuts, score]):
         found = trimmed(cut := replace(verdict, threshold=at), evidence)
@@ -72,5 +79,5 @@ def _outcomes(
         if passes_at < until:
             is_wrong = wrong is None or any(overlap(a, b) for a in found.kept for b in wrong)
             yield passes_at, True, is_wrong, len(found.text)
-    if not lack_of_quorum(verdict.built_in_method, evidence, screen(evidence)):
+    if not is_capped and not lack_of_quorum(verdict.built_in_method, evidence, screen(evidence)):
         yield score, True, wrong is None or bool(wrong), len(evidence.draft.text)

@@ -46,7 +46,8 @@ def read_labels(path: Path, warnings: list[str]) -> list[Label]:
     Left out as a conflict, such drafts would take only errors with them.
     """
     labels = list(_as_written(path, warnings))
-    marked = {(one.id, one.labelled_by) for one in labels if one.wrong_spans and one.correct == 0}
+    by_claims = (one for one in labels if one.wrong_spans is not None)
+    marked = {(one.id, one.labelled_by) for one in by_claims if one.correct == 0}
     overruled = [
         number
         for number, one in enumerate(labels)
@@ -64,7 +65,7 @@ def read_labels(path: Path, warnings: list[str]) -> list[Label]:
 
 def _as_written(path: Path, warnings: list[str]) -> Iterator[Label]:
     """The rows about one draft's claims become one label of that draft."""
-    claims: dict[tuple[str, str], dict[Span, float]] = {}
+    claims: dict[tuple[str, str], dict[Span | str, float]] = {}
     wrong_drafts = set()
     for place, cells in _label_rows(path, warnings):
         correct = yes_or_no_in(cells.get("correct"), place)
@@ -75,8 +76,8 @@ def _as_written(path: Path, warnings: list[str]) -> Iterator[Label]:
         )
         whose, _, peer = (part.strip() for part in text_in(cells.get("answer_of")).partition(":"))
         verdict_id, source = text_in(cells.get("id")), text_in(cells.get("labelled_by")) or "file"
-        if verdict_id and whose.casefold() == "claim" and (span := _SPAN.fullmatch(peer)):
-            marks, at = claims.setdefault((verdict_id, source), {}), (int(span[1]), int(span[2]))
+        if verdict_id and (at := _part_named(whose, peer)):
+            marks = claims.setdefault((verdict_id, source), {})
             # Of two marks on one claim, the worse counts.
             marks[at] = float(np.fmin(correct, marks.get(at, math.nan)))
             continue
@@ -89,8 +90,8 @@ def _as_written(path: Path, warnings: list[str]) -> Iterator[Label]:
             values = correct, math.nan, math.nan
         elif peer or whose.casefold() not in ("", "draft"):
             raise InputError(
-                f"{place}: answer_of is draft, reply or peer: NAME (or claim: START-END), not "
-                f"{whose!r:.60}."
+                f"{place}: answer_of is draft, reply or peer: NAME (or claim: START-END, or field: "
+                f"PATH), not {whose!r:.60}."
             )
         if values[0] == 0 and not peer:
             wrong_drafts.add(verdict_id)
@@ -99,10 +100,18 @@ def _as_written(path: Path, warnings: list[str]) -> Iterator[Label]:
         elif not all(map(math.isnan, values)):
             raise InputError(f"{place} has a label and no id.")
     for (verdict_id, source), marks in claims.items():
-        wrong = tuple(span for span, mark in marks.items() if mark == 0)
+        wrong = [part for part, mark in marks.items() if mark == 0]
         # A draft is right only if all its claims are, and may even then be wrong as a whole.
         if wrong or not (verdict_id in wrong_drafts or any(map(math.isnan, marks.values()))):
-            yield Label(verdict_id, float(not wrong), math.nan, math.nan, source, "", wrong)
+            spans = tuple(part for part in wrong if not isinstance(part, str))
+            yield Label(verdict_id, float(not wrong), math.nan, math.nan, source, "", spans)
+
+
+def _part_named(kind: str, place: str) -> Span | str | None:
+    """A claim's offsets, or the path of an object's field."""
+    if kind.casefold() == "claim" and (span := _SPAN.fullmatch(place)):
+        return int(span[1]), int(span[2])
+    return place if kind.casefold() == "field" else None
 
 
 def _label_rows(path: Path, warnings: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:

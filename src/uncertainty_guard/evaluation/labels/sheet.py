@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from uncertainty_guard.core.errors import InputError, SettingsError
-from uncertainty_guard.core.evidence import Answer
+from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
 from uncertainty_guard.core.files import FilePath, FilePaths, as_paths, new_file, require_free
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.evaluation.labels.join import load_labelled
@@ -130,14 +130,15 @@ def _lines(
     answers = {"draft": evidence.draft}
     for claim in record.verdict.claims if claims else ():
         if claim["status"] != "no_claim":
-            answers[f"claim: {claim['start']}-{claim['end']}"] = Answer(claim["text"])
+            place = f"field: {claim.field}" if claim.field else f"claim: {claim.start}-{claim.end}"
+            answers[place] = Answer(claim.text or "")
     if all_answers:
         if record.reply and record.verdict.action not in ("abstain", *DELIVERS_DRAFT):
             answers["reply"] = record.reply
         answers |= {f"peer: {name}": some[0] for name, some in evidence.peers.items() if some}
-    prompt = "\n".join(f"{one.get('role')}: {one.get('content')}" for one in evidence.prompt)
+    prompt = "\n".join(_shown(evidence))
     for whose, answer in answers.items():
-        is_claim = whose.startswith("claim:")
+        is_claim = whose.startswith(("claim:", "field:"))
         yield {
             "id": record.verdict.id,
             "answer_of": whose,
@@ -148,6 +149,19 @@ def _lines(
             "reference": references,
             "prompt": "" if is_claim or prompt == f"user: {evidence.question}" else prompt,
         }
+
+
+def _shown(evidence: Evidence) -> Iterator[str]:
+    """All that the draft had to go by, since a label that is given on less would be wrong."""
+    stated = "\n".join(message["content"] for message in evidence.prompt)
+    declared = evidence.context if isinstance(evidence.context, tuple) else ()
+    yield from (f"context: {passage}" for passage in declared if passage not in stated)
+    for message in evidence.prompt:
+        calls = tuple(ToolCall(one["name"], one["args"]) for one in message.get("calls", ()))
+        role = f"{message['role']} (failed)" if message.get("failed") else message["role"]
+        yield f"{role}: {answer_text(Answer(message['content'], calls=calls))}"
+        for one in message.get("attachments", ()):
+            yield f"attachment {one.get('label', '')}: {one.get('text') or one.get('unread', '')}"
 
 
 def _filled(sheet: pd.DataFrame, match: bool, judge: Any, warnings: list[str]) -> pd.DataFrame:

@@ -33,10 +33,17 @@ class _Answer(_Part):
     correct: bool | None = None
 
 
+class _Ruling(_Part):
+    judge: str = ""
+
+
 class _Evidence(_Part):
     question: str
     draft: _Answer
     peers: dict[str, tuple[_Answer, ...]] = Field(default_factory=dict)
+    unasked: dict[str, int] = Field(default_factory=dict)
+    judges: tuple[str, ...] = ()
+    rulings: tuple[_Ruling, ...] = ()
 
 
 class _Reason(_Part):
@@ -48,6 +55,12 @@ class _Step(_Part):
     route: str
     outcome: Outcome
     score: float | None = None
+
+
+class _Claim(_Part):
+    score: float
+    status: str
+    reason: str | None = None
 
 
 class _Counts(_Part):
@@ -82,12 +95,14 @@ class _Verdict(_Part):
     error_probability: float | None = None
     cost: _Cost | None = None
     fitted_from: str | None = None
+    claims: tuple[_Claim, ...] = ()
+    conditions: dict[str, float] = Field(default_factory=dict)
 
 
 class Entry(_Part):
     """The part of a `Record` that goes into tables."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
     verdict: _Verdict
     time: str | None = None
     settings: ScoringSetup
@@ -164,8 +179,8 @@ def _cause(error: ValidationError, text: str, place: str) -> str:
     if first["loc"] == ("format",) and first["type"] != "missing":
         # An error and not a bad line, since a result from the older records alone would mislead.
         raise InputError(
-            f"{place} has log format {first['input']!r:.40}, and this release reads format "
-            f"{FORMAT}. Upgrade uncertainty-guard."
+            f"{place} has log format {first['input']!r:.40}, and this release reads formats "
+            f"up to {FORMAT}. Upgrade uncertainty-guard."
         )
     if first["loc"] in ((), ("format",)):
         return "it is not a log record (recorded answers go through `score` first)"

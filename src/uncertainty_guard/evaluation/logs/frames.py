@@ -41,6 +41,7 @@ _COLUMNS: dict[str, dict[str, type]] = {
     "peers": {**_PEER_COLUMNS, "correct": float},
     "steps": {"row": int, "route": object, "outcome": object, "score": float},
     "reasons": {"row": int, "source": object, "code": object},
+    "doubts": {"row": int, "status": object, "reason": object},
     "costs": {"row": int, **dict.fromkeys(SPENT, float)},
     "model_costs": {"row": int, "model": object, **dict.fromkeys(SPENT, float)},
 }
@@ -62,6 +63,8 @@ class Log:
     peers: pd.DataFrame
     steps: pd.DataFrame
     reasons: pd.DataFrame
+    doubts: pd.DataFrame
+    """A row for each claim that scored above its record's threshold."""
     costs: pd.DataFrame
     model_costs: pd.DataFrame
     warnings: list[str]
@@ -122,18 +125,23 @@ def _tabulate(
     rows, scores = [], []
     long: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _COLUMNS}
     for row, (file, line, entry) in entries:
-        verdict = entry.verdict
+        verdict, judges = entry.verdict, entry.evidence.judges
         setup, _ = setups.setdefault(repr(entry.settings), (len(setups), entry.settings))
         rows.append({**_facts(entry, texts), "setup": setup, "file": file, "line": line})
         scores.append(_scores(entry))
         long["steps"] += [(row, step.route, step.outcome, step.score) for step in verdict.steps]
         long["reasons"] += [(row, one.source, one.code) for one in verdict.reasons]
+        doubted = (one for one in verdict.claims if one.score > max(verdict.threshold or 0, 0))
+        long["doubts"] += [(row, one.status, one.reason) for one in doubted]
         if verdict.cost:
             long["costs"].append((row, *_amounts(verdict.cost)))
             for model, spent in verdict.cost.by_model.items():
                 long["model_costs"].append((row, model, *_amounts(spent)))
         for peer, answers in entry.evidence.peers.items():
-            usable = verdict.counts.peers.get(peer, len(answers))
+            if judges and not answers and peer not in judges and peer in entry.evidence.unasked:
+                continue
+            has_ruled = any(one.judge == peer for one in entry.evidence.rulings)
+            usable = verdict.counts.peers.get(peer, len(answers)) or int(has_ruled)
             characters = sum(len(answer.text) for answer in answers)
             # Only a peer's first answer counts, as the guarded model has only its draft.
             correct = answers[0].correct if answers else None
@@ -164,6 +172,11 @@ def _facts(entry: Entry, texts: bool) -> dict[str, Any]:
         "method": verdict.method,
         "score": verdict.score if _is_scored(entry) else None,
         "threshold": verdict.threshold,
+        "unmet": ", ".join(
+            name
+            for name, most in verdict.conditions.items()
+            if (verdict.scores.get(name) or 0) > most
+        ),
         "action": verdict.action,
         "error_probability": verdict.error_probability,
         "correct": next((label for label in labels if label is not None), None),

@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from uncertainty_guard.check.check import is_readable
-from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.evidence import READER, Evidence
 from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.judging.case import Case
 from uncertainty_guard.judging.judges import ModelJudge
@@ -27,8 +27,8 @@ def panel_of(models: Sequence[Any], timeout: float) -> Panel:
 
 def judged(panel: Panel, evidence: Evidence, verdict: Verdict) -> Evidence:
     """Rulings that these very judges have given are kept, so only what is missing is asked for."""
-    kept = evidence.rulings if set(evidence.judges) == {one.name for one in panel.judges} else ()
-    evidence = without_rulings(evidence, kept)
+    names = {"", READER, *(one.name for one in panel.judges)}
+    evidence = without_rulings(evidence, tuple(r for r in evidence.rulings if r.judge in names))
     if not is_readable(evidence):
         return evidence
     case = Case((), evidence.question, AIMessage(evidence.draft.text), verdict, evidence)

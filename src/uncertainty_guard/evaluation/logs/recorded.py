@@ -42,6 +42,7 @@ from uncertainty_guard.core.evidence import (
 from uncertainty_guard.core.files import NO_LABEL, decoded
 from uncertainty_guard.core.record import FORMAT, MAX_LINE_BYTES, Record
 from uncertainty_guard.core.tools import schema_of
+from uncertainty_guard.evaluation.logs.format_1 import migrated
 from uncertainty_guard.evaluation.logs.lines import BadLine, numbered_lines
 from uncertainty_guard.scoring.arguments import fits_schema
 
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
 
 _RECORD = TypeAdapter(Record)
+_OF_A_MESSAGE = ("role", "content")
 _NOT_SUGGESTED = {"id", "messages", "want", "sample", "peer", "output_schema"}
 _SCHEMA_KEYWORDS = {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "schema"}
 
@@ -441,12 +443,16 @@ def parse_line(text: str) -> Row | Record:
 
 
 def _record(data: dict[str, Any]) -> Record:
-    if data["format"] != FORMAT:
+    if data["format"] not in (1, FORMAT):
         raise InputError(
-            f"log format {data['format']!r} is not format {FORMAT}, which this release reads; "
-            "upgrade uncertainty-guard"
+            f"log format {data['format']!r:.40} is newer than format {FORMAT}, which this release "
+            "reads; upgrade uncertainty-guard"
         )
-    return _RECORD.validate_python(data)
+    record = _RECORD.validate_python(data)
+    for evidence in (record.evidence, *(one.evidence for one in record.attempts)):
+        if not all(isinstance(one.get(k), str) for one in evidence.prompt for k in _OF_A_MESSAGE):
+            raise InputError("evidence.prompt: each message needs a role and a content, as text")
+    return record if record.format == FORMAT else migrated(record)
 
 
 def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:

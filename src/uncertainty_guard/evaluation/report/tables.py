@@ -95,6 +95,12 @@ _COSTS: list[Column] = [
     ("seconds", "Seconds", _amount),
     ("money", "Money", _amount),
 ]
+_DOUBTS: list[Column] = [
+    ("reason", "Reason", str),
+    ("status", "Status", str),
+    ("claims", "Claims", _count),
+    ("drafts", "Drafts", _count),
+]
 _REASONS: list[Column] = [
     ("source", "Source", str),
     ("code", "Code", str),
@@ -153,6 +159,7 @@ def tables(results: Row) -> dict[str, Table]:
         "scores": _table(
             f"Spread of {results['method']}", "", [(key, key, _score) for key in spread], [spread]
         ),
+        "doubts": _table("Doubted claims", "", _DOUBTS, results["doubts"]),
         "reasons": _table("Failures and notes", "", _REASONS, results["traffic"]["reasons"]),
     }
     return {name: table for name, table in found.items() if table.header}
@@ -165,7 +172,8 @@ def facts(results: Row) -> list[str]:
         f"Deciding score: {results['method']}, with the similarity "
         f"{results['settings']['similarity']} and "
         f"{'no threshold' if threshold is None else f'the threshold {threshold:g}'}.",
-        f"Statuses: {_counts(traffic['statuses'])}. Actions: {_counts(traffic['actions'])}.",
+        f"Statuses: {_counts(traffic['statuses'])}. Actions on the checked drafts: "
+        f"{_counts(traffic['actions'])}.",
     ]
     if sources := results["labels"]["sources"]:
         lines.append(f"Labels: {_counts(sources)}.")
