@@ -26,10 +26,7 @@ from uncertainty_guard.estimators.methods import WHOLE_ANSWER_OF
 from uncertainty_guard.evaluation.analysis.metrics import auroc
 from uncertainty_guard.evaluation.logs.recorded import Row
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.similarity.catalog import resolve_similarity
-from uncertainty_guard.similarity.encoders.models import PairScorer
-from uncertainty_guard.similarity.encoders.pinned import FACTS_LARGE, REVISIONS
 
 RESAMPLES = 500
 FILES = (*WITH_CONTEXT, "wikibio", "simpleqa_cs", *SHORT)
@@ -130,14 +127,6 @@ def support_cases(folder: Path, scorer: Scorer) -> Iterator[tuple[str, str, str]
         yield case["id"], case["want"], decision(scorer.score(Row.model_validate(case).evidence()))
 
 
-def in_bfloat16(models: ClaimModels) -> ClaimModels:
-    from sentence_transformers import CrossEncoder
-
-    options = {"revision": REVISIONS[FACTS_LARGE], "model_kwargs": {"dtype": "bfloat16"}}
-    halved = PairScorer(CrossEncoder(FACTS_LARGE, **options))
-    return replace(models, english_nli=lambda: halved)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True)
@@ -146,12 +135,9 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--held-out", action="store_true", help="only the third that is held out")
     parser.add_argument("--witnesses", nargs="+", choices=WITNESSES, help="in place of the usual")
-    parser.add_argument("--bfloat16", action="store_true", help="for `accurate`, to save time")
     parser.add_argument("--keep", type=Path, help="a folder where scores are saved and found again")
     options = parser.parse_args()
     scorer = Scorer(resolve_similarity(options.similarity, options.device))
-    if options.bfloat16:
-        scorer.similarity.claim_models = in_bfloat16(scorer.similarity.claim_models)
     runs = {
         (file, witnesses): scored(file, witnesses, scorer, options)
         for file in options.files

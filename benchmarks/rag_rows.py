@@ -12,7 +12,6 @@ from uncertainty_guard.claims import statements
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.similarity.encoders import models
 from uncertainty_guard.text import refusal
-from uncertainty_guard.text.words import languages
 
 
 def in_the_readme_setup(evidence: Evidence) -> Evidence:
@@ -30,7 +29,7 @@ def one_a_prompt(folder: Path, name: str = "rag_recent") -> list[Labelled]:
 
 
 def empty_the_caches() -> None:
-    for cache in (statements._remembered, refusal._declining_words, languages._detect):
+    for cache in (statements._remembered, refusal._declining_words):
         cache.cache_clear()
     for model in models._shared.values():
         model.run._cache.clear()

@@ -9,11 +9,9 @@ from hypothesis import strategies as st
 from uncertainty_guard.claims import statements
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.answers.neural.meaning import Meaning
+from uncertainty_guard.similarity.answers.meaning import Models
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.similarity.base import ClaimModels
 from uncertainty_guard.text.segments import read_segments
-from uncertainty_guard.text.words.languages import _detect, languages
 
 pytestmark = pytest.mark.slow
 
@@ -34,8 +32,7 @@ class Undecided:
         return np.tile([0.7, 0.1, 0.2], (len(pairs), 1))
 
 
-SIMILARITY = AnswerSimilarity("default", Meaning(Undecided, Undecided, Undecided))
-SIMILARITY.claim_models = ClaimModels(*[Undecided] * 5)
+SIMILARITY = AnswerSimilarity("default", *[Models(Undecided, Undecided)] * 2)
 
 FRAGMENTS = (
     *sorted(word for language in languages().values() for word in language.unspaced_words),

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from uncertainty_guard.core.verdict import Reason
-
-if TYPE_CHECKING:
-    from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
 
 Pair = tuple[str, str]
 
@@ -21,18 +17,6 @@ class Comparison:
     """One for each pair: 1 is the same answer, 0 or less is nothing in common."""
     losses: tuple[Reason, ...] = ()
     """What could not be read. Any loss makes the verdict `degraded`."""
-
-
-@dataclass(frozen=True)
-class ClaimModels:
-    """The models that read a claim beside a passage. Each loads when it is first called for."""
-
-    english_nli: Callable[[], PairScorer]
-    second_nli: Callable[[], PairScorer]
-    """A model that is asked only to confirm a contradiction that `english_nli` has found."""
-    multilingual_nli: Callable[[], PairScorer]
-    english_encoder: Callable[[], Embedder]
-    multilingual_encoder: Callable[[], Embedder]
 
 
 class Similarity(ABC):
@@ -46,9 +30,6 @@ class Similarity(ABC):
 
     cheap: bool = False
     """Whether comparing all pairs of some texts costs little more than comparing a few."""
-
-    claim_models: ClaimModels | None = None
-    """The models that check claims. If None, claims are checked by words, names and values."""
 
     def load(self) -> None:  # noqa: B027 - many similarities have nothing to load
         """Do slow one-off work now, so that it is not charged to a check."""

@@ -9,14 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.similarity.answers.neural.meaning import Meaning
+from uncertainty_guard.similarity.answers.meaning import Models
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.similarity.base import ClaimModels, Similarity
+from uncertainty_guard.similarity.base import Similarity
 from uncertainty_guard.similarity.custom import NamedModel, from_object
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
 from uncertainty_guard.similarity.encoders.pinned import (
-    FACTS_BASE,
-    FACTS_LARGE,
     FACTS_MULTILINGUAL,
     MINILM,
     MPNET,
@@ -31,28 +29,20 @@ from uncertainty_guard.similarity.nli import Inferred
 from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
 
 
-def _answers(name: str, device: str | None, *, thorough: bool) -> Similarity:
-    english, inference = (MPNET, NLI_LARGE) if thorough else (MINILM, NLI_SMALL)
-    meaning = Meaning(
-        lambda: Embedder.shared(english, device),
-        lambda: Embedder.shared(MULTILINGUAL, device),
-        lambda: PairScorer.shared(inference, device),
-        thorough,
-    )
-    similarity = AnswerSimilarity(name, meaning)
-    similarity.claim_models = ClaimModels(
-        lambda: PairScorer.shared(FACTS_LARGE if thorough else FACTS_BASE, device),
-        meaning.inference,
-        lambda: PairScorer.shared(FACTS_MULTILINGUAL, device),
-        meaning.english,
-        meaning.multilingual,
-    )
-    return similarity
+def _answers(name: str, device: str | None, worth_inferring: float) -> Similarity:
+    def models(encoder: str, inference: str) -> Models:
+        return Models(
+            lambda: Embedder.shared(encoder, device),
+            lambda: PairScorer.shared(inference, device),
+            worth_inferring,
+        )
+
+    return AnswerSimilarity(name, models(*_MODELS[name][:2]), models(*_MODELS[name][2:]))
 
 
 NAMED: dict[str, Callable[[str | None], Similarity]] = {
-    "default": lambda device: _answers("default", device, thorough=False),
-    "accurate": lambda device: _answers("accurate", device, thorough=True),
+    "default": lambda device: _answers("default", device, worth_inferring=0.42),
+    "accurate": lambda device: _answers("accurate", device, worth_inferring=0.25),
     "cosine": lambda device: Cosine("cosine", lambda: Embedder.shared(MINILM, device)),
     "cross-encoder": lambda device: CrossEncoded(
         "cross-encoder", lambda: PairScorer.shared(STSB_ROBERTA, device)
@@ -69,8 +59,8 @@ NAMED: dict[str, Callable[[str | None], Similarity]] = {
 
 
 _MODELS = {
-    "default": (MINILM, MULTILINGUAL, NLI_SMALL, FACTS_BASE, FACTS_MULTILINGUAL),
-    "accurate": (MPNET, MULTILINGUAL, NLI_LARGE, FACTS_LARGE, FACTS_MULTILINGUAL),
+    "default": (MINILM, NLI_SMALL, MULTILINGUAL, FACTS_MULTILINGUAL),
+    "accurate": (MPNET, NLI_LARGE, MULTILINGUAL, FACTS_MULTILINGUAL),
     "cosine": (MINILM,),
     "cross-encoder": (STSB_ROBERTA,),
     "nli-entailment": (NLI_SMALL,),

@@ -6,6 +6,11 @@ import re
 from dataclasses import dataclass
 
 NAMES_A_SOURCE = r"(?:passage|doc(?:ument)?|source|ref(?:erence)?|chunk|context|quelle|fuente)s?"
+SOURCES_LABEL = re.compile(
+    r"[#*_ ]{0,8}(?:sources?|references?|citations?|quellen?|fuentes?|fonti|fontes?|bronnen|"
+    r"источники?|来源|参考(?:资料|文献)?|出典|출처)[*_ ]{0,4}(?:[:：][*_ ]{0,4}|$)",
+    re.IGNORECASE,
+)
 _FILE = r"[\w./-]{1,80}\.(?:pdf|md|docx?|txt|html?)"
 _NUMBERS = r"\d{1,3}(?:(?:, ?and |, ?| and | ?[&–-] ?)\d{1,3}){0,9}"
 _NUMBERED = rf"{NAMES_A_SOURCE}[ _:#-]{{0,2}}{_NUMBERS}\b"

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from uncertainty_guard.programs.reading import unfenced
 from uncertainty_guard.programs.recognition import language_of_program
-from uncertainty_guard.text.citations import SOURCES_LABEL
+from uncertainty_guard.text.cited import SOURCES_LABEL
 from uncertainty_guard.text.fields import OPENS_OBJECT, end_of_data, is_data, read_fields
 
 Form = Literal["prose", "heading", "item", "row", "field", "code", "sources", "reasoning"]

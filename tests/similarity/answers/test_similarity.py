@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.answers.neural.closeness import cosines
-from uncertainty_guard.similarity.answers.neural.inference import infer
-from uncertainty_guard.similarity.answers.neural.meaning import Meaning
+from uncertainty_guard.similarity.answers.closeness import cosines
+from uncertainty_guard.similarity.answers.meaning import Models
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
 from uncertainty_guard.similarity.encoders.models import Embedder
 from uncertainty_guard.similarity.encoders.pinned import MINILM
@@ -54,7 +53,7 @@ class Blind:
         return np.tile([0.7, 0.1, 0.2], (len(pairs), 1))
 
 
-WORDS_ONLY = AnswerSimilarity("default", Meaning(Blind, Blind, Blind))
+WORDS_ONLY = AnswerSimilarity("default", Models(Blind, Blind), Models(Blind, Blind))
 
 
 @pytest.mark.parametrize("question", ["", "What is the dose?", "Explain the treatment."])
@@ -123,14 +122,9 @@ def test_threads_get_the_values_of_a_serial_run(default):
     ],
 )
 def test_names_numbers_and_sides_need_no_model(question, answers):
-    similarity = AnswerSimilarity("default", Meaning(no_model, no_model, no_model))
+    similarity = AnswerSimilarity("default", *[Models(no_model, no_model)] * 2)
     values = similarity.compare(list(combinations(answers, 2)), question).values
     assert sum(value > 0.75 for value in values) == 1
-
-
-def test_inference_finds_its_labels_by_name():
-    [found] = infer([("a", "b")], Blind).values()
-    assert (found.follows, found.contradicts) == pytest.approx((0.2, 0.1))
 
 
 def test_accurate_asks_about_wordings_that_default_passes_over():
@@ -142,10 +136,10 @@ def test_accurate_asks_about_wordings_that_default_passes_over():
             return np.tile([0.0, 0.0, 1.0], (len(pairs), 1))
 
     quick, thorough = (
-        AnswerSimilarity("x", Meaning(Distant, no_model, Distant, thorough))
+        AnswerSimilarity("x", Models(Distant, Distant, gate), Models(no_model, no_model))
         .compare([("he passed away", "he died")], "")
         .values[0]
-        for thorough in (False, True)
+        for gate in (0.42, 0.25)
     )
     assert quick < 0.2 < 0.6 < thorough
 

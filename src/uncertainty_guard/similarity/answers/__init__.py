@@ -1,4 +1,4 @@
-"""The `default` and `accurate` similarities: they compare what each reply answers.
+"""Compares what two replies answer to a question.
 
-text ─▶ conclusion ─▶ terms ─▶ phrases ─▶ Reply ─▶ judging a pair ─▶ meaning, if still open
+reply ─▶ gist (weighed terms) ─▶ overlap and edits ─▶ meaning, if the terms leave it open
 """

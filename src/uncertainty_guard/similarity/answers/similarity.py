@@ -1,73 +1,139 @@
-"""Joins the rules and the neural models into one `Similarity`."""
+"""The `default` and `accurate` similarities, which compare what two replies answer."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from functools import cache
 
 from uncertainty_guard.programs.reading import read_program
-from uncertainty_guard.similarity.answers.compare.parts import after_stance, endings, field_pairs
-from uncertainty_guard.similarity.answers.compare.rules import Judgement, judge
-from uncertainty_guard.similarity.answers.neural.meaning import Case, Meaning
-from uncertainty_guard.similarity.answers.read.question import Question, read_question
-from uncertainty_guard.similarity.answers.read.reply import Reply, read_reply
+from uncertainty_guard.similarity.answers.edits import edits, look_alike
+from uncertainty_guard.similarity.answers.gist import Gist, read_gist
+from uncertainty_guard.similarity.answers.meaning import CONFLICT, DISAGREES, Case, Models, settle
+from uncertainty_guard.similarity.answers.overlap import overlap
+from uncertainty_guard.similarity.answers.question import ECHO, Question, read_question
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.text.code import distance_of_programs, programs_of
-from uncertainty_guard.text.words.languages import languages
-from uncertainty_guard.text.words.opposites import poles
-from uncertainty_guard.text.words.terms import read_terms
+from uncertainty_guard.text.conclusion import marked_span
+from uncertainty_guard.text.layout import read_blocks
+from uncertainty_guard.text.scripts import encodable
 
-_NO_QUESTION = Question()
+_AGREES, _WHOLE = 0.8, 0.9
+_GRADED = 0.4
+_PROSE_AROUND_OBJECT = 200
+_REMARKS = re.compile(r"reasoning|rationale|explanation|thoughts?|confidence|citations?")
 
 
 class AnswerSimilarity(Similarity):
-    """Compares what two replies answer to the question."""
-
-    def __init__(self, name: str, meaning: Meaning) -> None:
+    def __init__(self, name: str, english: Models, multilingual: Models) -> None:
         self.name = name
-        self._meaning = meaning
+        self._english, self._multilingual = english, multilingual
 
     def load(self) -> None:
-        for language in languages().values():
-            poles(language)
-            # Reading this builds the language's tokenizer, stemmer, months and units.
-            read_terms("word 1 km", language)
-        self._meaning.load()
+        """The other models load when a check first needs them."""
+        read_gist("1 May", read_question(""))
+        self._english.encoder()
+
+    def warm_up(self, english_only: bool = False) -> None:
+        self.load()
+        self._english.inference()
+        if not english_only:
+            self._multilingual.encoder()
+            self._multilingual.inference()
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
-        code, read = cache(programs_of), cache(read_program)
-        of_code = {
-            pair: 1 - distance_of_programs(code(pair[0]), code(pair[1]), read)
-            for pair in pairs
-            if all(map(code, pair))
-        }
-        of_prose = iter(self._compare_prose([p for p in pairs if p not in of_code], question))
-        return Comparison([of_code[p] if p in of_code else next(of_prose) for p in pairs])
+        asked, unasked = read_question(encodable(question)), read_question("")
+        code, program, fields, gist = map(cache, (programs_of, read_program, _fields, read_gist))
 
-    def _compare_prose(self, pairs: Sequence[Pair], question: str) -> list[float]:
-        asked = read_question(_encodable(question))
-        read = cache(read_reply)
-        parts = [_cases(_encodable(min(p)), _encodable(max(p)), asked, read) for p in pairs]
-        self._meaning.settle([case for cases in parts for case in cases])
-        return [min(min(case.value, case.judgement.ceiling) for case in cases) for cases in parts]
+        def cases(ours: str, theirs: str) -> list[Case]:
+            if code(ours) and code(theirs):
+                return [Case(1 - distance_of_programs(code(ours), code(theirs), program))]
+            left, right = fields(ours), fields(theirs)
+            if left and right and len(left | right) > 1:
+                if left.keys() != right.keys():
+                    return [Case(0.0)]
+                # A field that repeats the user's words still has to match.
+                return [
+                    _case(gist(left[n], unasked), gist(right[n], unasked), unasked) for n in left
+                ]
+            ours, theirs = "; ".join(left.values()) or ours, "; ".join(right.values()) or theirs
+            return [_case(gist(ours, asked), gist(theirs, asked), asked)]
+
+        found = [cases(*sorted(map(encodable, pair))) for pair in pairs]
+        every = [case for some in found for case in some]
+        settle([case for case in every if case.is_english], self._english)
+        settle([case for case in every if not case.is_english], self._multilingual)
+        return Comparison([min(case.value for case in some) for some in found])
 
 
-def _encodable(text: str) -> str:
-    """The text with lone surrogates escaped. JSON can carry them, and no tokenizer takes them."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+def _fields(text: str) -> dict[str, str]:
+    """The values of a reply that is mainly JSON, without its remarks on them."""
+    blocks = [block for block in read_blocks(text) if block.form == "field"] if ":" in text else []
+    if not blocks or len(text) - (blocks[-1].end - blocks[0].start) > _PROSE_AROUND_OBJECT:
+        return {}
+    if marked_span(text[: blocks[0].start + 1]) or marked_span(text[blocks[-1].end :]):
+        return {}
+    fields: dict[str, str] = {}
+    for number, block in enumerate(blocks):
+        name, _, value = block.text.partition(": ") if ": " in block.text else ("", "", block.text)
+        if not _REMARKS.fullmatch(name := name.lower()):
+            fields[f"{name} {number}" if name in fields else name] = value
+    return fields
 
 
-def _cases(
-    ours: str, theirs: str, question: Question, read: Callable[[str, Question], Reply]
-) -> list[Case]:
-    def case(pair: Pair, asked: Question) -> Case:
-        first, second = read(pair[0], asked), read(pair[1], asked)
-        same = first.texts == second.texts
-        return Case(first, second, asked, Judgement(1.0) if same else judge(first, second, asked))
+def _case(first: Gist, second: Gist, question: Question) -> Case:
+    if first.texts == second.texts:
+        return Case(1.0)
+    if not (first.terms and second.terms):
+        return Case(0.0)
+    shared = overlap(first, second, question)
+    changed = list(edits(first, second, shared.unmatched, question))
+    english = first.is_english and second.is_english
+    conflicts = [edit.is_lead for edit in changed if edit.kind == "conflict"]
+    if first.side is not None or second.side is not None:
+        is_same = first.takes_side(question) == second.takes_side(question)
+        if conflicts or not is_same:
+            return Case(CONFLICT if is_same else 0.0)
+        # "Yes, with a refund" is not "Yes, without a refund".
+        central = [
+            edit for edit in changed if edit.kind == "central" and first.side and second.side
+        ]
+        return Case(1.0, english, central)
+    if conflicts:
+        return Case(shared.likeness * (CONFLICT if any(conflicts) else DISAGREES))
+    is_long = min(len(first.texts), len(second.texts)) > 1 and question.wants in (
+        "text",
+        "side",
+        "",
+    )
+    ours, theirs = (
+        " ".join(gist.texts) if is_long or question.wants == "text" else gist.texts[gist.lead]
+        for gist in (first, second)
+    )
+    # The rest of the words grade an agreement or a disagreement, and never turn one into the other.
+    value = (1 - _GRADED) * min(1.0, shared.value / _WHOLE) + _GRADED * shared.likeness
+    value = min(value, max(shared.value, DISAGREES)) if shared.value < _AGREES else value
+    case = Case(value, english, changed, None, (ours, theirs), shared.ceiling)
+    if (
+        shared.value < _AGREES
+        and shared.ceiling > DISAGREES
+        and _may_be_reworded(first, second, question)
+    ):
+        # The question's own words would make any two answers close.
+        case.gists = (ours, theirs) if is_long or not english else (_news(first), _news(second))
+    return case
 
-    first, second = read(ours, question), read(theirs, question)
-    if fields := field_pairs(first, second):
-        # A field that repeats the user's words still has to match.
-        return [case(values, _NO_QUESTION) for values in fields]
-    parts = (ours, theirs), endings(first, second), after_stance(first, second, question)
-    return [case(pair, question) for pair in parts if pair]
+
+def _may_be_reworded(first: Gist, second: Gist, question: Question) -> bool:
+    if look_alike(first.terms[0], second.terms[0]):
+        return False
+    exact = first.is_exact + second.is_exact
+    return question.wants == "text" or exact == 0 or (exact == 1 and not question.wants)
+
+
+def _news(gist: Gist) -> str:
+    terms = gist.sentences[gist.lead]
+    return (
+        " ".join(t.text for t in terms if t.is_content and t.novelty > ECHO)
+        or gist.texts[gist.lead]
+    )

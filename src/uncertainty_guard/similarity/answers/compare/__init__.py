@@ -1,1 +1,0 @@
-"""Rules that compare two replies."""

@@ -1,0 +1,96 @@
+"""Settles what terms leave open: an encoder first, and then an NLI model on the close pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from uncertainty_guard.similarity.answers.closeness import cosines
+from uncertainty_guard.similarity.answers.edits import Edit
+from uncertainty_guard.similarity.base import Pair
+from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
+from uncertainty_guard.similarity.nli import label_column
+
+CONFLICT = 0.05
+DISAGREES = 0.38
+"""A pair with this agreement or less is not looked into any further."""
+_ENTAILED = 0.9
+_UNPROVEN = 0.4
+"""The factor on an agreement when an edit is neither cleared nor found to contradict."""
+_LONGEST_INFERRED = 600
+_MOST_EDITS = 8
+_PASSAGE_CHARS = 60
+# Cosines, and the agreement that each stands for. Two different cities are close, so a few words
+# never agree by their cosine alone.
+_OF_WORDS = (0.2, 0.6, 0.8), (0.0, 0.15, 0.35)
+_OF_PASSAGES = (0.3, 0.62, 0.72, 0.84, 1.0), (0.0, 0.2, 0.45, 0.8, 1.0)
+
+
+@dataclass(frozen=True)
+class Models:
+    """Each loads when a pair first needs it."""
+
+    encoder: Callable[[], Embedder]
+    inference: Callable[[], PairScorer]
+    worth_inferring: float = 0.42
+    """Below this cosine, two answers are not worth the NLI model's time."""
+
+
+@dataclass(eq=False)
+class Case:
+    value: float
+    is_english: bool = True
+    edits: Sequence[Edit] = ()
+    gists: Pair | None = None
+    """Set if the answers are in common words, which may differ and mean the same."""
+    statements: Pair = ("", "")
+    ceiling: float = 1.0
+
+
+@dataclass(frozen=True)
+class _Inference:
+    follows: float = 0.0
+    contradicts: float = 0.0
+
+    def mix(self, if_follows: float, if_neutral: float) -> float:
+        neutral = 1 - self.follows - self.contradicts
+        return self.follows * if_follows + neutral * if_neutral + self.contradicts * CONFLICT
+
+
+def settle(cases: Sequence[Case], models: Models) -> None:
+    """Sets the value of each case."""
+    opened = {case: case.gists for case in cases if case.gists}
+    close = []
+    for case, cosine in zip(opened, cosines(list(opened.values()), models.encoder), strict=True):
+        scale = _OF_PASSAGES if min(map(len, opened[case])) > _PASSAGE_CHARS else _OF_WORDS
+        case.value = max(case.value, float(np.interp(cosine, *scale)))
+        if cosine >= models.worth_inferring or case.value > DISAGREES:
+            close.append(case)
+    found = _infer([case.statements for case in close], models)
+    for case in close:
+        case.value = min(case.ceiling, found[case.statements].mix(_ENTAILED, case.value))
+    doubted = [case for case in cases if case.value > DISAGREES]
+    edited = {edit.texts for case in doubted for edit in case.edits[:_MOST_EDITS]}
+    found |= _infer(edited - found.keys(), models)
+    for case in doubted:
+        value = case.value
+        for number, edit in enumerate(case.edits):
+            inference = found[edit.texts] if number < _MOST_EDITS else _Inference()
+            unproven = value * _UNPROVEN if edit.kind == "central" else value
+            case.value = min(case.value, inference.mix(value, unproven))
+
+
+def _infer(pairs: Iterable[Pair], models: Models) -> dict[Pair, _Inference]:
+    """Each pair is read both ways, and one way is enough for either finding."""
+    found = dict.fromkeys(pairs, _Inference())
+    fitting = sorted(pair for pair in found if max(map(len, pair)) <= _LONGEST_INFERRED)
+    if fitting:
+        scorer = models.inference()
+        columns = [label_column(scorer, "entailment"), label_column(scorer, "contradiction")]
+        rows = scorer.predict([*fitting, *((b, a) for a, b in fitting)])[:, columns]
+        either = np.maximum(rows[: len(fitting)], rows[len(fitting) :]).tolist()
+        for pair, (follows, contradicts) in zip(fitting, either, strict=True):
+            found[pair] = _Inference(min(follows, 1 - contradicts), contradicts)
+    return found

@@ -1,1 +1,0 @@
-"""Settles with neural models what the rules leave open."""

@@ -1,1 +1,0 @@
-"""Finds what a question asks, and what a reply answers."""

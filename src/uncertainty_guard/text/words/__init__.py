@@ -1,1 +1,0 @@
-"""Reads words, numbers, dates and units. It loads no model."""
