@@ -5,10 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from uncertainty_guard.core.evidence import Answer, Evidence
-from uncertainty_guard.scoring.scorer import Scorer
+from uncertainty_guard import UncertaintyGuard
+from uncertainty_guard.testing import ScriptedChatModel
 
 pytestmark = pytest.mark.slow
+
+ACCEPTED = {
+    "agree": {"claim_tu": True, "draft_tu": True},
+    "conflict": {"claim_tu": False, "draft_tu": False},
+    # The answer is the same, and the draft adds a claim that no other answer has.
+    "adds": {"claim_tu": False, "draft_tu": True},
+}
 
 
 def cases():
@@ -20,19 +27,15 @@ def cases():
                 yield pytest.param(label, *row, id=f"{path.stem}-{group}-{number}", marks=marks)
 
 
-ACTIONS = {
-    "agree": {"claim_tu": "accept", "draft_tu": "accept"},
-    "conflict": {"claim_tu": "abstain", "draft_tu": "abstain"},
-    # The answer is the same, and the draft adds a claim that no other answer has.
-    "adds": {"claim_tu": "abstain", "draft_tu": "accept"},
-}
-
-
 @pytest.mark.parametrize(("label", "question", "draft", "other"), list(cases()))
-def test_pair(default, label, question, draft, other):
-    # The hardest evidence for each: every other answer is reworded, or only one peer objects.
-    sample = Answer(draft if label == "conflict" else other)
-    evidence = Evidence(question, Answer(draft), (sample,) * 2, {"peer": (Answer(other),)})
-    verdicts = {method: Scorer(default, method).score(evidence) for method in ACTIONS[label]}
+def test_pair(label, question, draft, other):
+    def check(method):
+        # The hardest evidence for each: every other answer is reworded, or only one peer objects.
+        model = ScriptedChatModel(draft if label == "conflict" else other)
+        peer = ScriptedChatModel(other, model_name="peer")
+        guard = UncertaintyGuard(model, peers=[peer], samples=2, method=method, judge=None)
+        return guard.check(question or " ", draft)
+
+    verdicts = {method: check(method) for method in ACCEPTED[label]}
     assert {verdict.status for verdict in verdicts.values()} == {"scored"}
-    assert {method: verdict.action for method, verdict in verdicts.items()} == ACTIONS[label]
+    assert {method: verdict.confident for method, verdict in verdicts.items()} == ACCEPTED[label]

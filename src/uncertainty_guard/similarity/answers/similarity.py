@@ -20,6 +20,8 @@ from uncertainty_guard.text.scripts import encodable
 
 _AGREES, _WHOLE = 0.8, 0.9
 _GRADED = 0.4
+_OTHER_DETAIL = 0.3
+"""The most for two replies that give one answer, with conflicting facts beside it."""
 _PROSE_AROUND_OBJECT = 200
 _REMARKS = re.compile(r"reasoning|rationale|explanation|thoughts?|confidence|citations?")
 
@@ -100,7 +102,7 @@ def _case(first: Gist, second: Gist, question: Question) -> Case:
         ]
         return Case(1.0, english, central)
     if conflicts:
-        return Case(shared.likeness * (CONFLICT if any(conflicts) else DISAGREES))
+        return Case(shared.likeness * (CONFLICT if any(conflicts) else _OTHER_DETAIL))
     is_long = min(len(first.texts), len(second.texts)) > 1 and question.wants in (
         "text",
         "side",
