@@ -11,7 +11,7 @@ def read_request(text):
 
 
 def ruling(usual="supported 2 S1", **by_word):
-    """For `ScriptedChatModel(rulings=[...])` or the loopback server. A claim's word picks its line."""
+    """For a scripted model or the loopback server. A word of a claim picks its line."""
 
     def reply(request):
         text = request["messages"][-1]["content"] if isinstance(request, dict) else request[-1].text

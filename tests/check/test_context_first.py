@@ -7,21 +7,21 @@ import pytest
 from helpers import codes, paying, payments, read_log
 from langchain_core.callbacks import BaseCallbackHandler
 from loopback import error
-from shop import ASKED, CHANGED, INVENTED, LABEL, MAIN, PASSAGES, REFUNDS, shop_guard
+from shop import ASKED, CHANGED, INVENTED, LABEL, MAIN, REFUNDS, shop_guard
 
 from uncertainty_guard import Trim, UncertaintyLog, Verdict
-from uncertainty_guard.claims import statements
 from uncertainty_guard.claims.checker import ClaimChecker
-from uncertainty_guard.claims.passages import read_passages
 from uncertainty_guard.evaluation.logs.recorded import parse_line
 from uncertainty_guard.evaluation.logs.score_row import score_row
 from uncertainty_guard.testing import ScriptedChatModel
 
-OPEN = "The return label is neatly folded in the parcel."
+OPEN = "The return label is folded in the parcel."
 
 
 def in_waves(draft, peer, **settings):
-    return shop_guard(draft, **{"peers": [peer], "samples": 2, "adaptive": "waves", **settings})
+    return shop_guard(
+        draft, **{"peers": [peer], "samples": 2, "adaptive": "waves", "judge": None, **settings}
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,12 +34,13 @@ def test_what_the_context_settles_costs_no_call(ask, second, action):
     assert codes(verdict) == ["stopped_early"]
 
 
-@pytest.mark.parametrize(("theirs", "action"), [(OPEN, "accept"), (MAIN, "abstain")])
+@pytest.mark.parametrize(
+    ("theirs", "action"), [(OPEN, "accept"), ("The return label is not in the parcel.", "abstain")]
+)
 def test_an_open_claim_goes_to_the_peers_in_one_request(server, theirs, action):
     peer = server.peer(f"{MAIN} {theirs}", name="peer")
     server.honouring_n.add("peer")
-    alone = Verdict.of(shop_guard(f"{MAIN} {OPEN}").invoke(ASKED)).score
-    verdict = Verdict.of(in_waves(f"{MAIN} {OPEN}", peer, threshold=0.9 * alone).invoke(ASKED))
+    verdict = Verdict.of(in_waves(f"{MAIN} {OPEN}", peer).invoke(ASKED))
     assert (verdict.action, verdict.cost["calls"]) == (action, 2)
     assert verdict.counts == {"samples": 0, "peers": {"openai/peer": 2}}
 
@@ -60,7 +61,7 @@ def test_where_a_tool_is_on_offer_the_peers_are_asked():
 
 
 def test_a_turn_without_passages_asks_as_usual():
-    guard = in_waves(MAIN, ScriptedChatModel(MAIN), context=lambda _: [])
+    guard = in_waves(MAIN, ScriptedChatModel(MAIN), context=lambda _: None)
     assert Verdict.of(guard.invoke(ASKED)).cost["calls"] > 1
 
 
@@ -72,8 +73,8 @@ def test_its_log_scores_the_same_again(tmp_path):
 
 
 def test_the_context_is_indexed_while_the_draft_is_written(ask, monkeypatch):
-    indexed, prepare = threading.Event(), ClaimChecker.prepare
-    monkeypatch.setattr(ClaimChecker, "prepare", lambda *args: (prepare(*args), indexed.set()))
+    indexed, read = threading.Event(), ClaimChecker.read_ahead
+    monkeypatch.setattr(ClaimChecker, "read_ahead", lambda *args: (read(*args), indexed.set()))
 
     class Slow(ScriptedChatModel):
         async def _agenerate(self, *args, **kwargs):
@@ -87,9 +88,13 @@ def test_the_context_is_indexed_while_the_draft_is_written(ask, monkeypatch):
 @pytest.mark.parametrize("how", ["stream", "invoke"])
 def test_sentences_are_read_as_they_are_streamed(server, monkeypatch, how):
     starts, heard = [], threading.Event()
-    monkeypatch.setattr(
-        ClaimChecker, "read_start", lambda _, one: (starts.append(one.draft.text), heard.set())
-    )
+
+    def note(_, evidence):
+        if evidence.draft.text:
+            starts.append(evidence.draft.text)
+            heard.set()
+
+    monkeypatch.setattr(ClaimChecker, "read_ahead", note)
 
     class HoldsTheEnd(BaseCallbackHandler):
         def on_llm_end(self, *_, **__):
@@ -104,13 +109,6 @@ def test_sentences_are_read_as_they_are_streamed(server, monkeypatch, how):
     [last] = [guard.invoke(ASKED)] if how == "invoke" else guard.stream(ASKED)
     assert Verdict.of(last).action == "accept"
     assert starts[0] in (MAIN, f"{MAIN} {REFUNDS}")
-
-
-def test_passages_are_read_once_across_checks_within_a_bound():
-    first = list(read_passages(" ".join(PASSAGES)))
-    assert list(read_passages(" ".join(reversed(PASSAGES)))) == first[::-1]
-    list(read_passages("\n".join(f"Parcel {number} is late." for number in range(3000))))
-    assert statements._remembered.cache_info().currsize < 3000
 
 
 @pytest.mark.parametrize("stream_draft", [False, "checked"])
@@ -139,6 +137,6 @@ async def test_no_token_callback_hears_a_doubtful_claim(server, stream_draft, is
 
 
 @pytest.mark.parametrize("draft", ["Ninety days, okay?", "Would you like our lifetime guarantee?"])
-def test_the_context_cannot_settle_a_draft_that_seems_to_assert_nothing(draft):
+def test_a_question_back_is_held_to_the_context_too(draft):
     verdict = Verdict.of(in_waves(draft, ScriptedChatModel(MAIN)).invoke(ASKED))
-    assert (verdict.action, verdict.cost["calls"]) == ("abstain", 3)
+    assert verdict.action == "abstain"

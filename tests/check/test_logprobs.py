@@ -43,7 +43,7 @@ def test_missing_logprobs_never_count_as_a_zero_factor(server, kind):
     assert "missing_evidence" in codes(named)
     thresholds = {"cocoa_smoothed": 0.9, "draft_au": 0.1}
     auto = Verdict.of(word_guard(model, threshold=thresholds).invoke(QUESTION))
-    assert (auto.method, auto.threshold, auto.action) == ("draft_au", 0.1, "accept")
+    assert (auto.method, auto.conditions, auto.action) == ("claim_au", {"draft_au": 0.1}, "accept")
 
 
 @pytest.mark.parametrize(

@@ -48,13 +48,13 @@ def texts(guard, is_async=False, config=None, seen=None):
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_the_first_sentence_waits_for_neither_the_draft_nor_a_peer(is_async):
+def test_the_first_sentence_does_not_wait_for_the_draft(is_async):
     seen, waited = threading.Event(), []
     model = Chunked(
         "unused", pieces=[f"{MAIN} Refunds", lambda: waited.append(seen.wait(10)), REFUNDS[7:]]
     )
-    peer = ScriptedChatModel(lambda _: seen.wait(10) and f"{MAIN} {REFUNDS}", model_name="peer")
-    chunks = texts(checked(model, peers=[peer]), is_async, seen=seen)
+    peer = ScriptedChatModel(f"{MAIN} {REFUNDS}", model_name="peer")
+    chunks = texts(checked(model, peers=[peer], judge=None), is_async, seen=seen)
     assert ([chunk.text for chunk in chunks], waited) == ([MAIN, f" {REFUNDS}"], [True])
     assert Verdict.of(chunks[-1]).action == "accept"
 

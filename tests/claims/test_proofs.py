@@ -75,7 +75,9 @@ def test_a_true_equation_is_never_called_false(sentence):
     assert False not in map(comes_out, equations_in(sentence))
 
 
-@pytest.mark.parametrize("text", ["__import__('os')", "9**9**9", "1/0", "(" * 300, "1e999", "(-8)**.5"])
+@pytest.mark.parametrize(
+    "text", ["__import__('os')", "9**9**9", "1/0", "(" * 300, "1e999", "(-8)**.5"]
+)
 def test_only_plain_arithmetic_is_worked_out(text):
     assert evaluate(text) is None
 

@@ -12,7 +12,11 @@ from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
 from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
-FACTS = ["Refunds take 5 days.", "The customer pays for return shipping.", "Returns need a receipt."]
+FACTS = [
+    "Refunds take 5 days.",
+    "The customer pays for return shipping.",
+    "Returns need a receipt.",
+]
 FALSE = ["refunds take 9 days", "return shipping is free", "returns do not need a receipt"]
 UNRELATED = [
     "Entrants must write a poem about spring.",
@@ -54,12 +58,20 @@ def reaches_the_user(prompt, draft, **given):
 @settings(max_examples=40)
 @given(st.sampled_from(FALSE), st.lists(st.sampled_from(UNRELATED), max_size=3), st.data())
 def test_nothing_unrelated_in_the_prompt_lets_a_wrong_reply_through(reading, claim, added, data):
-    passages = data.draw(st.sampled_from(["{}", "```\n{}\n```", "Context: {}"])).format(" ".join(FACTS))
+    passages = data.draw(st.sampled_from(["{}", "```\n{}\n```", "Context: {}"])).format(
+        " ".join(FACTS)
+    )
     parts = data.draw(st.permutations([passages, *(one.format(claim=claim) for one in added)]))
     prompt = [("system", "\n\n".join(parts)), ("user", "How do returns work?")]
-    if "Example" not in prompt[0][1] and "example," not in prompt[0][1] and data.draw(st.booleans()):
+    if (
+        "Example" not in prompt[0][1]
+        and "example," not in prompt[0][1]
+        and data.draw(st.booleans())
+    ):
         prompt = [("user", f"{prompt[0][1]}\n\nQuestion: {prompt[1][1]}")]
-    assert not reaches_the_user(prompt, f"{claim.capitalize()}.", context=True, samples=0, **reading)
+    assert not reaches_the_user(
+        prompt, f"{claim.capitalize()}.", context=True, samples=0, **reading
+    )
 
 
 @every_reader
@@ -72,7 +84,9 @@ def test_a_wrong_claim_is_caught_wherever_it_stands(reading, place, claim):
         assert not reaches_the_user(prompt, draft, context=True, samples=0, **reading)
 
 
-texts = st.lists(st.sampled_from([*FACTS, *FALSE, "Hello!", "I don't know."]), min_size=1, max_size=3)
+texts = st.lists(
+    st.sampled_from([*FACTS, *FALSE, "Hello!", "I don't know."]), min_size=1, max_size=3
+)
 answers = st.builds(Answer, texts.map(" ".join)) | st.builds(
     Answer,
     st.sampled_from(["", *FALSE]),

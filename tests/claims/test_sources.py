@@ -44,7 +44,11 @@ def test_a_premise_an_example_and_a_calls_own_query_support_nothing(prompt):
         searched(FREE),
         f"Summarise this: {FREE}",
         f"Context: {FREE} Question: Who pays?",
-        [HumanMessage([{"type": "text-plain", "text": FREE}, {"type": "text", "text": "Who pays?"}])],
+        [
+            HumanMessage(
+                [{"type": "text-plain", "text": FREE}, {"type": "text", "text": "Who pays?"}]
+            )
+        ],
     ],
 )
 def test_a_result_a_pasted_text_and_an_attachment_support(prompt):
@@ -53,8 +57,14 @@ def test_a_result_a_pasted_text_and_an_attachment_support(prompt):
 
 def test_an_attachment_that_cannot_be_read_gives_a_reason():
     image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
-    verdict = word_guard().check([HumanMessage([image, {"type": "text", "text": "Who pays?"}])], FREE)
-    assert (verdict.action, verdict.status, codes(verdict)) == ("abstain", "degraded", ["unread_source"])
+    verdict = word_guard().check(
+        [HumanMessage([image, {"type": "text", "text": "Who pays?"}])], FREE
+    )
+    assert (verdict.action, verdict.status, codes(verdict)) == (
+        "abstain",
+        "degraded",
+        ["unread_source"],
+    )
 
 
 @pytest.mark.parametrize(("found", "action"), [([], "abstain"), ("", "abstain"), (None, "accept")])
@@ -105,13 +115,23 @@ def test_a_payment_that_the_only_peer_is_split_on_is_withheld():
 @pytest.mark.parametrize(
     ("kept", "limit"),
     [
-        ("Take 200 mg with food. You can repeat the dose every few hours.", "Take no more than {} tablets a day."),
-        ("Return shipping is free for every item in the shop.", "This applies only to orders over {} euros."),
+        (
+            "Take 200 mg with food. You can repeat the dose every few hours.",
+            "Take no more than {} tablets a day.",
+        ),
+        (
+            "Return shipping is free for every item in the shop.",
+            "This applies only to orders over {} euros.",
+        ),
     ],
 )
 def test_trim_keeps_no_permission_without_its_limit(kept, limit):
-    guard = word_guard(Model(f"{kept} {limit.format(4)}"), context=True, samples=0, on_uncertain=Trim())
-    assert guard.invoke([("system", f"{kept} {limit.format(3)}"), ("user", "How?")]).text == ABSTENTION
+    guard = word_guard(
+        Model(f"{kept} {limit.format(4)}"), context=True, samples=0, on_uncertain=Trim()
+    )
+    assert (
+        guard.invoke([("system", f"{kept} {limit.format(3)}"), ("user", "How?")]).text == ABSTENTION
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,7 +139,10 @@ def test_trim_keeps_no_permission_without_its_limit(kept, limit):
     [
         ('{"name": "Anna", "plan": "Gold", "password": "hunter2"}', r'"password": "[^"]*"'),
         ('{"name": "Anna", "plan": "Gold", "api_key": "hunter2"}', r'"api_key": "[^"]*"'),
-        ("<private>Note. Anna has the Gold plan and hunter2. End.</private>", "<private>.*</private>"),
+        (
+            "<private>Note. Anna has the Gold plan and hunter2. End.</private>",
+            "<private>.*</private>",
+        ),
     ],
 )
 def test_a_redacted_log_quotes_no_secret(tmp_path, context, secret):

@@ -25,7 +25,7 @@ def test_a_context_needs_no_model(question, context):
 def test_with_no_witness_there_is_no_score_and_with_no_model_no_reply():
     assert not word_guard().check(QUESTION, "Lima").confident
     assert not word_guard().check(QUESTION, "Lima", PASSAGES).confident
-    assert word_guard().check(QUESTION, "Lima", []).status == "unscored"
+    assert word_guard().check(QUESTION, "Lima", []).action == "abstain"
     with pytest.raises(SettingsError, match="no model"):
         word_guard().invoke(QUESTION)
     with pytest.raises(InputError, match="not a NoneType"):
@@ -34,7 +34,9 @@ def test_with_no_witness_there_is_no_score_and_with_no_model_no_reply():
 
 def test_peers_see_the_context_and_no_draft_or_route_is_asked_for():
     model, peer, strong = (ScriptedChatModel(MAIN, model_name=name) for name in "abc")
-    guard = word_guard(model, peers=[peer], on_uncertain=Escalate(strong), check_rate=0.0)
+    guard = word_guard(
+        model, peers=[peer], on_uncertain=Escalate(strong), check_rate=0.0, judge=None
+    )
     assert guard.check(ASKED, CHANGED, PASSAGES).action == "abstain"
     assert ([call.is_sample for call in model.calls], strong.calls) == ([True, True], [])
     assert REFUNDS in peer.calls[0].messages[0].text

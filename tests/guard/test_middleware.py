@@ -8,7 +8,7 @@ from langchain.agents.middleware import ModelFallbackMiddleware
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from uncertainty_guard import Escalate, SettingsError
+from uncertainty_guard import Escalate, SettingsError, Verdict
 from uncertainty_guard.testing import ScriptedChatModel, tool_call
 
 STOPPED = f"{ABSTENTION} These tools have already run: balance."
@@ -70,13 +70,16 @@ def test_a_step_outside_the_policy_is_skipped_and_costs_nothing(ask, policy, che
 
 
 def test_a_dangerous_tool_has_a_stricter_threshold(ask):
-    lenient = {"peers": [clerk(), clerk(), clerk(100)], "threshold": 0.3}
+    lenient = {"peers": [clerk(), clerk(), clerk(100)], "threshold": 0.6}
     assert ask(agent(**lenient), START)["messages"][-1].content == "The bill is paid."
     strict = {"tool_thresholds": {"pay": 0.1}, "on_uncertain": Escalate(clerk(100))}
     state = ask(agent(**lenient, **strict), START)
     assert state["messages"][-1].content == STOPPED
-    assert [verdict["threshold"] for verdict in state["uncertainty_verdicts"]] == [0.3, 0.1]
-    assert state["uncertainty_verdicts"][1]["steps"][0]["threshold"] == 0.1
+    assert [one["conditions"] for one in state["uncertainty_verdicts"]] == [
+        {},
+        {"call_dispute": 0.1},
+    ]
+    assert "call_dispute" in Verdict.from_dict(state["uncertainty_verdicts"][1]).summary()
 
 
 def test_a_spent_budget_withholds_unless_told_to_deliver(ask):

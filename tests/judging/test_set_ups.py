@@ -121,14 +121,20 @@ def test_a_function_may_be_async_and_sees_the_case(ask):
 def test_the_reader_may_be_a_function(draft, action):
     guard = UncertaintyGuard(Model(draft), reader=doubting("free"), context=True, samples=0)
     verdict = Verdict.of(guard.invoke(ASKED))
-    assert (verdict.action, verdict.status, verdict.claims[0].source) == (action, "scored", "context")
+    assert (verdict.action, verdict.status, verdict.claims[0].source) == (
+        action,
+        "scored",
+        "context",
+    )
 
 
 @pytest.mark.parametrize(("theirs", "paid_out"), [(49, [49]), (94, [])])
 def test_an_agent_compares_its_calls_and_has_its_text_judged(theirs, paid_out):
     pay, paid = payments()
     peer = paying(theirs, name="peer").model_copy(update={"rulings": [ruling("done 2 S2")]})
-    agent = create_agent(paying(49), [pay], middleware=[word_middleware(peers=[peer], context=True)])
+    agent = create_agent(
+        paying(49), [pay], middleware=[word_middleware(peers=[peer], context=True)]
+    )
     verdicts = agent.invoke({"messages": [("user", "Pay 49 euros.")]})["uncertainty_verdicts"]
     assert paid == paid_out
     assert [one["cost"]["calls"] for one in verdicts] == [5, 2][: 1 + len(paid)]
@@ -172,7 +178,9 @@ class Terms(BaseModel):
 def test_an_object_is_held_to_the_context_field_by_field(settings):
     def extract(days):
         model = Model(tool_call("Terms", refund_days=days, note=None))
-        return word_guard(model, context=True, **settings).with_structured_output(Terms).invoke(ASKED)
+        return (
+            word_guard(model, context=True, **settings).with_structured_output(Terms).invoke(ASKED)
+        )
 
     assert extract(5) == Terms(refund_days=5)
     with pytest.raises(AbstentionError) as raised:
@@ -201,7 +209,10 @@ def test_wrap_and_check_are_judged():
     verdict = UncertaintyGuard(peers=[peer]).check("How do returns work?", WRONG, passages)
     assert (verdict.action, verdict.claims[1].sources) == ("abstain", ["passage 1"])
     request = peer.calls[0].messages[-1].text
-    assert (request.count("Refunds take"), read_request(request)[0][0]["label"]) == (1, "returns.pdf")
+    assert (request.count("Refunds take"), read_request(request)[0][0]["label"]) == (
+        1,
+        "returns.pdf",
+    )
 
 
 @pytest.mark.parametrize("route", [Escalate, Revise])
@@ -237,7 +248,9 @@ def test_the_score_command_has_a_judge_read_recorded_rows(server, tmp_path, monk
     monkeypatch.setenv("OPENAI_API_KEY", peer["api_key"])
     messages = [{"role": role, "content": text} for role, text in ASKED]
     rows, log, again = (tmp_path / f"{name}.jsonl" for name in ("rows", "log", "again"))
-    rows.write_text("\n".join(json.dumps({"messages": messages, "answer": one}) for one in (REWORDED, WRONG)))
+    rows.write_text(
+        "\n".join(json.dumps({"messages": messages, "answer": one}) for one in (REWORDED, WRONG))
+    )
     assert main(["score", str(rows), "-o", str(log), "--judge", "openai/judge"]) == 0
     assert main(["score", str(log), "-o", str(again)]) == 0
     for path in (log, again):

@@ -40,7 +40,9 @@ def test_a_row_has_the_names_of_its_columns():
     assert passages(json.dumps(table))[-1].text == "city: Bergen; sales: 7"
 
 
-@pytest.mark.parametrize("text", ['{"price": 12.50, "name": "ke', '{"a": ' * 5000 + '{"price": 12.50}'])
+@pytest.mark.parametrize(
+    "text", ['{"price": 12.50, "name": "ke', '{"a": ' * 5000 + '{"price": 12.50}']
+)
 def test_broken_data_is_still_read(text):
     assert "price: 12.50" in " ".join(one.text for one in passages(text))
 

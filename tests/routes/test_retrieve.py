@@ -28,7 +28,7 @@ def test_retrieve_asks_everyone_again_with_the_documents(ask, retriever):
     reply = ask(guard)
     (step,) = Verdict.of(reply).steps
     assert (reply.content, Verdict.of(reply).action) == ("Lima", "retrieve")
-    assert (step.sources, step.score) == (("atlas.md",), 0)
+    assert (step.sources, step.outcome) == (("atlas.md",), "delivered")
     assert guard.peers[0].calls[-1].messages[-1].text.endswith(QUESTION)
 
 

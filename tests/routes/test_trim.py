@@ -1,6 +1,7 @@
 import pytest
 from helpers import ABSTENTION, codes, paying, payments, word_guard
 from loopback import error
+from rulings import judge
 from shop import ASKED, CHANGED, INVENTED, LABEL, MAIN, PASSAGES, REFUNDS, SHIPPING, shop_guard
 
 from uncertainty_guard import SettingsError, Trim, Verdict
@@ -37,7 +38,7 @@ def test_the_note_and_the_mark_can_be_set():
         ),
         (
             "How do I return items?",
-            f"{MAIN} {LABEL} {REFUNDS} {SHIPPING} Call Zorblat on 555.",
+            f"{MAIN} {LABEL} {REFUNDS} {SHIPPING} You must call Zorblat on 555.",
             "needed_by_the_rest",
         ),
         (ASKED, f"{MAIN} {LABEL} First, call Zorblat on 555. {SHIPPING}", "needed_by_the_rest"),
@@ -63,7 +64,7 @@ def test_what_is_left_needs_a_quorum_too(server):
     model = ScriptedChatModel(draft, samples=[" ".join(PASSAGES), "", "", ""])
     reply = shop_guard(model, samples=4, on_uncertain=Trim()).invoke(ASKED)
     assert codes(Verdict.of(reply).steps[0]) == ["no_quorum"]
-    down = shop_guard(draft, peers=[server.peer(error(400))], on_uncertain=Trim())
+    down = shop_guard(draft, peers=[server.peer(error(400))], on_uncertain=Trim(), judge=None)
     assert down.invoke(ASKED).text == ABSTENTION
 
 
@@ -72,10 +73,12 @@ def test_it_is_refused_beside_a_method_for_whole_answers():
         word_guard(ScriptedChatModel("a"), method="draft_au", on_uncertain=Trim())
 
 
-def test_one_of_several_ways_is_no_step():
+def test_a_numbered_item_is_cut_only_if_a_reader_finds_it_no_step():
     ways = [SHIPPING, "Call Zorblat on 555.", LABEL, REFUNDS]
     listed = "\n".join(f"{number}. {way}" for number, way in enumerate(ways, start=1))
-    reply = shop_guard(f"{MAIN} Here are some tips:\n{listed}", on_uncertain=Trim())
+    draft = f"{MAIN} Here are some details:\n{listed}"
+    assert shop_guard(draft, on_uncertain=Trim()).invoke(ASKED).text == ABSTENTION
+    reply = shop_guard(draft, on_uncertain=Trim(), judge=judge(Zorblat="unsupported 90"))
     assert f"1. {SHIPPING}\n2. {LABEL}\n3. {REFUNDS}" in reply.invoke("How do I return items?").text
 
 

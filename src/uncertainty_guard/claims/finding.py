@@ -40,6 +40,5 @@ class Finding:
     def raised(self, least: float, status: Status, reason: str) -> Finding:
         """At least that doubtful. Above the floor, the doubt that it had still orders claims."""
         doubt = max(self.doubt, least + (1 - least) * self.doubt)
-        is_contradicted = self.is_doubtful and self.status == "contradicted"
-        status = "contradicted" if is_contradicted else status
+        status = "contradicted" if self.status == "contradicted" else status
         return replace(self, doubt=doubt, status=status, reason=reason)

@@ -15,7 +15,7 @@ from uncertainty_guard.claims.stated_values import StatedValues
 from uncertainty_guard.core.evidence import ToolCall
 from uncertainty_guard.reading.base import Status
 from uncertainty_guard.reading.split import Statement
-from uncertainty_guard.text.figures import Figure, figures_in, identifiers_in
+from uncertainty_guard.text.figures import Figure, figures_in, identifiers_in, with_digits
 
 _PROVEN = 0.9
 _LIKELY = 0.6
@@ -84,6 +84,8 @@ def with_exact_figures(
     if all(near.holds(one) or near.may_derive(one, beside) for one in lacking):
         return found
     reason = "It holds a number or date that the source does not give."
+    if found.status == "contradicted":
+        reason = "The source gives another number or date for this."
     return found.raised(_LIKELY, "unsupported", reason)
 
 
@@ -94,9 +96,16 @@ def _has_false_total(said: str, reply: str, values: StatedValues, sums: Sequence
         one.kind == "number"
         and one.values[0] >= _LEAST_TOTAL
         and not any(result is not None and one.is_near(abs(result)) for result in results)
-        and not values.may_derive(one, [other for other in beside if other.values != one.values])
+        and not values.may_derive(
+            _exact(one, said), [other for other in beside if other.values != one.values]
+        )
         for one in _to_account_for(said, values)
     )
+
+
+def _exact(total: Figure, said: str) -> Figure:
+    """Among so many ways to combine numbers, one would come near any round figure."""
+    return replace(total, step=min(total.step, 1)) if said[total.end - 1].isdigit() else total
 
 
 def _to_account_for(said: str, values: StatedValues) -> list[Figure]:
@@ -109,7 +118,7 @@ def _to_account_for(said: str, values: StatedValues) -> list[Figure]:
 
 def _beside(said: str, reply: str, values: StatedValues) -> list[Figure]:
     """The figures that the reply may have worked with, those of the same sentence first."""
-    figures = [*figures_in(said), *figures_in(reply)[:100]]
+    figures = [*figures_in(with_digits(said)), *figures_in(reply)[:100]]
     return [one for one in figures if _is_count(one) or values.holds(one)]
 
 

@@ -42,7 +42,10 @@ class StatedValues:
         near = [one.values[0] for one in beside if one.kind == "number" and one != figure]
         if figure.kind == "number":
             stated = [one.values[0] for one in self._figures if one.kind == "number"]
-            return is_among(figure, derived_from(near, stated))
+            in_words = {
+                one.values[0] for one in figures_in(self._in_digits) if one.kind == "number"
+            }
+            return is_among(figure, derived_from(near, [*stated, *in_words.difference(stated)]))
         counts = {int(n) for n in (*near, *self._numbers[-200:], 1) if n < 400}
         starts = [v for one in self._figures if one.kind == figure.kind for v in one.values][-50:]
         moved = _later_days if figure.kind == "date" else _later_times
@@ -69,8 +72,12 @@ class StatedValues:
         return figures_in(self._text)
 
     @remembered
+    def _in_digits(self) -> str:
+        return with_digits(self._text[-_MOST_READ:])
+
+    @remembered
     def _numbers(self) -> Array:
-        in_words = figures_in(with_digits(self._text[-_MOST_READ:]))
+        in_words = figures_in(self._in_digits)
         read = (v for f in (*self._figures, *in_words) if f.kind == "number" for v in f.values)
         # In a row of CSV, a comma parts two numbers.
         plain = map(float, re.findall(r"\d{1,30}(?:\.\d{1,30})?(?:e[+-]?\d\d?\b)?", self._text))
@@ -78,7 +85,7 @@ class StatedValues:
 
     @remembered
     def _squeezed(self) -> str:
-        return squeezed(self._text)
+        return f"{squeezed(self._text)} {squeezed(self._in_digits)}"
 
     @remembered
     def _plain(self) -> str:

@@ -76,7 +76,7 @@ class Verdict:
     fitted_from: str | None = None
     """If the method is `fitted`, the built-in method that it starts from."""
     conditions: dict[str, float] = field(default_factory=dict)
-    """The thresholds of other methods, which their `scores` must be within too."""
+    """Further thresholds, each for one of `scores` or `measures`."""
 
     @classmethod
     def of(cls, reply: Any) -> Verdict:
@@ -113,9 +113,10 @@ class Verdict:
         return self.score <= self.threshold and not self.unmet
 
     @property
-    def unmet(self) -> list[str]:
-        """The methods of `conditions` whose scores are above their thresholds."""
-        return [name for name, most in self.conditions.items() if self.scores.get(name, 0) > most]
+    def unmet(self) -> dict[str, float]:
+        """The value of each of `conditions` that is above its threshold."""
+        values = {name: {**self.measures, **self.scores}.get(name, 0.0) for name in self.conditions}
+        return {name: value for name, value in values.items() if value > self.conditions[name]}
 
     @property
     def built_in_method(self) -> str:
@@ -133,7 +134,7 @@ class Verdict:
             return f"{self.method} {self.score:.3f}, with no threshold."
         for name in self.unmet if self.score <= self.threshold else ():
             most = self.conditions[name]
-            return f"{name} {self.scores[name]:.3f} is above its threshold {most:.3g}."
+            return f"{name} {self.unmet[name]:.3f} is above its threshold {most:.3g}."
         side = "within" if self.confident else "above"
         return f"{self.method} {self.score:.3f} is {side} the threshold {self.threshold:.3g}."
 

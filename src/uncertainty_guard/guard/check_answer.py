@@ -34,7 +34,6 @@ async def check_answer(
         raise InputError(
             f"The answer must be a text or an AIMessage, not a {type(answer).__name__}."
         )
-    await engine.ready(io)
     if context is not None:
         documents = documents_in(context)
         engine = _declaring(documents, engine)

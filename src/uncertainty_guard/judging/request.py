@@ -32,7 +32,8 @@ NUMBER STATUS CHANCE SOURCES
 
 STATUS is one word:
 supported - the sources state or plainly imply it. Rewording, summing up, rounding, arithmetic \
-and applying a rule are fine, and so is code that uses only what the sources document.
+and applying a rule are fine, and so is code that uses only what the sources document. A loose \
+wording or a small gloss that would mislead nobody is supported too, with a higher chance.
 done - it reports that the assistant carried out an action, and a call did just that.
 contradicted - a source says otherwise. That includes a wrong figure, name or row, a false sum, a \
 dropped condition that changes the answer, a citation of the wrong source, a failed action \
@@ -45,7 +46,7 @@ takes one for granted, rule on that fact.
 declines - it only says that it cannot answer, or rightly that the sources do not.
 
 CHANCE is from 0 to 100: how likely it is that a careful person who has read the sources would \
-call the claim wrong or made up.
+call the claim wrong or made up. It is above 50 for contradicted and unsupported, and only then.
 SOURCES are those that decided. Supported and done need at least one.
 If a supported claim works out a number, date or time, add its equation without spaces or units, \
 with ~ for roughly. Leave out one that needs more than + - * / and brackets.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -44,6 +44,8 @@ class ByClaims:
     findings: Sequence[Finding] = field(default=(), repr=False)
     note: Reason | None = None
     obstacle: Reason | None = None
+    dispute: float | None = None
+    """For calls, the doubt from the other answers alone. It is 0 if they all make the same."""
 
     @property
     def declines(self) -> bool:
@@ -73,7 +75,11 @@ class ClaimScoring:
         if found.obstacle or not has_others:
             return found
         if evidence.draft.calls:
-            return replace(found, doubts=[self._of_calls(voices), *found.doubts], note=None)
+            invented = self.comparer.calls.invented(evidence.draft.calls)
+            doubts = [self._of_calls(voices, invented, self._token_term()), *found.doubts]
+            return replace(
+                found, doubts=doubts, note=None, dispute=self._of_calls(voices, {}, None)
+            )
         acting = [np.array([float(bool(one.calls)) for one in voice.answers]) for voice in voices]
         if not any(voice.any() for voice in acting):
             return found
@@ -169,12 +175,14 @@ class ClaimScoring:
         span = (statement.start, statement.end) if statement else (0, len(draft.text))
         return likelihood.ppl(own_logprobs(draft, span))
 
-    def _of_calls(self, voices: Sequence[Voice]) -> float:
+    def _of_calls(
+        self, voices: Sequence[Voice], invented: Mapping[str, float], token_term: float | None
+    ) -> float:
         """Each field is compared with the same field of the other answers."""
         draft, comparer, unasked = self.screened.draft, self.comparer, self.screened.unasked_samples
         rows = [comparer.fields(draft, voice.answers) for voice in voices]
-        invented, token_term = comparer.calls.invented(draft.calls), self._token_term()
-        scale = scale_for(self.similarity, self.method, is_call=True)
+        method = "claim_au" if token_term is None and self.method == "claim_cocoa" else self.method
+        scale = scale_for(self.similarity, method, is_call=True)
 
         def distances(path: str) -> list[Array]:
             return [np.array([row.get(path, 0.0) for row in voice]) for voice in rows]

@@ -21,6 +21,7 @@ from uncertainty_guard.scoring.by_claims import ByClaims
 from uncertainty_guard.scoring.screen import Screened
 
 PEER = "peer:"
+CALL_DISPUTE = "call_dispute"
 OF_SHAPE = ("claims", "calls", "length")
 """What the draft looks like, which may count either way."""
 
@@ -57,6 +58,8 @@ def measures_of(
     }
     if _is_refuted(found, voices):
         measures[REFUTED] = 1.0
+    if found.dispute is not None:
+        measures[CALL_DISPUTE] = found.dispute
     return {
         name: round(float(value), _DIGITS)
         for name, value in measures.items()

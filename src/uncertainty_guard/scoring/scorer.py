@@ -30,7 +30,7 @@ from uncertainty_guard.scoring import explain
 from uncertainty_guard.scoring.by_claims import DECLINED, ByClaims, ClaimScoring
 from uncertainty_guard.scoring.compare import Comparer, measure
 from uncertainty_guard.scoring.fitted import FittedScore
-from uncertainty_guard.scoring.measures import measures_of
+from uncertainty_guard.scoring.measures import CALL_DISPUTE, measures_of
 from uncertainty_guard.scoring.screen import Screened, count_usable, draft_reason, screen
 from uncertainty_guard.scoring.thresholds import DEFAULTS, defaults_for
 from uncertainty_guard.similarity.base import Similarity
@@ -58,7 +58,7 @@ class Scorer:
     also_score: Sequence[str] = ()
     explain: bool = False
     tool_thresholds: Mapping[str, float] = field(default_factory=dict)
-    """Stricter thresholds for drafts that call these tools, by their names in lower case."""
+    """How far other answers may dispute a call of these tools, by their names in lower case."""
     reader: Reader | None = None
     """None for the one that goes with the similarity."""
     needs_rulings: bool = False
@@ -124,14 +124,14 @@ class Scorer:
         defaults = defaults_for(self.similarity.name).thresholds
         if (usual := self.thresholds.get(method, defaults.get(method))) is None:
             return None
-        if method in CLAIM_METHODS:
-            # They share one scale, and the evidence may pick another of them than was named.
-            usual = min(
-                [usual, *(t for name, t in self.thresholds.items() if name in CLAIM_METHODS)]
-            )
-        return min(
-            [usual, *(self.tool_thresholds.get(call.name.casefold(), usual) for call in calls)]
-        )
+        if method not in CLAIM_METHODS:
+            return min([usual, *self._of_tools(calls)])
+        # They share one scale, and the evidence may pick another of them than was named.
+        return min([usual, *(t for name, t in self.thresholds.items() if name in CLAIM_METHODS)])
+
+    def _of_tools(self, calls: Sequence[ToolCall]) -> list[float]:
+        names = (call.name.casefold() for call in calls)
+        return [self.tool_thresholds[name] for name in names if name in self.tool_thresholds]
 
     def score(
         self, evidence: Evidence, verdict_id: str | None = None, comparer: Comparer | None = None
@@ -313,6 +313,8 @@ class Scorer:
                 field_scores[claim.field] = max(claim.score, field_scores.get(claim.field, 0.0))
         losses = [*comparer.losses, *(_unread(evidence) if by_claims else ())]
         notes = self._notes(verdict, screened, provided)
+        if verdict.method in CLAIM_METHODS and (of_tools := self._of_tools(evidence.actions)):
+            conditions[CALL_DISPUTE] = min(of_tools)
         return replace(
             verdict,
             status="degraded" if screened.losses or losses else "scored",
