@@ -27,6 +27,7 @@ from uncertainty_guard.evaluation.analysis.segments import segments_in
 from uncertainty_guard.evaluation.calibration.fit import read_inputs
 from uncertainty_guard.evaluation.calibration.trimming import trim_outcomes
 from uncertainty_guard.evaluation.labels.join import load_labelled
+from uncertainty_guard.scoring.measures import REFUTED
 
 MAX_ERROR, CONFIDENCE = 0.2, 0.9
 SETTINGS = ScoringSetup("model", ("good", "noisy"), 0, 1, "claim_tu", "jaccard")
@@ -85,7 +86,8 @@ class World:
         ]
         data = load_labelled(written(self.groups, folder / "all.jsonl"), None)
         self._rows = data.drafts.assign(segment=segments_in(data.drafts, "desk"))
-        self._inputs = read_inputs(data.log, self._rows["score"]).to_dict("records")
+        inputs = read_inputs(data.log, self._rows["score"])
+        self._inputs = [row.dropna().to_dict() for _, row in inputs.iterrows()]
         self._trimmed = trim_outcomes(data.log, self._rows)
 
     def trial(self, count: int, **options: object) -> tuple[float, bool]:
@@ -102,7 +104,9 @@ class World:
             return reached["delivered"] / len(rows), reached["wrong"] > MAX_ERROR * reached[
                 "delivered"
             ]
-        scores = pd.Series(map(policy.fitted.of, self._inputs)) if policy.fitted else rows["score"]
+        scores = rows["score"]
+        if fitted := policy.fitted:
+            scores = pd.Series([np.nan if REFUTED in x else fitted.of(x) for x in self._inputs])
         accepted = rows[scores <= rows["segment"].map(policy.threshold_for)]
         errors = [1 - accepted["correct"].mean()]
         if policy.segments:

@@ -24,6 +24,7 @@ from uncertainty_guard.evaluation.analysis.metrics import auroc
 from uncertainty_guard.evaluation.calibration.fit import read_inputs
 from uncertainty_guard.evaluation.labels.join import load_labelled
 from uncertainty_guard.evaluation.logs.frames import load_log
+from uncertainty_guard.scoring.measures import REFUTED
 
 FILES = ("calls_irrelevant", "calls_live", "calls_parallel", "calls_single", "crux_gpt4omini")
 FILES += ("gsm8k_marked", "gsm8k_prose", "nq_gemma2", "nq_gpt4", "rag_qa", "rag_recent")
@@ -44,7 +45,8 @@ class Scored:
         if not (policy and policy.fitted):
             return rows
         scores = self.inputs.apply(lambda row: policy.fitted.of(row.dropna().to_dict()), axis=1)
-        return rows.assign(score=scores)
+        is_refuted = self.inputs.reindex(columns=[REFUTED])[REFUTED].notna()
+        return rows.assign(score=scores.mask(is_refuted, scores + 1))
 
 
 def aurocs(groups: list[Group], scored: Scored, scratch: Path) -> list[float]:

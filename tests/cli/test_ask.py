@@ -34,7 +34,8 @@ def test_the_answer_comes_with_its_verdict(command, draft, answer):
 def test_everyone_reads_the_context(command, server, tmp_path):
     (tmp_path / "page").write_bytes("\ufeffPerú\r\nLima\r\n".encode())
     assert command("Lima", "--context", str(tmp_path / "page"))[0] == 0
-    assert {b["messages"][0]["content"] for b in server.requests} == {f"Perú\nLima\n\n{QUESTION}"}
+    assert server.asked("main")[0]["messages"][0]["content"] == f"Perú\nLima\n\n{QUESTION}"
+    assert "Perú" in server.asked("peer")[0]["messages"][-1]["content"]
 
 
 def test_a_claim_is_marked_beside_the_passage_that_contradicts_it(command, tmp_path):
@@ -45,8 +46,8 @@ def test_a_claim_is_marked_beside_the_passage_that_contradicts_it(command, tmp_p
     marked, passage = output.partition("DOUBTFUL")[2].splitlines()[:2]
     assert 'contradicted: "It was founded in 1635."' in marked
     assert "It was founded in 1535." in passage
-    whole = json.loads(command(draft, *options, "--threshold", "0.2", "--json")[1])
-    assert whole["verdict"]["method"] == "draft_tu"
+    strict = json.loads(command(draft, *options, "--threshold", "0.2", "--json")[1])["verdict"]
+    assert (strict["method"], strict["threshold"]) == ("claim_tu", 0.2)
 
 
 @pytest.mark.parametrize("data", [b"", bytes(range(256)), None])

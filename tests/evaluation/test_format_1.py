@@ -1,6 +1,7 @@
 """Files of format 1, as releases wrote them. Every later one must open them."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import helpers
@@ -111,3 +112,33 @@ def test_a_policy_with_the_old_judge_loads_and_a_judge_still_rules(judge):
         )
     verdict = Verdict.of(judged.invoke("How long do refunds take?"))
     assert (verdict.action, verdict.claims[0].source) == ("abstain", "judge")
+
+
+@pytest.mark.parametrize("adaptive", [None, "waves"])
+@pytest.mark.parametrize("threshold", [0.05, 1.0])
+@pytest.mark.parametrize(
+    ("method", "named", "has_peers"),
+    [
+        ("draft_tu", "auto", True),
+        ("claim_tu", "auto", True),
+        ("draft_tu", "draft_tu", True),
+        ("cocoa_smoothed", "auto", False),
+        ("draft_au", "auto", False),
+        ("claim_cocoa", "auto", False),
+    ],
+)
+def test_a_stale_policy_never_accepts_more(tmp_path, method, named, has_peers, threshold, adaptive):
+    stored, names = json.loads(POLICY.read_bytes()), ["north", "south"] if has_peers else []
+    stored["settings"] |= {"method": method, "peers": names, "adaptive": adaptive}
+    (path := tmp_path / "policy.json").write_text(json.dumps(stored | {"threshold": threshold}))
+
+    def accepts(own, *said, **settings):
+        peers = [ScriptedChatModel(s, model_name=n) for n, s in zip(names, said, strict=False)]
+        model = ScriptedChatModel("Lima", samples=[own], model_name="small")
+        settings |= {"samples": 2, "peer_samples": 1, "method": named, "adaptive": adaptive}
+        return Verdict.of(word_guard(model, peers=peers, **settings).invoke("Which?")).confident
+
+    cases = list(product(("Lima", "Cusco"), repeat=1 + len(names)))
+    stale = {case for case in cases if accepts(*case, policy=path)}
+    assert cases[0] in stale
+    assert stale <= {case for case in cases if accepts(*case)} - {cases[-1]}

@@ -86,11 +86,11 @@ def test_a_policy_names_no_reader_to_download(tmp_path, capsys):
 
 
 def test_a_policy_without_a_judge_turns_it_off(tmp_path):
-    plain = ({**row, "peers": {}, "samples": [MAIN]} for row in rows())
+    plain = ({**row, "peers": {}, "samples": [row["answer"]]} for row in rows())
     policy = calibrate(scored(tmp_path, plain), max_error=0.2).policy
     model = ScriptedChatModel(REFUNDS, rulings=["1 contradicted 99"])
     found = Verdict.of(word_guard(model, samples=1, policy=policy).invoke(PROMPT))
-    assert (policy.settings.reader, found.claims[0].source) == ("words", "context")
+    assert (policy.settings.reader, found.action, len(model.calls)) == ("words", "accept", 2)
 
 
 @pytest.mark.parametrize("privacy", [{}, {"drop_texts": True}])
