@@ -6,4 +6,4 @@ from uncertainty_guard.similarity.catalog import resolve_similarity
 
 @pytest.fixture(scope="session")
 def scorer():
-    return Scorer(resolve_similarity("default", "cpu"))
+    return Scorer(resolve_similarity("default"))

@@ -1,41 +1,19 @@
 """Whatever a text holds, it is read whole, in linear work, and without an error."""
 
-import numpy as np
 import pytest
 from helpers import calls_made
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uncertainty_guard.claims import statements
 from uncertainty_guard.core.evidence import Answer, Evidence
+from uncertainty_guard.reading.split import split_reply
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.answers.meaning import Models
-from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
-from uncertainty_guard.text.segments import read_segments
+from uncertainty_guard.similarity.catalog import resolve_similarity
 
-pytestmark = pytest.mark.slow
-
-
-class Undecided:
-    """Stands in for every model, since the property is about the code around them."""
-
-    max_tokens = 10**9
-    labels = ("neutral", "contradiction", "entailment")
-
-    def embed(self, texts):
-        return np.full((len(texts), 4), 0.4, dtype=np.float32)
-
-    def read(self, texts):
-        return [type("Reading", (), {"tokens": 3, "unknown": 0})] * len(texts)
-
-    def predict(self, pairs):
-        return np.tile([0.7, 0.1, 0.2], (len(pairs), 1))
-
-
-SIMILARITY = AnswerSimilarity("default", *[Models(Undecided, Undecided)] * 2)
+SIMILARITY = resolve_similarity("jaccard")
 
 FRAGMENTS = (
-    *sorted(word for language in languages().values() for word in language.unspaced_words),
+    *("total", "Example:", "2026-13-45", "31 February", "25:61", "[2, 3]", "1.2.3,4", "9" * 400),
     *"not no yes and or is by it than of the so = / - − , . : ; ( ) [ ] { } \" ' $ % ^ ?".split(),  # noqa: SIM905
     *"0 1 12 3.5 1e99 1,000 ½ ² ٣ May one half A B km MW pm x 东 一 十 万 点 年 の ไม่".split(),  # noqa: SIM905
     *("*", "|", "।", "Paris"),
@@ -104,8 +82,8 @@ WORDS = st.sampled_from(
 
 
 @given(st.lists(WORDS, max_size=30).map(" ".join))
-def test_every_word_of_a_draft_lies_in_a_segment(text):
-    spans = [range(one.start, one.end) for one in read_segments(text)]
+def test_every_word_of_a_draft_lies_in_a_statement(text):
+    spans = [range(one.start, one.end) for one in split_reply(text)]
     for word in ("Alpha", "beta", "gamma", "delta"):
         places = [at for at in range(len(text)) if text.startswith(word, at)]
         assert all(any(at in span for span in spans) for at in places)
@@ -118,9 +96,6 @@ def crates(count, step=1):
 @pytest.mark.parametrize("growing", ["context", "reply", "both"])
 def test_work_grows_linearly(growing):
     def work(size):
-        # Else the smaller text would be read from what the larger one left behind.
-        for cache in (statements._remembered, _detect):
-            cache.cache_clear()
         context = crates(size if growing != "reply" else 300)
         reply = crates(size // 10 if growing != "context" else 3)
         evidence = Evidence("What left?", Answer(reply), context=(context,))
@@ -130,6 +105,7 @@ def test_work_grows_linearly(growing):
     assert work(1200) < 5 * work(300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pipes", "action"), [(8002, "accept"), (7002, "abstain")])
 def test_a_fact_deep_in_a_context_of_100_000_tokens_is_found(scorer, pipes, action):
     draft = Answer(f"Crate K8000 carried {pipes} pipes when it left Hull.")
