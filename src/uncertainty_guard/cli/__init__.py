@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
-from uncertainty_guard.cli import ask, calibrate, cost, demo, evaluate, export, label, score
+from uncertainty_guard.cli import ask, audit, calibrate, cost, demo, evaluate, export, label, score
 from uncertainty_guard.cli.output import warn
 from uncertainty_guard.core.errors import InputError, SettingsError
 
-_COMMANDS = (demo, ask, score, label, evaluate, calibrate, export, cost)
+_COMMANDS = (demo, ask, score, audit, label, evaluate, calibrate, export, cost)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -49,7 +49,7 @@ class Panel:
     async def ruled(self, calls: CallContext, case: Case, shown: int = 0) -> Evidence:
         """Claims that have a ruling, or lie in the first `shown` characters, are left out."""
         evidence = case.evidence
-        sources, claims = await calls.io.offload(_to_read, evidence)
+        sources, claims = await calls.io.offload(to_read, evidence)
         # One judge is enough for a second look at a draft that other answers have spoken on.
         judges = self.judges if evidence.is_declared else self.judges[:1]
         started = time.monotonic()
@@ -82,7 +82,7 @@ def without_rulings(evidence: Evidence, kept: tuple[Ruling, ...] = ()) -> Eviden
     return replace(evidence, rulings=kept, judges=(), failures=failures)
 
 
-def _to_read(evidence: Evidence) -> tuple[list[Source], list[Statement]]:
+def to_read(evidence: Evidence) -> tuple[list[Source], list[Statement]]:
     answers = [] if evidence.is_declared else answers_of(evidence)
     return [*sources_of(evidence), *answers], list(whole_claims(statements_of(evidence)).values())
 

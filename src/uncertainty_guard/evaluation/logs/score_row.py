@@ -88,11 +88,11 @@ def score_row(
 
         settings = replace(settings, judge=panel.id, judges_all=judges_all)
         evidence = evidence if record.settings.judge == panel.id else _unjudged(evidence)
-        if _is_for_a_judge(scorer, evidence, comparer, judges_all, waves):
+        if is_for_a_judge(scorer, evidence, comparer, judges_all, waves):
             evidence = judged(panel, evidence, record.verdict)
     elif certified and certified.judge and not settings.judge:
         # A policy never has a model called, so without --judge its judge has given no ruling.
-        is_wanted = _is_for_a_judge(scorer, evidence, comparer, judges_all, waves)
+        is_wanted = is_for_a_judge(scorer, evidence, comparer, judges_all, waves)
         unasked = (certified.judge,) if is_wanted else ()
     if policy:
         scorer = policy.deciding(scorer, record.tags, record.metadata)
@@ -116,7 +116,7 @@ def _unjudged(evidence: Evidence) -> Evidence:
     return without_rulings(evidence, tuple(r for r in evidence.rulings if r.judge in ("", READER)))
 
 
-def _is_for_a_judge(
+def is_for_a_judge(
     scorer: Scorer, evidence: Evidence, comparer: Comparer, judges_all: bool, waves: bool
 ) -> bool:
     """Whether a live guard would ask its judge."""
