@@ -85,7 +85,7 @@ def _pattern() -> re.Pattern[str]:
         rf"(?<!\d)(?P<m2>[01]?\d)月(?P<d2>{day})日|"
         rf"\b(?P<m3>{month})\.? (?P<d3>{day})(?:st|nd|rd|th)?(?![\d:%]|[.,]\d)|"
         rf"(?<![\d.,])(?P<d4>{day})(?:st|nd|rd|th|er|\.)? (?:of |de )?"
-        rf"(?P<m4>(?!(?-i:may))(?:{month}))\b|"
+        rf"(?P<m4>(?!(?-i:may\b))(?:{month}))\b|"
         rf"{_TIME}|{_NUMBER}",
         re.IGNORECASE,
     )
