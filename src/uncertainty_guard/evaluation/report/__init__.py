@@ -11,8 +11,8 @@ import jinja2
 import pandas as pd
 
 from uncertainty_guard.evaluation.logs.frames import Log
-from uncertainty_guard.evaluation.report.chart_data import chart_data
-from uncertainty_guard.evaluation.report.replies import misjudged
+from uncertainty_guard.evaluation.report.chart_data import chart_data, kinds_of
+from uncertainty_guard.evaluation.report.replies import listings
 from uncertainty_guard.evaluation.report.tables import cut, facts, tables
 
 
@@ -21,7 +21,6 @@ def render(results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> str:
         files(__name__).joinpath(name).read_text(encoding="utf-8")
         for name in ("page.html.jinja", "page.js", "page.css")
     )
-    errors, withheld = misjudged(log, drafts)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     return environment.from_string(template).render(
         results=results,
@@ -29,13 +28,21 @@ def render(results: dict[str, Any], log: Log, drafts: pd.DataFrame) -> str:
         facts=facts(results),
         tables=tables(results),
         charts=chart_data(log, drafts, results["threshold"]),
-        errors=errors,
-        withheld=withheld,
+        listings=listings(log, drafts),
+        trade=_trade(drafts),
         script=script,
         style=style,
         # A second line of defence behind escaping: the browser runs and fetches nothing else.
         policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}",
     )
+
+
+def _trade(drafts: pd.DataFrame) -> dict[str, tuple[int, int]]:
+    """For each kind of reply, how many the threshold in use withholds, and of how many."""
+    return {
+        kind: (int((within & ~drafts["accepted"]).sum()), int(within.sum()))
+        for kind, within in kinds_of(drafts).items()
+    }
 
 
 def _digest(source: str) -> str:

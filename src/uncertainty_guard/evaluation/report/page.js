@@ -1,11 +1,13 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
-const { cuts, accepted, totals, edges, bins, dots } = data;
+const { cuts, start, inUse, accepted, totals, edges, bins, dots } = data;
 const labelled = totals.right + totals.wrong;
 const [LEFT, RIGHT, TOP, BOTTOM] = [58, 378, 10, 236];
+const [FIRST_SHOWN, MORE_SHOWN] = [5, 20];
 
 const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 const shareTick = (share) => `${+(100 * share).toPrecision(3)}%`;
+const whole = (count) => count.toLocaleString("en");
 const short = (number) => String(+number.toPrecision(4));
 
 function set(element, attributes) {
@@ -97,23 +99,86 @@ function drawDots() {
   for (const [au, eu, kind] of dots) add("circle", { class: kind, cx: x(au), cy: y(eu), r: 2.3 });
 }
 
-function outcome(cut) {
-  const accepts = `It accepts ${percent(coverage(cut))} of drafts`;
-  if (!judged(cut)) return `${accepts}.`;
-  const counts = `${accepted.wrong[cut]} of ${judged(cut)} labelled`;
-  return `${accepts}, and ${percent(risk(cut), 1)} of those are wrong (${counts}).`;
+function followCard(card) {
+  const { kind } = card.dataset;
+  return (cut) => {
+    const withheld = totals[kind] - accepted[kind][cut];
+    const share = withheld / (totals[kind] || 1);
+    card.querySelector(".count").textContent = whole(withheld);
+    card.querySelector(".share").textContent = totals[kind] ? `(${percent(share)})` : "";
+    set(card.querySelector("rect"), { width: percent(share, 2) });
+  };
 }
 
+function followList(list) {
+  const { kind } = list.dataset;
+  const areAccepted = "accepted" in list.dataset;
+  const replies = [...list.querySelectorAll(".reply")];
+  const more = list.querySelector(".more");
+  const isAccepted = ({ dataset }, cut) =>
+    cut === start ? "accepted" in dataset : Number(dataset.passesFrom) <= cuts[cut];
+  let room = FIRST_SHOWN;
+  more.addEventListener("click", () => {
+    room += MORE_SHOWN;
+    update();
+  });
+  return (cut) => {
+    const held = replies.filter((reply) => isAccepted(reply, cut) === areAccepted);
+    const shown = held.slice(0, room);
+    const total = areAccepted ? accepted[kind][cut] : totals[kind] - accepted[kind][cut];
+    for (const reply of replies) reply.hidden = !shown.includes(reply);
+    more.hidden = shown.length === held.length;
+    const rest = more.hidden && held.length < total ? " The rest are in the log." : "";
+    list.querySelector(".shown").textContent = `Showing ${shown.length} of ${whole(total)}.${rest}`;
+  };
+}
+
+function followClaim(part) {
+  const passesInUse = "passes" in part.dataset;
+  return (cut) => {
+    const passes = cut === start ? passesInUse : Number(part.dataset.score) <= cuts[cut];
+    part.toggleAttribute("data-passes", passes);
+  };
+}
+
+function outcome(cut) {
+  const accepts = `It accepts ${whole(accepted.all[cut])} of ${whole(totals.all)} replies`;
+  if (!judged(cut)) return `${accepts}.`;
+  const counts = `${whole(accepted.wrong[cut])} of ${whole(judged(cut))} labelled`;
+  const unguarded = `against ${percent(totals.wrong / labelled, 1)} with no guard`;
+  return `${accepts}, and ${percent(risk(cut), 1)} of those are wrong (${counts}), ${unguarded}.`;
+}
+
+const all = (selector) => [...document.querySelectorAll(selector)];
 const slider = document.getElementById("threshold");
-const movers = [drawCurve(), drawScores()];
+const reset = document.getElementById("reset");
+const movers = [
+  drawCurve(),
+  drawScores(),
+  ...all(".card").map(followCard),
+  ...all(".replies").map(followList),
+  ...all("[data-score]").map(followClaim),
+];
 if (dots.length) drawDots();
 
 function update() {
   const cut = Number(slider.value);
-  document.getElementById("value").textContent = short(cuts[cut]);
+  const value = cut === start ? `${inUse} (in use)` : String(cuts[cut]);
+  document.getElementById("value").textContent = value;
   document.getElementById("outcome").textContent = outcome(cut);
-  slider.setAttribute("aria-valuetext", short(cuts[cut]));
+  slider.setAttribute("aria-valuetext", value);
+  reset.hidden = cut === start;
   for (const move of movers) move(cut);
 }
 slider.addEventListener("input", update);
+reset.addEventListener("click", () => {
+  slider.value = start;
+  slider.focus();
+  update();
+});
+
+const place = start / (cuts.length - 1 || 1);
+const marker = document.getElementById("in-use");
+marker.style.left = percent(place, 2);
+if (place > 0.5) Object.assign(marker, { className: "leftward", textContent: "in use ▲" });
 update();

@@ -1,99 +1,62 @@
-"""The drafts that the guard misjudged worst, with their claims and all their answers."""
+"""Chooses the replies that the report lists: at any threshold, the worst of each list."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from uncertainty_guard.core.record import Record
-from uncertainty_guard.evaluation.logs.entries import answer_text
 from uncertainty_guard.evaluation.logs.frames import Log
-from uncertainty_guard.evaluation.report.tables import cut
-from uncertainty_guard.text.cutting import overlap
-from uncertainty_guard.text.sentences import Span
+from uncertainty_guard.evaluation.report.chart_data import kinds_of, passes_from
+from uncertainty_guard.evaluation.report.entry import entry_for
 
-_MOST_DRAFTS = 10
-_MOST_CLAIMS = 30
-_LONGEST_QUOTE = 600
-_MOST_ANSWERS = 100
-_CHARACTERS_A_DRAFT = 20_000
-_LONGEST_TEXT = 10_000
-_SAID_OF_A_CLAIM = ("text", "status", "source", "evidence", "reason")
+_MOST_SCORED, _MOST_UNSCORED = 100, 20
+_CHARACTERS_A_REPLY = 7_000
+"""On average. Where replies are longer, a list holds fewer."""
 
 
-def misjudged(log: Log, drafts: pd.DataFrame) -> list[list[dict[str, Any]]]:
-    """The wrong drafts that were accepted, and the right ones that were withheld."""
-    errors = drafts[drafts["accepted"] & (drafts["correct"] == 0)].nsmallest(_MOST_DRAFTS, "score")
-    withheld = drafts[~drafts["accepted"] & (drafts["correct"] == 1)].nlargest(
-        _MOST_DRAFTS, "score"
-    )
-    records = dict(log.records([*errors.index, *withheld.index]))
-    return [
-        [_shown(records[row.Index], row) for row in some.itertuples()]
-        for some in (errors, withheld)
-    ]
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    kind: str
+    """Whether its replies are "right", "wrong" or "all"."""
+    are_accepted: bool
+    total: int
+    """How many belong in it at the threshold in use."""
+    entries: list[dict[str, Any]]
 
 
-def _shown(record: Record, row: Any) -> dict[str, Any]:
-    evidence = record.evidence
-    answers = [
-        *([("Reference", " | ".join(record.gold))] if record.gold else []),
-        *(("Sample", answer_text(sample)) for sample in evidence.samples),
-        *((name, answer_text(one)) for name, some in evidence.peers.items() for one in some),
-    ]
-    shown = answers[:_MOST_ANSWERS]
-    claims = _notable_claims(record, row.limit, row.wrong_spans or ())
-    return {
-        "id": cut(record.verdict.id),
-        "score": "no score" if math.isnan(row.score) else f"{row.score:.3f}",
-        "dropped": record.texts == "dropped",
-        "heading": " ".join(evidence.question[-2_000:].split())[-160:],
-        "question": cut(evidence.question, _LONGEST_TEXT),
-        "draft": _marked(record, claims),
-        "claims": claims,
-        "answers": [
-            (cut(who), cut(text, _CHARACTERS_A_DRAFT // len(shown))) for who, text in shown
-        ],
-        "more": len(answers) - len(shown),
-    }
+def listings(log: Log, drafts: pd.DataFrame) -> list[Listing]:
+    kinds, drafts = kinds_of(drafts), drafts.assign(passes_from=passes_from(drafts))
+    wanted = [("errors", "wrong", True), ("withheld", "right", False)]
+    if drafts["correct"].isna().all():
+        wanted = [("withheld", "all", False)]
+    found = []
+    for name, kind, are_accepted in wanted:
+        own = drafts[kinds[kind]]
+        can_pass = own["passes_from"].notna()
+        # Those of the threshold in use come first, even where a log has several.
+        ranked = own[can_pass].sort_values(
+            ["accepted", "score"], ascending=[not are_accepted, are_accepted], kind="stable"
+        )
+        parts = [(ranked, _MOST_SCORED)]
+        if not are_accepted:
+            parts.append((own[~can_pass], _MOST_UNSCORED))
+        entries = [one for rows, most in parts for one in _fitting(log, rows, most, are_accepted)]
+        total = int((own["accepted"] == are_accepted).sum())
+        found.append(Listing(name, kind, are_accepted, total, entries))
+    return found
 
 
-def _notable_claims(
-    record: Record, threshold: float, wrong_spans: Sequence[Span]
-) -> list[dict[str, Any]]:
-    """Those that are doubtful or labelled wrong. Failing any, the one nearest to being doubted."""
-    stated = [claim for claim in record.verdict.claims if claim["status"] != "no_claim"]
-    kinds = [
-        "doubtful"
-        if claim["score"] > threshold
-        else "missed"
-        if any(overlap((claim["start"], claim["end"]), span) for span in wrong_spans)
-        else ""
-        for claim in stated
-    ]
-    notable = [(claim, kind) for claim, kind in zip(stated, kinds, strict=True) if kind]
-    if stated and not notable:
-        notable = [(max(stated, key=lambda claim: claim["score"]), "weakest")]
-    return [
-        {
-            **{key: claim[key] for key in ("start", "end", "score")},
-            **{key: cut(str(claim.get(key) or ""), _LONGEST_QUOTE) for key in _SAID_OF_A_CLAIM},
-            "kind": kind,
-        }
-        for claim, kind in notable[:_MOST_CLAIMS]
-    ]
-
-
-def _marked(record: Record, claims: Sequence[dict[str, Any]]) -> list[tuple[str, str]]:
-    """The draft in pieces, each with the kind of its mark. Redaction moves the offsets."""
-    draft = record.evidence.draft
-    text, pieces, reached = cut(answer_text(draft), _LONGEST_TEXT), [], 0
-    for claim in claims if record.texts == "kept" else ():
-        start, end = claim["start"] - draft.offset, claim["end"] - draft.offset
-        if reached <= start < end <= _LONGEST_TEXT:
-            pieces += [(text[reached:start], ""), (text[start:end], claim["kind"])]
-            reached = end
-    return [*pieces, (text[reached:], "")]
+def _fitting(
+    log: Log, drafts: pd.DataFrame, most: int, are_accepted: bool
+) -> Iterator[dict[str, Any]]:
+    rows = {row.Index: row for row in drafts.head(most).itertuples()}
+    entries = {at: entry_for(record, rows[at], are_accepted) for at, record in log.records(rows)}
+    room = most * _CHARACTERS_A_REPLY
+    for at in rows:
+        if room > 0:
+            yield entries[at]
+            room -= len(str(entries[at]))

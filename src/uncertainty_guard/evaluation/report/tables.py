@@ -60,15 +60,15 @@ _SEGMENTS: list[Column] = [
 ]
 _FITTING: list[Column] = [
     ("rows", "Drafts", _count),
-    ("built_in_auroc", "AUROC, built in", _metric),
-    ("fitted_auroc", "AUROC, fitted", _metric),
+    ("built_in_auroc", "Built in: AUROC within folds", _metric),
+    ("fitted_auroc", "Fitted: AUROC within folds", _metric),
     ("gain", "Gain", "{:+z.3f}".format),
 ]
 _WITNESSES: list[Column] = [
     ("witnesses", "Witnesses", ", ".join),
     ("calls", "Extra calls a check", _amount),
     ("money", "Money a check", _amount),
-    ("auroc", "AUROC", _metric),
+    ("auroc", "AUROC within folds", _metric),
 ]
 _ROUTES: list[Column] = [
     ("route", "Route", str),
@@ -134,7 +134,8 @@ def tables(results: Row) -> dict[str, Table]:
         "fitting": _table(
             f"What fitting gains{by}",
             "Each draft is scored by weights that were fitted on other groups. `calibrate --fit` "
-            "makes such a score.",
+            "makes such a score. Only scored drafts of one fold are ranked against each other, so "
+            "these differ from the AUROC under Methods, which is the one to quote.",
             _FITTING,
             [results["fitting"]] if results["fitting"] else [],
         ),
@@ -194,7 +195,9 @@ def facts(results: Row) -> list[str]:
             f"(p = {drift['p_value']:.2g}). It accepted {drift['coverage_then']:.0%} of prompts "
             f"then, and accepts {drift['coverage_now']:.0%} now."
         )
-    if results["peers"] and not {"au", "eu"} <= {row["method"] for row in results["methods"]}:
+    peers_answered = any(peer["saves_answers"] for peer in results["peers"])
+    is_lacking = not {"au", "eu"} <= {row["method"] for row in results["methods"]}
+    if is_lacking and peers_answered and results["settings"]["samples"]:
         lines.append(
             "The log lacks au or eu, which show the confident errors. To add them, run it through "
             "`score --also-score au --also-score eu`."
@@ -203,11 +206,9 @@ def facts(results: Row) -> list[str]:
 
 
 def cut(text: str, length: int = _LONGEST_CELL) -> str:
-    return (
-        text
-        if len(text) <= length
-        else f"{text[:length]}… ({len(text) - length:,} more characters)"
-    )
+    if len(text) <= length:
+        return text
+    return f"{text[:length]}… ({len(text) - length:,} more characters)"
 
 
 def _peer_note(ensemble: Row | None) -> str:
