@@ -23,7 +23,7 @@ _PASTED = re.compile(
     rf"(?i)\W*(?:(?:{NAMES_A_SOURCE}|text|facts|notes|kontext|contexte?o?) ?\d{{0,3}}[:：>]|"
     r"\d{1,3}\] )|\s*(?:[{<\[\"|]|```)"
 )
-_LABELS_QUESTION = re.compile(r"(?i)\W*(?:question|query|q|frage|pregunta|问题)[:：>]\s*")
+_LABELS_QUESTION = re.compile(r"(?i)\A\W*(?:question|query|q|frage|pregunta|问题)[:：>]\s*")
 _QUESTION_MARK = re.compile("[?？؟]")
 _OF_THEMSELVES = re.compile(r"(?i)\W*(?:hi|hello|i|i'm|i've|my|someone|you (?:said|told))\b")
 _LONG_ARGUMENT = re.compile(r'(\w+)="((?:[^" ]+ ){2,}[^"]*)"')
