@@ -1,73 +1,66 @@
-"""A RAG chat page that streams checked sentences, and shows the source of each claim."""
+"""A RAG chat page that streams checked sentences, and quotes the source of each claim."""
 
 from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import AsyncIterator
+import re
+import socket
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from aiohttp import web
-from sklearn.feature_extraction.text import TfidfVectorizer
+from conversation import Chat
+from pydantic import BaseModel, StringConstraints, ValidationError
 
-from uncertainty_guard import LocalChatModel, Trim, UncertaintyGuard, Verdict
+from uncertainty_guard import LocalChatModel, SettingsError
+from uncertainty_guard.core.secrets import describe_error
 
 HERE = Path(__file__).parent
-PASSAGES_READ = 2
 
 
-class Chat:
-    def __init__(self, model: Any, passages: list[str]) -> None:
-        self._passages = passages
-        self._words = TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 5))
-        self._index = self._words.fit_transform(passages)
-        self._guard = UncertaintyGuard(
-            model,
-            context=True,
-            samples=0,
-            stream_draft="checked",
-            on_uncertain=Trim(),
-            explain=True,
-        )
-        self._guard.warmup()
+class Asking(BaseModel):
+    """The page keeps the conversation, so that no two tabs share one."""
 
-    async def answer(self, question: str) -> AsyncIterator[dict[str, Any]]:
-        likeness = (self._index @ self._words.transform([question]).T).toarray().ravel()
-        found = "\n\n".join(self._passages[n] for n in (-likeness).argsort()[:PASSAGES_READ])
-        prompt = [
-            ("system", f"Answer briefly, and only from these passages.\n\n{found}"),
-            ("user", question),
-        ]
-        async for chunk in self._guard.astream(prompt):
-            if chunk.text:
-                yield {"text": chunk.text}
-            if chunk.response_metadata:
-                verdict = Verdict.of(chunk)
-                claims = [one for one in verdict.claims if one["status"] != "no_claim"]
-                yield {"claims": [{**one, "doubtful": verdict.doubts(one)} for one in claims]}
+    question: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)
+    ]
+    earlier: list[tuple[str, str]] = []
 
 
 def application(chat: Chat) -> web.Application:
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(HERE / "page.html")
 
+    async def events(asking: Asking) -> AsyncGenerator[dict[str, Any], None]:
+        try:
+            async with aclosing(chat.answer(asking.question, asking.earlier)) as answer:
+                async for event in answer:
+                    yield event
+        except Exception as error:
+            # Not its own message, which may hold a key.
+            yield {"error": describe_error(error)}
+
     async def ask(request: web.Request) -> web.StreamResponse:
         # Another site's form cannot send this type, and so cannot spend the user's key.
-        if request.content_type != "application/json" or request.url.host not in (
-            "127.0.0.1",
-            "localhost",
-        ):
-            raise web.HTTPBadRequest(text="Send the question from the page, as a JSON string.")
-        question = str(await request.json())
-        response = web.StreamResponse(headers={"content-type": "application/x-ndjson"})
-        await response.prepare(request)
+        is_local = request.url.host in ("127.0.0.1", "localhost")
+        if request.content_type != "application/json" or not is_local:
+            raise web.HTTPBadRequest(text="Ask from the page, at 127.0.0.1 or localhost.")
         try:
-            async for event in chat.answer(question):
-                await response.write(f"{json.dumps(event)}\n".encode())
-        except Exception as error:
-            # Only its kind, since a provider's message may hold a key.
-            await response.write(f"{json.dumps({'error': type(error).__name__})}\n".encode())
+            asking = Asking.model_validate_json(await request.read())
+        except ValidationError as error:
+            first = error.errors()[0]
+            part = first["loc"][0] if first["loc"] else "request"
+            raise web.HTTPBadRequest(text=f"{part}: {first['msg']}.") from None
+        response = web.StreamResponse(headers={"content-type": "application/x-ndjson"})
+        # The page may be closed or reloaded in mid-reply.
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            async with aclosing(events(asking)) as stream:
+                async for event in stream:
+                    await response.write(f"{json.dumps(event)}\n".encode())
         return response
 
     app = web.Application()
@@ -75,12 +68,43 @@ def application(chat: Chat) -> web.Application:
     return app
 
 
-if __name__ == "__main__":
+def passages_in(path: str | Path) -> list[str]:
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise argparse.ArgumentTypeError(f"{path} is not UTF-8 text") from None
+    if not re.search(r"\w\w", text):
+        raise argparse.ArgumentTypeError(f"{path} holds no passage")
+    return re.split(r"\n\s*\n", text.strip())
+
+
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="a litellm name (default: a small local model)")
-    parser.add_argument("--passages", type=Path, default=HERE / "handbook.md")
+    parser.add_argument("--judge", help="a litellm name (default: --model, or the local reader)")
+    parser.add_argument("--passages", type=passages_in, default=str(HERE / "handbook.md"))
     parser.add_argument("--port", type=int, default=8080)
-    options = parser.parse_args()
-    texts = options.passages.read_text(encoding="utf-8-sig").split("\n\n")
-    chat = Chat(options.model or LocalChatModel(), [text for text in texts if text.strip()])
-    web.run_app(application(chat), host="127.0.0.1", port=options.port)
+    options = parser.parse_args(arguments)
+    try:
+        listener = socket.create_server(("127.0.0.1", options.port))
+    except (OSError, OverflowError) as error:
+        parser.error(f"cannot listen on port {options.port}: {error}")
+    judge = options.judge or options.model
+    print(f"Writer: {options.model or 'a small local model'}.", flush=True)
+    print(f"Checked by: {judge or 'the local reader'}.", flush=True)
+    print("Loading the models. The first start downloads them, which takes minutes.", flush=True)
+    with listener:
+        try:
+            chat = Chat(options.model or LocalChatModel(), options.passages, judge)
+            chat.guard.warmup(english_only=True)
+        except SettingsError as error:
+            parser.error(str(error))
+        print(f"Open http://127.0.0.1:{listener.getsockname()[1]} (Ctrl+C stops it).", flush=True)
+        # A reply that nobody waits for is cancelled, with its requests.
+        web.run_app(application(chat), sock=listener, print=None, handler_cancellation=True)
+
+
+if __name__ == "__main__":
+    main()
