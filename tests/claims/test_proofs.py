@@ -136,3 +136,11 @@ def test_a_later_result_outranks_an_earlier_one():
     moved = [("user", "Status?"), *turn("Open", "success"), *turn("Closed", "success")]
     cited = [action("It is so.", moved, None, judge(f"1 supported 1 S{n}")) for n in (2, 3)]
     assert cited == ["abstain", "accept"]
+
+
+@pytest.mark.parametrize(
+    ("results", "wanted"),
+    [([LOOKED_UP], "abstain"), ([LOOKED_UP, ("pay_back", 71, "OK", "success")], "accept")],
+)
+def test_a_reported_action_needs_a_call_that_did_it(results, wanted):
+    assert action("I've refunded your order.", after(*results), None) == wanted

@@ -19,6 +19,9 @@ class Grounds:
         self.is_declared = evidence.is_declared
         self.question = question_of(evidence)
         self.sources = sources_of(evidence)
+        self.has_tools = any(one.call for one in self.sources) or len(evidence.schemas) > len(
+            evidence.outputs
+        )
         self.material = material_of(self.sources, evidence)
         self.calls_and_turns = [
             one for one in self.sources if one.kind in ("call", "user") and one.may_support

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from uncertainty_guard.claims.actions import failed_call_reported, reports_an_action_without_a_call
 from uncertainty_guard.claims.arithmetic import comes_out, equations_in, evaluate
-from uncertainty_guard.claims.failed_calls import failed_call_reported
 from uncertainty_guard.claims.finding import CONTEXT, Finding
 from uncertainty_guard.claims.grounds import Grounds
 from uncertainty_guard.claims.sources import spelled_call
@@ -64,6 +64,8 @@ def with_proofs(
         return proven("unsupported", "It cites another source than the one that says this.")
     if not grounds.is_declared:
         return found
+    if grounds.has_tools and reports_an_action_without_a_call(said, grounds.material):
+        return proven("unsupported", "It reports an action, and no call did it.")
     own = StatedValues(map(spelled_call, calls))
     identifiers = (one for one in identifiers_in(statement.text) if not own.has_identifier(one))
     if not all(map(grounds.values.has_identifier, identifiers)):

@@ -1,6 +1,6 @@
-"""Finds a statement that reports as done what a failed call did not do.
+"""Finds a statement that reports as done what no call did.
 
-The wording that it knows is English. In other languages the readers see the failure alone.
+The wording that it knows is English. In other languages that is left to the readers.
 """
 
 from __future__ import annotations
@@ -24,6 +24,26 @@ _TROUBLE = re.compile(
     r"when|until|after)|n['’]t\b"
 )
 _OF_ANY_ACTION = {"done", "set", "went", "gone", "complete", "completed", "successful", "processed"}
+_TRANSACTION = re.compile(
+    r"(?i)\b(?:i|we)(?:['’]ve| have)?(?: (?:now|just|also|already|successfully))* (refunded|"
+    r"cancell?ed|booked|paid|charged|credited|transferred|scheduled|submitted|issued|emailed|"
+    r"escalated|processed)\b"
+)
+_LOOKS_UP = re.compile(r"\b(?:get|search|list|find|look|lookup|read|check|fetch|retrieve)\b")
+
+
+def reports_an_action_without_a_call(sentence: str, sources: Sequence[Source]) -> bool:
+    """Whether it says "I've refunded it" where tools only looked things up, and none says so."""
+    found = _TRANSACTION.search(sentence)
+    if found is None or _TROUBLE.search(sentence[: found.start()]):
+        return False
+    has_acted = any(
+        one.call and not one.failed and not _LOOKS_UP.search(_name(one)) for one in sources
+    )
+    is_told = any(
+        found[1].lower() in one.text.lower() for one in sources if one.kind != "instruction"
+    )
+    return not (has_acted or is_told)
 
 
 def failed_call_reported(sentence: str, reply: str, sources: Sequence[Source]) -> Source | None:
