@@ -27,7 +27,7 @@ _OF_ANY_ACTION = {"done", "set", "went", "gone", "complete", "completed", "succe
 _TRANSACTION = re.compile(
     r"(?i)\b(?:i|we)(?:['’]ve| have)?(?: (?:now|just|also|already|successfully))* (refunded|"
     r"cancell?ed|booked|paid|charged|credited|transferred|scheduled|submitted|issued|emailed|"
-    r"escalated|processed)\b"
+    r"escalated|processed(?= \w+ (?:refund|return|payment|cancellation)))\b"
 )
 _LOOKS_UP = re.compile(r"\b(?:get|search|list|find|look|lookup|read|check|fetch|retrieve)\b")
 

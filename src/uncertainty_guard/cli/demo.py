@@ -54,9 +54,9 @@ def run(options: argparse.Namespace) -> int:
     with progress() as bar:
         task = bar.add_task("Loading models", total=len(_ABOUT_RETURNS + _WITH_PEERS + _ALONE))
         for title, guard, questions in _parts(options.device):
-            bar.update(task, description="Asking")
+            bar.update(task, description="Checking")
             if not options.json:
-                say(f"\n== {title}")
+                say(f"\n== {title}\nThe first run downloads this part's models, and loads them.")
             for question in questions:
                 prompt = [("system", "Answer in one short sentence."), ("user", question)]
                 guard.invoke(prompt, {"callbacks": [keeper]})
@@ -85,6 +85,8 @@ def _parts(device: str | None) -> list[tuple[str, Any, tuple[str, ...]]]:
     peers = [LocalChatModel(name, max_tokens=_MOST_TOKENS, device=device) for name in _PEERS]
     # Local models take turns on the same cores, and very small ones ramble at temperature 1.
     shared: dict[str, Any] = {"timeout": 600, "sample_temperature": 0.5, "device": device}
+    # They are too small to judge, so the local reader checks what is written from documents.
+    shared["judge"] = None
     shared["on_uncertain"] = Retrieve(_retriever(device))
     return [
         (
