@@ -9,23 +9,25 @@ markdown_extensions:
       permalink: true
 nav:
   - First steps: index.md
-  - RAG and chains: rag.md
-  - Claims and witnesses: claims.md
-  - Mending and streaming a reply: mending.md
-  - Agents, tools and streams: agents.md
-  - How calls and programs are compared: calls.md
-  - Peers and methods: choosing.md
-  - Similarities: similarities.md
-  - When it fails: limits.md
-  - Evaluation and calibration: evaluation.md
-  - Fitted scores, trimmed replies and segments: certificates.md
-  - Deployment and sizing: deployment.md
-  - The proxy guardrail: proxy.md
-  - Detection figures: detection.md
-  - Speed and cost: speed.md
-  - API and commands: api.md
-  - Methods for whole answers: methods.md
-  - The log: log-format.md
-  - The policy file: policy-format.md
-  - Glossary: glossary.md
-  - Architecture: architecture.md
+  - Jobs:
+      - A RAG chain: rag.md
+      - An agent that searches and acts: agents.md
+      - Extraction: extraction.md
+      - Answers with no sources: no-sources.md
+      - From the first day to a certificate: rollout.md
+  - Figures: figures.md
+  - Reference:
+      - API and commands: api.md
+      - Judges and readers: judges.md
+      - Routes and streams: routes.md
+      - Peers and samples: peers.md
+      - Calls and programs: calls.md
+      - Models and licences: models.md
+      - Labels and evaluation: evaluation.md
+      - Certificates: certificates.md
+      - File formats: formats.md
+      - The proxy guardrail: proxy.md
+      - Deployment and cost: deployment.md
+      - Methods, thresholds and similarities: methods.md
+      - Limits: limits.md
+      - Architecture: architecture.md
