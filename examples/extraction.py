@@ -1,4 +1,4 @@
-"""An extraction that delivers every field, and marks those that the models dispute.
+"""An extraction that delivers every field, and marks those that the document does not support.
 
 The models are scripted, so it needs no key. Put real ones in their place.
 """
@@ -16,20 +16,16 @@ class Invoice(BaseModel):
     total: float
 
 
-def scripted(due, reasoning):
-    return ScriptedChatModel(
-        tool_call("Invoice", reasoning=reasoning, number="A-17", due=due, total=80)
-    )
-
-
+model = ScriptedChatModel(
+    tool_call("Invoice", reasoning="It is all there.", number="A-17", due="2027-03-04", total=80)
+)
+# For each field: its number, a status, the chance of error in percent, and the source.
+peer = ScriptedChatModel("", rulings=["1 supported 1 S1\n2 contradicted 95 S1\n3 supported 1 S1"])
 guard = UncertaintyGuard(
-    scripted("2027-03-04", "The month comes first."),
-    peers=[scripted("2027-04-03", "The day comes first.")],
-    ignore_fields=["reasoning"],
-    on_uncertain=Flag(),
+    model, peers=[peer], context=True, ignore_fields=["reasoning"], on_uncertain=Flag()
 )
 extract = guard.with_structured_output(Invoice, include_raw=True)
-result = extract.invoke("Invoice A-17, 80.00 in all, due 03/04/2027.")
+result = extract.invoke("Invoice A-17 of 4 March 2027, 80.00 in all, due on 3 April 2027.")
 verdict = Verdict.of(result)
 
 for path, score in verdict.field_scores.items():

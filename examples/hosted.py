@@ -1,4 +1,4 @@
-"""A hosted model checked by another provider's, with escalation and a log.
+"""A question with no sources: another provider's model answers it too, and a log is kept.
 
 Set OPENAI_API_KEY and ANTHROPIC_API_KEY, then: python examples/hosted.py "Who wrote Middlemarch?"
 """

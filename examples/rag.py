@@ -44,8 +44,8 @@ def build(model, peers):
     ).assign(answer=prompt | model | StrOutputParser())
 
     wider_search = store.as_retriever(search_kwargs={"k": 3})
-    # Very small models ramble at the usual temperature of 1, and are slow on a CPU.
-    for_local = {"sample_temperature": 0.3, "timeout": 600}
+    # Very small models ramble at the usual temperature of 1, cannot judge, and are slow on a CPU.
+    for_local = {"sample_temperature": 0.3, "judge": None, "timeout": 600}
     guard = UncertaintyGuard(model, peers=peers, on_uncertain=Retrieve(wider_search), **for_local)
     return guard.wrap(chain, answer="answer")
 

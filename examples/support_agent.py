@@ -38,7 +38,11 @@ def open_ticket(summary: str) -> str:
 
 
 def scripted(*steps):
-    return ScriptedChatModel(lambda messages: steps[sum(one.type == "tool" for one in messages)])
+    return ScriptedChatModel(
+        lambda messages: steps[sum(one.type == "tool" for one in messages)],
+        # As a judge, it finds that the conversation's fourth source, the refund, did claim 1.
+        rulings=["1 done 2 S4"],
+    )
 
 
 def run(euros):
@@ -58,7 +62,11 @@ def run(euros):
         last,
     )
     guard = UncertaintyMiddleware(
-        peers=[peer], read_only_tools=["search", "look_up"], on_uncertain=Clarify()
+        peers=[peer],
+        context=True,
+        read_only_tools=["search", "look_up"],
+        tool_thresholds={"refund": 0.3},
+        on_uncertain=Clarify(),
     )
     agent = create_agent(model, [search, look_up, refund, open_ticket], middleware=[guard])
     state = agent.invoke({"messages": "My kettle, order A17, arrived broken. Please refund it."})

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import read_log
 from loopback import KEY, in_turn
+from rulings import ruling
 
 from uncertainty_guard import Verdict
 from uncertainty_guard.testing import ScriptedChatModel
@@ -54,6 +55,19 @@ def test_the_hosted_example_escalates_and_logs(run, server, tmp_path):
     server.scripts |= {name: in_turn(answer) for name, answer in answers.items()}
     assert run("examples/hosted.py").startswith("George Eliot\nescalate")
     assert len(read_log(tmp_path / "checks.jsonl")) == 1
+
+
+def test_the_hosted_rag_example_trims_what_the_peer_doubts(run, server, tmp_path):
+    def judge(body):
+        said = "".join(block["text"] for block in body["messages"][-1]["content"])
+        return in_turn(ruling(voucher="unsupported 90")({"messages": [{"content": said}]}))(body)
+
+    draft = "Refunds take 5 days. You also get a voucher."
+    server.scripts |= {"gpt-4o-mini": in_turn(draft), "claude-haiku-4-5": judge}
+    (tmp_path / "policy.txt").write_text("Refunds take 5 days.")
+    first, *_, last = run("examples/hosted_rag.py", "policy.txt", "How long?").splitlines()
+    assert (first, len(server.requests)) == ("Refunds take 5 days.", 2)
+    assert last.startswith("Left out: You also get a voucher.")
 
 
 def test_the_agent_holds_back_the_disputed_payment(run):

@@ -84,9 +84,27 @@ class _GuardFields(SettingsByName, total=False):
 
 
 class UncertaintyGuard(GuardSettings, NoSecondTry, BaseChatModel):
-    """A chat model that checks `model`'s answers against samples and peers before it replies.
+    """A chat model that checks each claim of `model`'s reply before it delivers that reply.
 
-    The verdict is in `reply.response_metadata["uncertainty"]`; `Verdict.of(reply)` types it.
+    Args:
+        model: A chat model, a litellm name or a dict of litellm params.
+        peers: Models of other families, in the same forms. They see the whole prompt. Beside a
+            declared context they judge the reply. Otherwise they answer too, and are compared.
+        context: True holds the reply to what the prompt states, and a function of the messages
+            holds it to the passages that it returns. Leave it out where there are no sources.
+        on_uncertain: A route or a list of routes for a doubtful reply. The default abstains.
+        threshold: The highest score to accept. Claim scores run from 0 to 1; the default is 0.5.
+        **settings: The other fields of `GuardSettings`, such as `judge` and `policy`.
+
+    Raises:
+        SettingsError: If a setting is wrong, or two cannot work together.
+
+    Example:
+        ```python
+        guard = UncertaintyGuard(model, peers=["anthropic/claude-haiku-4-5"], context=True)
+        reply = guard.invoke([("system", "Refunds take 5 days."), ("user", "How long?")])
+        print(reply.text, Verdict.of(reply).action)
+        ```
     """
 
     model_config = ConfigDict(extra="forbid")

@@ -47,9 +47,25 @@ class _State(agents.AgentState[Any]):
 
 
 class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
-    """Guards an agent's model. Other keywords are the settings of UncertaintyGuard.
+    """Checks an agent's tool calls before they run, and its replies. List it last.
 
-    `check` is "all", "final", "tools" or a list of tool names; "final" may be in that list too.
+    Args:
+        check: The steps to check: "all", "final", "tools", or a list of tool names that may
+            include "final".
+        tool_thresholds: A stricter threshold by tool name. Such a tool never runs without a score
+            or a person's approval.
+        max_extra_calls: The most extra calls in one run.
+        over_budget: Whether to "route" or "deliver" a step that this budget cannot pay for.
+        fallback: The structured response to give for a withheld one, in place of AbstentionError.
+        **settings: Those of UncertaintyGuard, except `model`.
+
+    Example:
+        ```python
+        guard = UncertaintyMiddleware(
+            peers=["anthropic/claude-haiku-4-5"], context=True, tool_thresholds={"refund": 0.3}
+        )
+        agent = create_agent(model, [search, refund], middleware=[guard])
+        ```
     """
 
     state_schema = _State

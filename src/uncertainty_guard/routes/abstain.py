@@ -20,12 +20,19 @@ _AFTER_TOOLS = "These tools have already run: {tools}."
 
 
 class Abstain(Route):
-    """Withhold the draft, and reply with `message`.
+    """Withhold the draft, and reply with a message.
 
-    If tools have run since the user's last message, `after_tools` follows it, with their names in
-    place of `{tools}`. Your own `message` is left as it is, unless you give `after_tools` too.
-    With the default message, a draft that itself declines is passed on in the model's own words,
-    unless it holds a doubtful claim.
+    Args:
+        message: The reply. With the default one, a draft that itself declines is passed on in the
+            model's own words, unless it holds a doubtful claim.
+        after_tools: Follows the message if tools have run since the user last spoke, with their
+            names in place of `{tools}`. Only the default message has one by default.
+
+    Example:
+        ```python
+        route = Abstain("I had to stop.", after_tools="I have already used {tools}.")
+        UncertaintyGuard(model, on_uncertain=route)
+        ```
     """
 
     name = "abstain"

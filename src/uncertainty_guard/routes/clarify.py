@@ -27,8 +27,16 @@ _LONGEST_SHOWN = 60
 class Clarify(Route):
     """Hold a call back, and ask the user for its disputed or missing arguments.
 
-    `message` is the question, with `{tool}` and `{arguments}` in it. Where no one argument is in
-    doubt, as when the other answers would use another tool, the next route is tried.
+    Where no one argument is in doubt, as when the other answers would use another tool, the next
+    route is tried.
+
+    Args:
+        message: The question, which may hold `{tool}` and `{arguments}`.
+
+    Example:
+        ```python
+        UncertaintyGuard(model, on_uncertain=[Clarify("Please confirm {arguments}."), Abstain()])
+        ```
     """
 
     name = "clarify"

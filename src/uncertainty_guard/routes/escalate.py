@@ -14,7 +14,17 @@ from uncertainty_guard.routes.recheck import evidence_for, reusable_evidence
 
 
 class Escalate(AskingRoute):
-    """Put the prompt to `model`, and check its reply against the answers already gathered."""
+    """Put the prompt to a stronger model. If its reply is in doubt too, the next route is tried.
+
+    Args:
+        model: A chat model, a litellm name or a dict of litellm params.
+        check: Whether to check its reply. The answers that were gathered already are used again.
+
+    Example:
+        ```python
+        UncertaintyGuard(model, on_uncertain=[Escalate("openai/gpt-4o"), Abstain()])
+        ```
+    """
 
     name = "escalate"
 

@@ -8,9 +8,16 @@ from uncertainty_guard.routes.base import CheckState, Route, RouteResult
 
 
 class Flag(Route):
-    """Deliver the first draft, marked. A disputed tool call is delivered too, and will run.
+    """Deliver the first draft, with the action "flag" in its verdict. It takes no arguments.
 
-    The exception is a call of a tool in `tool_thresholds` that has no score.
+    A disputed tool call is delivered too, and will run. The exception is a call of a tool in
+    `tool_thresholds` that has no score.
+
+    Example:
+        ```python
+        guard = UncertaintyGuard(model, context=True, on_uncertain=Flag())
+        is_doubted = Verdict.of(guard.invoke("How long?")).action == "flag"
+        ```
     """
 
     name = "flag"

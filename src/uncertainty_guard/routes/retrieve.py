@@ -24,7 +24,18 @@ _INSTRUCTION = "Use these documents to answer."
 
 
 class Retrieve(Route):
-    """`retriever` takes the question and gives documents or strings. It may be async."""
+    """Fetch documents, and ask the model again with them. Later routes get them too.
+
+    Args:
+        retriever: A retriever, or a sync or async function, that takes the question and gives
+            documents or strings.
+        check: Whether to check the new reply, which must then stay within those documents.
+
+    Example:
+        ```python
+        UncertaintyGuard(model, on_uncertain=[Retrieve(retriever), Abstain()])
+        ```
+    """
 
     name = "retrieve"
 

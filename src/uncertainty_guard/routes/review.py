@@ -36,9 +36,19 @@ class _Decision(BaseModel):
 
 
 class HumanReview(Route):
-    """Pause the graph until a reviewer approves, edits or rejects the first draft.
+    """Pause a LangGraph graph until a person approves, edits or rejects the first draft.
 
-    A rejection ends the ladder with `message`, so no later route can deliver the draft.
+    The graph needs a checkpointer. Resume it with "approve", "reject" or
+    `{"type": "edit", "text": "..."}`.
+
+    Args:
+        message: The reply after a rejection. No later route is tried.
+
+    Example:
+        ```python
+        guard = UncertaintyGuard(model, context=True, on_uncertain=HumanReview())
+        agent = create_agent(guard, checkpointer=InMemorySaver())
+        ```
     """
 
     name = "review"

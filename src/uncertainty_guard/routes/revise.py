@@ -30,9 +30,18 @@ _TASK = (
 
 
 class Revise(AskingRoute):
-    """Ask `model` to mend the draft's doubtful claims, and check its reply again.
+    """Ask a model once to mend the draft's doubtful claims, and check its new reply.
 
-    A model that writes the new reply, or whose words are quoted to the writer, cannot vouch for it.
+    A model whose answer is quoted to the writer, or that is the writer, cannot vouch for the new
+    reply with that answer.
+
+    Args:
+        model: The writer: a chat model, a litellm name or a dict of litellm params.
+
+    Example:
+        ```python
+        UncertaintyGuard(model, context=True, on_uncertain=[Revise(model), Abstain()])
+        ```
     """
 
     name = "revise"

@@ -22,10 +22,18 @@ _ALREADY_SHOWN = Reason(
 
 
 class Trim(Route):
-    """Deliver the draft without its doubtful claims, followed by `note`. It makes no call.
+    """Deliver the draft without its doubtful claims. It makes no call.
 
-    With `mark`, the doubtful claims stay, and each is followed by that text instead. The next
-    route is tried if the main answer is in doubt, or if a cut would change the meaning of the rest.
+    The next route is tried if the rest would mislead without them, or if too little would be left.
+
+    Args:
+        note: The text that ends a trimmed reply.
+        mark: Keep each doubtful claim instead, and write this after it. True is "[unconfirmed]".
+
+    Example:
+        ```python
+        UncertaintyGuard(model, context=True, on_uncertain=[Trim(), Abstain()])
+        ```
     """
 
     name = "trim"
