@@ -30,4 +30,5 @@ nav:
       - Deployment and cost: deployment.md
       - Methods, thresholds and similarities: methods.md
       - Limits: limits.md
+      - Glossary: glossary.md
       - Architecture: architecture.md

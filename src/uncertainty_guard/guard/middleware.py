@@ -52,8 +52,8 @@ class UncertaintyMiddleware(agents.AgentMiddleware[_State, Any, Any]):
     Args:
         check: The steps to check: "all", "final", "tools", or a list of tool names that may
             include "final".
-        tool_thresholds: A stricter threshold by tool name. Such a tool never runs without a score
-            or a person's approval.
+        tool_thresholds: By tool name, how far other answers may dispute a call: 0 demands that all
+            make the same. Such a tool never runs without a score or a person's approval.
         max_extra_calls: The most extra calls in one run.
         over_budget: Whether to "route" or "deliver" a step that this budget cannot pay for.
         fallback: The structured response to give for a withheld one, in place of AbstentionError.
