@@ -88,15 +88,10 @@ def _findings(verdict: Verdict, delivered: str, passages: list[str]) -> dict[str
     return {"claims": claims, "notes": [] if is_whole else [one.message for one in verdict.reasons]}
 
 
-def _quotation(passage: str, evidence: str) -> list[str]:
-    """The whole passage, cut so that every second piece is a sentence of the evidence.
+def _quotation(passage: str, evidence: str) -> tuple[str, str, str]:
+    """The whole passage: what comes before its nearest sentence, that sentence, and the rest.
 
     `evidence` joins sentences of several passages and may add a heading, so it is no quotation.
     """
-    found = {(passage.find(one), one) for one in evidence.split(" … ") if one and one in passage}
-    pieces, reached = [], 0
-    for start, sentence in sorted(found):
-        if start >= reached:
-            pieces += [passage[reached:start], sentence]
-            reached = start + len(sentence)
-    return [*pieces, passage[reached:]]
+    nearest = next((one for one in evidence.split(" … ") if one and one in passage), None)
+    return passage.partition(nearest) if nearest else (passage, "", "")

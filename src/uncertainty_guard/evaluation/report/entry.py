@@ -37,7 +37,8 @@ def entry_for(record: Record, row: Any, is_accepted: bool) -> dict[str, Any]:
     stated = [one for one in record.verdict.claims if one.status != "no_claim"]
     stated.sort(key=lambda claim: -claim.score)
     notable = _missed(stated, row.wrong_spans or ()) if is_accepted else _doubted(stated)
-    claims = [_described(claim, kind) for claim, kind in notable[:_MOST_CLAIMS]]
+    has_more = len(record.verdict.claims) > 1
+    claims = [_described(claim, kind, has_more) for claim, kind in notable[:_MOST_CLAIMS]]
     return {
         "id": cut(record.verdict.id),
         "score": "no score" if math.isnan(row.score) else f"{row.score:.3f}",
@@ -67,9 +68,9 @@ def _doubted(claims: Sequence[Claim]) -> list[tuple[Claim, str]]:
     return [(one, "doubtful" if order else "worst") for order, one in enumerate(claims)]
 
 
-def _described(claim: Claim, kind: str) -> dict[str, Any]:
+def _described(claim: Claim, kind: str, has_more: bool) -> dict[str, Any]:
     reason = cut(claim.reason or "", _LONGEST_QUOTE)
-    if reason and claim.role == "answer" and claim.source not in (CONTEXT, JUDGE):
+    if reason and has_more and claim.role == "answer" and claim.source not in (CONTEXT, JUDGE):
         reason = f"{reason} {_STANDS_FOR_THE_DRAFT}"
     return {
         **{key: claim.get(key) for key in ("start", "end", "score")},
