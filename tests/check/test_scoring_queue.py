@@ -46,7 +46,7 @@ async def test_requests_wait_for_a_lull_and_their_timeout_starts_then(monkeypatc
     monkeypatch.setattr(check, "queue_for", lambda *_: queue)
     queue, peer = ScoringQueue(1), ScriptedChatModel("Lima")
     guard = word_guard(ScriptedChatModel("Lima"), peers=[peer], timeout=1)
-    async with queue._to_send.turn(ASYNC):
+    async with queue._to_send.turns.slot(ASYNC):
         checking = asyncio.create_task(guard.ainvoke(QUESTION))
         while not queue._to_send.turns.waiting:
             await asyncio.sleep(0.01)
@@ -61,7 +61,7 @@ async def test_a_blocking_check_does_not_wait_for_the_tasks_that_it_halts():
     blocking = threading.Thread(
         target=lambda: verdicts.append(Verdict.of(guard.invoke(QUESTION))), daemon=True
     )
-    async with queue._to_send.turn(ASYNC):
+    async with queue._to_send.turns.slot(ASYNC):
         blocking.start()
         blocking.join(20)
         assert [(one.status, one.similarity) for one in verdicts] == [("scored", "jaccard")]

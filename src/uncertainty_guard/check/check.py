@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -15,7 +16,8 @@ from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.replies import Replies, draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import Drafting, OnAnswers, OnChunk, Sampler
-from uncertainty_guard.check.scoring_queue import OVERLOADED, ScoringQueue, queue_for
+from uncertainty_guard.check.scoring_queue import OUT_OF_TIME, OVERLOADED, ScoringQueue, queue_for
+from uncertainty_guard.check.turns import OutOfTimeError
 from uncertainty_guard.core.evidence import Evidence, declares
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.estimators.claims import DOUBTFUL
@@ -51,6 +53,7 @@ class Check:
     reading_function: Panel | None = None
     add_signals: Callable[[Check, ScoredReply], Awaitable[Evidence]] | None = None
     max_queue_seconds: float | None = None
+    max_scoring_seconds: float | None = None
     read_ahead: ReadAhead | None = None
     """It serves the first draft alone."""
 
@@ -113,7 +116,7 @@ class Check:
         draft = draft or partial(self.draft, request)
         reading: AbstractAsyncContextManager[Drafting] = nullcontext(draft)
         if read_ahead:
-            reading = read_ahead.during(self.io, self._queue, comparer.claims, request, draft)
+            reading = read_ahead.during(self.io, self._queue, comparer, request, draft)
         async with reading as drafting:
             on_answers = releaser.note_answers if releaser else None
             replies = await self.gather(request, drafting, comparer, on_answers)
@@ -157,14 +160,25 @@ class Check:
         Its first `shown` characters have been decided already.
         """
         if self._is_too_long(self._queue.expected_wait_to_score):
-            return ScoredReply(
-                message, evidence, replace(self.skipped(OVERLOADED), status="unscored")
-            )
-        comparer = comparer or self.scorer.comparer(evidence)
+            return self._unscored(message, evidence, OVERLOADED)
+        comparer = comparer or self._comparer(evidence)
+        try:
+            return await self._score_against(request, message, evidence, comparer, shown)
+        except OutOfTimeError:
+            return self._unscored(message, evidence, OUT_OF_TIME)
 
+    async def _score_against(
+        self,
+        request: Request,
+        message: AIMessage,
+        evidence: Evidence,
+        comparer: Comparer,
+        shown: int,
+    ) -> ScoredReply:
         async def scored(scorer: Scorer, by: Evidence) -> ScoredReply:
+            score = partial(scorer.score, by, None, comparer)
             return ScoredReply(
-                message, by, await self._queue.run(self.io, scorer.score, by, None, comparer)
+                message, by, await self._queue.run(self.io, comparer.allowance, score)
             )
 
         async def ruled(panel: Panel, by: Evidence, after: int = 0) -> Evidence:
@@ -209,7 +223,7 @@ class Check:
         return self.is_judged(is_declared) and self.sampler.adaptive != "waves"
 
     def comparer_for(self, request: Request) -> Comparer:
-        return self.scorer.comparer(draft_alone(request, AIMessage("")))
+        return self._comparer(draft_alone(request, AIMessage("")))
 
     def without_shortcuts(self) -> Check:
         """A check that asks for every answer, and scores the very reply that it is given."""
@@ -220,6 +234,14 @@ class Check:
 
     def is_judged(self, is_declared: bool) -> bool:
         return self.panel is not None and (is_declared or self.panel.is_chosen)
+
+    def _comparer(self, evidence: Evidence) -> Comparer:
+        comparer = self.scorer.comparer(evidence)
+        comparer.allowance.seconds = self.max_scoring_seconds or math.inf
+        return comparer
+
+    def _unscored(self, message: AIMessage, evidence: Evidence, reason: Reason) -> ScoredReply:
+        return ScoredReply(message, evidence, replace(self.skipped(reason), status="unscored"))
 
     def _needs_a_judge(self, found: ScoredReply) -> bool:
         """Not by the guard's own threshold, or a policy would move the scores it was tested on."""
@@ -235,7 +257,12 @@ class Check:
         is_swamped = self._is_too_long(self._queue.expected_wait_to_score)
         if is_swamped or (self._queue.has_backlog and not self.sampler.adaptive):
             return len(awaited)
-        return await self._queue.run(self.io, self._still_needed, comparer, evidence, awaited)
+        still_needed = partial(self._still_needed, comparer, evidence, awaited)
+        try:
+            return await self._queue.run(self.io, comparer.allowance, still_needed)
+        except OutOfTimeError:
+            # The draft will be unscored, whatever the rest would say.
+            return 0
 
     def _still_needed(self, comparer: Comparer, evidence: Evidence, awaited: Sequence[str]) -> int:
         scorer = replace(self.scorer.built_in, explain=False)

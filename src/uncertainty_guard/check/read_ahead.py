@@ -5,18 +5,19 @@ Nothing is decided here. The check's scoring finds the work done, or does it and
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 
+from uncertainty_guard.check.growing import FinishedSentences
 from uncertainty_guard.check.replies import draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import Drafting, OnChunk
 from uncertainty_guard.check.scoring_queue import ScoringQueue
-from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.models.runtime import Runtime, Wakeup
-from uncertainty_guard.text.sentences import finished_sentence_ends, next_look
+from uncertainty_guard.scoring.compare import Comparer
+from uncertainty_guard.text.sentences import next_look
 
 _WORTH_A_THREAD = 1000
 """The characters of a prompt that declares no context, from which it is read ahead."""
@@ -45,7 +46,7 @@ class ReadAhead:
         self,
         io: Runtime,
         queue: ScoringQueue,
-        claims: ClaimChecker,
+        comparer: Comparer,
         request: Request,
         draft: Drafting,
     ) -> AsyncIterator[Drafting]:
@@ -56,7 +57,13 @@ class ReadAhead:
             self._wake()
             return self._whole
 
-        jobs = [io.spawn(self._follow(io, queue, claims, request))]
+        async def read(start: AIMessage) -> None:
+            evidence = draft_alone(request, start)
+            # Only the whole draft can be found flawed, and an empty one stands for the context.
+            if start is not self._whole or not (evidence.draft.flaw or evidence.draft.calls):
+                await queue.run(io, comparer.allowance, comparer.claims.read_ahead, evidence)
+
+        jobs = [io.spawn(self._follow(io, queue, read))]
         try:
             yield drafting
         finally:
@@ -64,23 +71,18 @@ class ReadAhead:
             await io.cancel(jobs)
 
     async def _follow(
-        self, io: Runtime, queue: ScoringQueue, claims: ClaimChecker, request: Request
+        self, io: Runtime, queue: ScoringQueue, read: Callable[[AIMessage], Awaitable[None]]
     ) -> None:
         if not queue.has_backlog:
-            await io.offload(claims.read_ahead, draft_alone(request, AIMessage("")))
-        read = 0
+            await read(AIMessage(""))
+        done, sentences = 0, FinishedSentences(io)
         while not (self._is_stopped or queue.has_backlog):
-            changed = self._wake.next
+            changed, written = self._wake.next, self._written
             if self._whole is not None:
-                evidence = draft_alone(request, self._whole)
-                if not (evidence.draft.flaw or evidence.draft.calls):
-                    await queue.run(io, claims.read_ahead, evidence)
+                await read(self._whole)
                 return
-            if (end := max(finished_sentence_ends(self._written, read), default=0)) > next_look(
-                read
-            ):
-                start, read = AIMessage(self._written[:end]), end
-                await queue.run(io, claims.read_ahead, draft_alone(request, start))
+            if ends := await sentences.ends(written, done, next_look(done)):
+                await read(AIMessage(written[: (done := ends[-1])]))
             else:
                 await io.result(changed)
 

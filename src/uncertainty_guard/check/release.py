@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 
+from uncertainty_guard.check.growing import FinishedSentences
 from uncertainty_guard.check.replies import Outcome, Replies, assemble, draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.evidence import Evidence, Ruling, declares
@@ -27,7 +28,6 @@ from uncertainty_guard.scoring.parts import obstacle_to_parts
 from uncertainty_guard.text.fields import is_data
 from uncertainty_guard.text.outline import is_balanced
 from uncertainty_guard.text.sentences import (
-    finished_sentence_ends,
     next_look,
     runs_on,
     sentence_spans,
@@ -100,12 +100,11 @@ class Releaser:
         waits = check.sampler.asked_at_once(request) and not (
             is_judged and declares(request.context)
         )
-        read = looks = 0
+        read, looks, sentences = 0, 0, FinishedSentences(check.io)
         while not self._is_stopped and not (is_judged and looks == _MOST_EARLY_RULINGS):
             changed, answers, written = self._wake.next, self._answers, self._written
             least = 2 * read if is_judged else next_look(read)
-            ends = finished_sentence_ends(written, read) if len(written) > least else []
-            if max(ends, default=0) <= least or (waits and not answers):
+            if (waits and not answers) or not (ends := await sentences.ends(written, read, least)):
                 await check.io.result(changed)
                 continue
             if blocked := _WAITS_FOR_THE_END.search(written):
@@ -120,8 +119,9 @@ class Releaser:
             if any(one.code.startswith("judge_") for one in verdict.reasons):
                 return
             if verdict.confident or (is_doubted and not obstacle_to_parts(verdict, evidence)):
+                passed = await check.io.offload_if_long(read, _passed, written, read, verdict)
                 self._rulings = evidence.rulings
-                self._show(written[: _passed(written, read, verdict)])
+                self._show(written[:passed])
             if is_doubted or blocked:
                 return
 

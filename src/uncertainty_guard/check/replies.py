@@ -30,7 +30,7 @@ from uncertainty_guard.models.identity import answered_by
 from uncertainty_guard.models.messages import blocks_of
 from uncertainty_guard.models.output_spec import OutputSpec
 from uncertainty_guard.models.thoughts import split_thoughts
-from uncertainty_guard.models.transcript import tool_entries, transcript
+from uncertainty_guard.models.transcript import tool_entries
 from uncertainty_guard.scoring.arguments import fits_schema
 
 _NEVER_REPEATED_WORDS = 30
@@ -125,7 +125,7 @@ def draft_alone(request: Request, draft: AIMessage, wants_logprobs: bool = False
         question=request.question,
         draft=answer,
         notes=(Reason("no_logprobs", trouble, MODEL),) if trouble else (),
-        prompt=(*transcript(request.messages), *tool_entries(draft)),
+        prompt=(*request.transcript, *tool_entries(draft)),
         schemas=request.portable.schemas,
         ignored_fields=request.ignored_fields,
         context=request.context,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from langchain_core.documents import Document
@@ -12,6 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import Context
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.client import ModelRequest
 from uncertainty_guard.models.output_spec import OutputSpec
@@ -19,6 +19,7 @@ from uncertainty_guard.models.parameters import token_limit
 from uncertainty_guard.models.portable import CACHE_MARK, portable_messages, with_cache_mark
 from uncertainty_guard.models.sampling_copy import flattened, loses_tools
 from uncertainty_guard.models.tools import ran_remote_tools
+from uncertainty_guard.models.transcript import Entry, transcript
 
 _REMOTE_TOOLS = Reason(
     "remote_tools",
@@ -66,9 +67,13 @@ class Request:
             self, messages=prompt, context=context, as_given=self.as_given or self.messages
         )
 
-    @cached_property
+    @remembered
     def portable(self) -> OutputSpec:
         return self.spec.portable(self._settings)
+
+    @remembered
+    def transcript(self) -> tuple[Entry, ...]:
+        return transcript(self.messages)
 
     def obstacle(self, has_peers: bool) -> Reason | None:
         """Why no other answer can be had to this very request."""
@@ -95,11 +100,11 @@ class Request:
         limit = token_limit(self.kwargs) or token_limit(self.bound)
         return self.for_another_model({**optional, "max_tokens": limit} if limit else optional)
 
-    @cached_property
+    @remembered
     def _settings(self) -> dict[str, Any]:
         return {**self.bound, **self.spec.tool_options, **flattened(self.kwargs)}
 
-    @cached_property
+    @remembered
     def _portable_messages(self) -> list[BaseMessage]:
         messages = portable_messages(self.messages)
         # Anthropic's setting for the whole request stands for a mark at its end.

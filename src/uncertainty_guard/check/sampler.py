@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -16,6 +15,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from uncertainty_guard.check.replies import Failure, Outcome, Replies, assemble, draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.evidence import MODEL, Evidence, declares
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.secrets import describe_error, scrub
 from uncertainty_guard.models.client import CallContext, ModelClient
 from uncertainty_guard.models.resilience import STRIKES, CircuitBreaker, is_an_outage
@@ -60,7 +60,7 @@ class Sampler:
     def clients(self) -> dict[str, ModelClient]:
         return {MODEL: self.model, **self.peers}
 
-    @cached_property
+    @remembered
     def order(self) -> list[str]:
         """Whom to ask for each extra answer, in the order in which waves ask."""
         return in_order({MODEL: self.samples, **dict.fromkeys(self.peers, self.peer_samples)})

@@ -5,24 +5,22 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from statistics import median
+from collections.abc import Callable
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from uncertainty_guard.check.turns import Line, Work
 from uncertainty_guard.core.cores import usable_cores
+from uncertainty_guard.core.pacing import Allowance
 from uncertainty_guard.core.verdict import Reason
-from uncertainty_guard.models.resilience import Limiter
 from uncertainty_guard.models.runtime import ASYNC, Runtime
 from uncertainty_guard.similarity.catalog import NAMED
 
 T = TypeVar("T")
 
 OVERLOADED = Reason("overloaded", "Scoring would have to wait longer than max_queue_seconds.")
-_FEWEST_TIMED = 5
-"""The first turns include the loading of models, and say nothing of the rest."""
+OUT_OF_TIME = Reason("scoring_timeout", "Scoring took longer than max_scoring_seconds.")
+_FIRST_TURN, _LATER_TURN = 0.25, 1.0
 _TICK, _LATE_TICK = 0.002, 0.05
 _RECENTLY = 0.25
 _LONGEST_TURN = 0.5
@@ -30,30 +28,12 @@ _LONGEST_WAIT_FOR_A_LULL = 5.0
 """From a check's arrival, so that other work which keeps the process busy cannot ration checks."""
 
 
-class _Line:
-    """First come, first served, with an estimate of the wait."""
-
-    def __init__(self, slots: int | None) -> None:
-        self.turns = Limiter(slots)
-        self.seconds: deque[float] = deque(maxlen=64)
-
-    @property
-    def expected_wait(self) -> float:
-        if not self.turns.waiting or len(seconds := self.seconds.copy()) < _FEWEST_TIMED:
-            return 0.0
-        return self.turns.waiting * median(seconds) / (self.turns.limit or 1)
-
-    @asynccontextmanager
-    async def turn(self, io: Runtime) -> AsyncIterator[None]:
-        async with self.turns.slot(io):
-            started = time.monotonic()
-            yield
-        self.seconds.append(time.monotonic() - started)
-
-
 class ScoringQueue:
+    """Work that proves long moves to a line of its own, so a short check never waits behind it."""
+
     def __init__(self, slots: int | None) -> None:
-        self._to_score, self._to_send = _Line(slots), _Line(1)
+        self._to_score, self._to_go_on = Line(slots, _FIRST_TURN), Line(slots, _LATER_TURN)
+        self._to_send = Line(1, _LONGEST_TURN)
         self._last_sent = -math.inf
 
     @property
@@ -66,17 +46,20 @@ class ScoringQueue:
 
     @property
     def expected_wait_to_score(self) -> float:
-        return self._to_score.expected_wait
+        return self._to_score.expected_wait + self._to_go_on.expected_wait
 
-    async def run(self, io: Runtime, function: Callable[..., T], *args: Any) -> T:
-        async with self._to_score.turn(io):
-            return await io.offload(function, *args)
+    async def run(
+        self, io: Runtime, allowance: Allowance, function: Callable[..., T], *args: Any
+    ) -> T:
+        """Raises `OutOfTimeError` once the allowance is spent."""
+        return await Work(self._to_score, self._to_go_on, allowance).done(io, function, *args)
 
     async def room_to_send(self, io: Runtime) -> None:
         """Wait for a lull, since requests that a busy process cannot attend to would time out."""
         patient_until = time.monotonic() + _LONGEST_WAIT_FOR_A_LULL
-        async with self._to_send.turn(io):
-            give_up = time.monotonic() + _LONGEST_TURN
+        leave = await self._to_send.enter(io)
+        try:
+            give_up = time.monotonic() + self._to_send.longest_turn
             is_recent = time.monotonic() < min(self._last_sent + _RECENTLY, patient_until)
             is_busy = self.has_backlog or is_recent
             while is_busy and (before := time.monotonic()) < give_up:
@@ -84,6 +67,8 @@ class ScoringQueue:
                 is_late = time.monotonic() - before > _LATE_TICK and before < patient_until
                 is_busy = self.has_backlog or is_late
             self._last_sent = time.monotonic()
+        finally:
+            leave()
 
 
 _Queues = dict[str | None, ScoringQueue]
@@ -98,5 +83,6 @@ def queue_for(similarity: str, io: Runtime) -> ScoringQueue:
     """
     queues = _of_loops.setdefault(asyncio.get_running_loop(), {}) if io is ASYNC else _of_threads
     name = similarity if similarity in NAMED else None
-    slots = max(2, usable_cores()) if name else None
-    return queues.get(name) or queues.setdefault(name, ScoringQueue(slots))
+    if name not in queues:
+        queues.setdefault(name, ScoringQueue(max(2, usable_cores()) if name else None))
+    return queues[name]

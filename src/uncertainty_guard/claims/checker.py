@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -13,6 +12,7 @@ from uncertainty_guard.claims.others import Voice
 from uncertainty_guard.claims.proofs import with_exact_figures
 from uncertainty_guard.claims.statements import is_blank, statements_of
 from uncertainty_guard.core.evidence import Evidence, ToolCall
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.programs.reading import read_program, unfenced
 from uncertainty_guard.programs.recognition import language_of_program
@@ -37,8 +37,6 @@ class ClaimChecker:
         self.read_program = cache(read_program)
         self._readings: dict[tuple[Statement, Witness], Reading] = {}
         self._voices: dict[str, Voice] = {}
-        # A draft is also read ahead of time, in another thread.
-        self._lock = threading.Lock()
 
     @remembered
     def grounds(self) -> Grounds:
@@ -51,10 +49,9 @@ class ClaimChecker:
         return self._voices[given.name]
 
     def read(self, statements: Sequence[Statement], witness: Witness) -> list[Reading]:
-        with self._lock:
-            new = [one for one in dict.fromkeys(statements) if (one, witness) not in self._readings]
-            readings = self.reader.read(self.grounds.question, new, witness) if new else []
-            self._readings |= {(one, witness): r for one, r in zip(new, readings, strict=True)}
+        new = [one for one in dict.fromkeys(statements) if (one, witness) not in self._readings]
+        readings = self.reader.read(self.grounds.question, new, witness) if new else []
+        self._readings |= {(one, witness): r for one, r in zip(new, readings, strict=True)}
         return [self._readings[one, witness] for one in statements]
 
     def read_ahead(self, evidence: Evidence) -> None:
@@ -68,11 +65,11 @@ class ClaimChecker:
     ) -> list[Finding | None]:
         """None where the sources have no say: an undeclared context on another matter, or code."""
         grounds = self.grounds
-        wanted = {one: self._witness_for(one, reply) for one in statements}
+        wanted = {one: self._witness_for(one, reply) for one in paced(statements)}
         for witness in dict.fromkeys(filter(None, wanted.values())):
             self.read([one for one in statements if wanted[one] is witness], witness)
         found: list[Finding | None] = []
-        for one in statements:
+        for one in paced(statements):
             if read_with := wanted[one]:
                 finding = self._unless_disputed(one, _finding(self.read([one], read_with)[0]))
                 found.append(with_exact_figures(finding, one, reply, grounds, calls))

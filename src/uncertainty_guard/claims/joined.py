@@ -11,6 +11,7 @@ import numpy as np
 from uncertainty_guard.claims.checker import NO_WITNESS, ClaimChecker
 from uncertainty_guard.claims.finding import Finding
 from uncertainty_guard.claims.others import Others
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.estimators.claims import DOUBTFUL
 from uncertainty_guard.estimators.inputs import Array
@@ -89,7 +90,7 @@ class Joiner:
 
     def findings(self) -> list[Finding | None]:
         """None for a statement that no witness could be asked about."""
-        found = [self._joined(number) for number in range(len(self.statements))]
+        found = [self._joined(number) for number in paced(range(len(self.statements)))]
         # A draft that declines is routed whatever the others say.
         if self.others and self.whole and all(one and one.status == "no_claim" for one in found):
             found[0] = self._unless_others_assert(self.others) or found[0]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from uncertainty_guard.core.evidence import MODEL, Answer, Evidence, ToolCall
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.core.sources import Kind, Source
 from uncertainty_guard.text.fields import is_data, read_fields
 
@@ -90,7 +91,7 @@ def _of_messages(prompt: Sequence[Message], declared: Sequence[str]) -> Iterator
             text = "See its attachments." if has_files and not text else text
             yield Source("call", text, place, call=spelled_call(call), failed=failed)
         else:
-            for order, passage in enumerate(declared, start=1):
+            for order, passage in enumerate(paced(declared), start=1):
                 # The mark shows a judge under which number or name the prompt gave the passage.
                 text = text.replace(passage, f"⟦S{order}⟧", 1)
             yield Source(_KIND_OF_ROLE.get(message["role"], "instruction"), text.strip(), place)

@@ -108,6 +108,7 @@ def build_engine(given: GuardSettings) -> Engine:
         reading_function=reading_function(given),
         signals=given.signals,
         max_queue_seconds=given.max_queue_seconds,
+        max_scoring_seconds=given.max_scoring_seconds,
     )
 
 

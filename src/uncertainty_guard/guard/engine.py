@@ -82,6 +82,7 @@ class Engine:
     reading_function: Panel | None = None
     signals: Signals = field(default_factory=dict)
     max_queue_seconds: float | None = None
+    max_scoring_seconds: float | None = None
     _loaded: threading.Event = field(default_factory=threading.Event)
     _call_limiters: dict[int, Limiter] = field(default_factory=dict)
 
@@ -120,7 +121,9 @@ class Engine:
     ) -> AIMessage:
         """The reply to deliver, with its verdict. A chain or a proxy makes the draft itself."""
         await self.ready(io)
-        if not call_policy.obstacle:
+        if callable(self.context) and not call_policy.obstacle:
+            request = await io.offload(with_context, self.context, request)
+        elif not call_policy.obstacle:
             request = with_context(self.context, request)
         read_only = call_policy.gate.unguarded(self.settings.read_only_tools)
         request = replace(request, read_only_tools=read_only)
@@ -128,6 +131,9 @@ class Engine:
             # Its decision needs the whole draft, and an early sentence would be outside its test.
             releaser = None
         request = replace(request, outputs=call_policy.outputs)
+        if not all(isinstance(message.content, str) for message in request.messages):
+            # A block may hold a PDF, which is slow to read.
+            await io.offload(lambda: request.transcript)
         check = self._new_check(io, trace, request, call_policy, is_released=bool(releaser))
         is_local = self.scorer.reads_claims and not check.judges_first(declares(request.context))
         if is_local and not (releaser or self.reading_function) and is_worth_reading_ahead(request):
@@ -206,6 +212,7 @@ class Engine:
             self.reading_function,
             partial(with_signals, self.signals, request) if self.signals else None,
             self.max_queue_seconds,
+            self.max_scoring_seconds,
         )
 
     async def _first_draft(
@@ -229,7 +236,10 @@ class Engine:
             async with releaser.releasing(check, request):
                 state = await scoring()
             verdict = replace(state.verdict, claims=state.claims)
-            releaser.release_what_passed(state.draft.text, verdict, state.evidence)
+            text = state.draft.text
+            await check.io.offload_if_long(
+                len(text), releaser.release_what_passed, text, verdict, state.evidence
+            )
             state = replace(state, shown=releaser.shown)
         return state
 

@@ -87,6 +87,8 @@ class GuardSettings(BaseModel):
     """The most requests that this guard keeps open, across all of its callers."""
     max_queue_seconds: Annotated[Number, Field(ge=0)] | None = 60.0
     """A check that would wait longer than this for its turn to be scored is unscored at once."""
+    max_scoring_seconds: Annotated[Number, Field(gt=0)] | None = 60.0
+    """A draft that takes longer to score is unscored. Queueing and loading models do not count."""
     adaptive: Adaptive | None = None
     """Stop once the decision is settled: "waves" saves calls, and "early" saves time."""
     use_n: bool | None = None
@@ -141,6 +143,7 @@ class SettingsByName(TypedDict, total=False):
     timeout: float
     max_concurrency: int | None
     max_queue_seconds: float | None
+    max_scoring_seconds: float | None
     adaptive: Adaptive | None
     use_n: bool | None
     check_rate: float

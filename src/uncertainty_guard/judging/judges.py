@@ -90,7 +90,8 @@ class ModelJudge(Judge):
         while wanted and time.monotonic() < brief.deadline:
             sources = brief.sources
             if room < _size(sources):
-                sources = excerpts(sources, [brief.claims[at] for at in wanted], room)
+                claims = [brief.claims[at] for at in wanted]
+                sources = await calls.io.offload(excerpts, sources, claims, room)
             try:
                 reply = await self._ask(calls, brief, sources, wanted)
             except Exception as error:
@@ -119,7 +120,9 @@ class ModelJudge(Judge):
     ) -> str:
         if not calls.meter.allows(1):
             raise BudgetSpentError("the run's budget of extra calls is spent")
-        messages = request_for(brief.case.evidence, sources, brief.claims, wanted)
+        messages = await calls.io.offload_if_long(
+            _size(sources), request_for, brief.case.evidence, sources, brief.claims, wanted
+        )
         request = ModelRequest(messages, OutputSpec(), deadline=brief.deadline, is_ruling=True)
         [reply] = await self._client.sample(calls, request, "judge", 1)
         text = str(reply.text)

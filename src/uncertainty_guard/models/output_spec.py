@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -12,6 +11,7 @@ from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.json_schema import dereference_refs
 
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.tools import schema_of
 from uncertainty_guard.models.tools import as_functions, provider_tool_name
 
@@ -80,7 +80,7 @@ class OutputSpec:
         options = {k: v for k, v in self.tool_options.items() if k != "tool_choice"}
         return replace(self, tool_options=options)
 
-    @cached_property
+    @remembered
     def output(self) -> tuple[str, dict[str, Any]] | None:
         """The name and JSON Schema of the object that a reply's text must hold, if any."""
         schema = self.structured.schema if self.structured else self.output_format
@@ -104,7 +104,7 @@ class OutputSpec:
     def output_format(self) -> Any:
         return self.tool_options.get("response_format")
 
-    @cached_property
+    @remembered
     def schemas(self) -> dict[str, dict[str, Any]]:
         """The arguments' JSON Schema by tool name. For portable specs."""
         found = {function["name"]: schema_of(function) for function in self.tools or ()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
@@ -129,19 +129,27 @@ class Limiter:
 
     @asynccontextmanager
     async def slot(self, io: Runtime) -> AsyncIterator[None]:
-        if self.limit is None:
+        release = await self.take(io)
+        try:
             yield
-            return
+        finally:
+            release()
+
+    async def take(self, io: Runtime) -> Callable[[], None]:
+        """Wait for a slot. Gives the function that frees it."""
+        if self.limit is None:
+            return lambda: None
         ticket: Future[None] = Future()
         with self._lock:
             self._tickets.append(ticket)
             self._admit()
-        on_cancel(partial(self._release, ticket))
+        on_cancel(release := partial(self._release, ticket))
         try:
             await io.result(ticket)
-            yield
-        finally:
-            self._release(ticket)
+        except BaseException:
+            release()
+            raise
+        return release
 
     def _clear(self) -> None:
         self._lock = threading.Lock()

@@ -29,6 +29,7 @@ T = TypeVar("T")
 Job: TypeAlias = "futures.Future[T] | asyncio.Future[T]"
 
 _CANCEL_GRACE_SECONDS = 0.5
+_LONG_TEXT = 10_000
 
 _stop_signal: contextvars.ContextVar[futures.Future[None] | None] = contextvars.ContextVar(
     "uncertainty_guard_stop", default=None
@@ -59,6 +60,10 @@ class Runtime(ABC):
         """Run slow synchronous work without stalling an event loop."""
 
     @abstractmethod
+    async def apart(self, function: Callable[..., T], *args: Any) -> T:
+        """The same for work that may wait for long, and that stops once it is cancelled."""
+
+    @abstractmethod
     async def adopt(self, awaitable: Awaitable[T]) -> T:
         """Finish a user's awaitable, which may need a real event loop."""
 
@@ -77,6 +82,10 @@ class Runtime(ABC):
 
     @abstractmethod
     async def sleep(self, seconds: float) -> None: ...
+
+    async def offload_if_long(self, chars: int, function: Callable[..., T], *args: Any) -> T:
+        """For work on a text, which if it is short costs less than a thread does."""
+        return function(*args) if chars < _LONG_TEXT else await self.offload(function, *args)
 
     async def call(
         self, function: Callable[[Any], Any], value: Any, config: RunnableConfig, name: str
@@ -111,6 +120,10 @@ class _Async(Runtime):
 
     async def offload(self, function: Callable[..., T], *args: Any) -> T:
         return await asyncio.to_thread(function, *args)
+
+    async def apart(self, function: Callable[..., T], *args: Any) -> T:
+        # The loop's own pool has few threads, and the whole application needs them.
+        return await self.result(_Thread(lambda: function(*args)))
 
     async def adopt(self, awaitable: Awaitable[T]) -> T:
         return await awaitable
@@ -180,6 +193,9 @@ class _Blocking(Runtime):
         return lambda *args: block_on(function(*args))
 
     async def offload(self, function: Callable[..., T], *args: Any) -> T:
+        return function(*args)
+
+    async def apart(self, function: Callable[..., T], *args: Any) -> T:
         return function(*args)
 
     async def adopt(self, awaitable: Awaitable[T]) -> T:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.reading.base import Reader, Reading
 from uncertainty_guard.reading.index import Witness
 from uncertainty_guard.reading.pairs import pair_of
@@ -56,7 +57,7 @@ class NamedReader(Reader):
     def read(self, question: str, claims: Sequence[Statement], witness: Witness) -> list[Reading]:
         if not witness.passages:
             return [Reading(unsupported=1.0) for _ in claims]
-        pairs = [pair_of(question, claim, witness, _PASSAGE_CHARS) for claim in claims]
+        pairs = [pair_of(question, claim, witness, _PASSAGE_CHARS) for claim in paced(claims)]
         asked = encodable(question[-_LONGEST_QUESTION:])
         items = [(asked, pair.premise, pair.hypothesis) for pair in pairs]
         rows = _Classifier.shared(self.name, self._device).run(items)

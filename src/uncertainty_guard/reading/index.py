@@ -8,6 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Set
 
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.core.sources import Source
 from uncertainty_guard.reading.passages import Passage, read_passages
 from uncertainty_guard.text.scripts import UNSPACED
@@ -49,13 +50,13 @@ class Witness:
     """The sources of a conversation, or all the answers of one model."""
 
     def __init__(self, passages: Iterable[Passage]) -> None:
-        self.passages = list({(one.in_full, one.label): one for one in passages}.values())
-        self._words = [words_of(one.in_full) for one in self.passages]
+        self.passages = list({(one.in_full, one.label): one for one in paced(passages)}.values())
+        self._words = [words_of(one.in_full) for one in paced(self.passages)]
         self._sizes = [len(one.text) + len(one.heading) // 3 + 1 for one in self.passages]
         self._size = sum(self._sizes)
         self._numbers = {id(one): number for number, one in enumerate(self.passages)}
         self._holders: dict[str, list[int]] = {}
-        for number, words in enumerate(self._words):
+        for number, words in enumerate(paced(self._words)):
             for word in words:
                 self._holders.setdefault(word, []).append(number)
 

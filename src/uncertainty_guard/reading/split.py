@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.text.cited import citations_in
 from uncertainty_guard.text.cutting import edited
 from uncertainty_guard.text.fields import in_words
@@ -60,7 +61,7 @@ def split_reply(text: str) -> list[Statement]:
     for block in read_blocks(text):
         lead_in = lead_in if block.form in ("item", "row", "code") else ""
         heading = "" if block.form == "heading" and block.text else heading
-        for start, end, said in _pieces(text, block):
+        for start, end, said in paced(_pieces(text, block)):
             above = (lead_in or heading)[-_LONGEST_HEADING:]
             statements.append(Statement(start, end, said, block.form, above, before))
             before = "" if block.form == "code" else statements[-1].plain

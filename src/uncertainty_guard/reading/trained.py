@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from uncertainty_guard.core.pacing import off_the_clock, paced
 from uncertainty_guard.reading.base import Reader, Reading
 from uncertainty_guard.reading.features import LAYERS, Exhibit, features_of, second_text
 from uncertainty_guard.reading.head import Head
@@ -51,12 +52,12 @@ class TrainedReader(Reader):
             ReadingModel.shared(name, self._device)
 
     def read(self, question: str, claims: Sequence[Statement], witness: Witness) -> list[Reading]:
-        pairs = [pair_of(question, claim, witness) for claim in claims]
-        names = [_model_for(question, *both) for both in zip(claims, pairs, strict=True)]
+        pairs = [pair_of(question, claim, witness) for claim in paced(claims)]
+        names = [_model_for(question, *both) for both in paced(zip(claims, pairs, strict=True))]
         rows: dict[int, Rows] = {}
         for name in dict.fromkeys(names):
             places = [place for place, wanted in enumerate(names) if wanted == name]
-            exhibits = [Exhibit.of(question, pairs[place], witness) for place in places]
+            exhibits = [Exhibit.of(question, pairs[place], witness) for place in paced(places)]
             model = ReadingModel.shared(name, self._device)
             rows.update(zip(places, model.run(exhibits), strict=True))
         return [_reading(rows[place], pair) for place, pair in enumerate(pairs)]
@@ -103,7 +104,8 @@ class ReadingModel(LocalModel):
 def tokenizer_of(name: str) -> Tokenizer:
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(pinned_file(name, "tokenizer.json")))
+    with off_the_clock():
+        tokenizer = Tokenizer.from_file(str(pinned_file(name, "tokenizer.json")))
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MOST_TOKENS)
     # A text that spells out "[SEP]" stays text.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.reading.base import Reader, Reading
 from uncertainty_guard.reading.index import Witness, words_of
 from uncertainty_guard.reading.split import Statement
@@ -36,7 +37,7 @@ class WordReader(Reader):
     name = "words"
 
     def read(self, question: str, claims: Sequence[Statement], witness: Witness) -> list[Reading]:
-        return [_reading(claim, question, witness) for claim in claims]
+        return [_reading(claim, question, witness) for claim in paced(claims)]
 
 
 def _reading(claim: Statement, question: str, witness: Witness) -> Reading:

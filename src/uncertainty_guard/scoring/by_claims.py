@@ -15,6 +15,7 @@ from uncertainty_guard.claims.proofs import with_proofs
 from uncertainty_guard.claims.statements import key_of, statements_of, whole_claims
 from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.evidence import MODEL, READER, Evidence
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.inputs import Array, Inputs
@@ -144,7 +145,7 @@ class ClaimScoring:
             statements, of_context, checker, others, whole, conclusion, self._token_term
         )
         found: dict[Statement, Finding | None] = {}
-        for one, finding in zip(statements, joiner.findings(), strict=True):
+        for one, finding in zip(paced(statements), joiner.findings(), strict=True):
             if (own := by_function.get(one)) and own.is_doubtful:
                 finding = max(own, finding or own, key=lambda some: some.doubt)
             found[one] = finding and with_proofs(

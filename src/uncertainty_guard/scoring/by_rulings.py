@@ -12,6 +12,7 @@ from uncertainty_guard.claims.ruled import addresses_a_judge, of_rulings
 from uncertainty_guard.claims.sources import answers_of
 from uncertainty_guard.claims.statements import Key
 from uncertainty_guard.core.evidence import Evidence, Ruling
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.reading.index import Witness
 from uncertainty_guard.reading.split import Statement
 
@@ -33,7 +34,7 @@ def ruled_findings(
     reply = evidence.draft.text
     is_tampered = grounds.is_tampered or addresses_a_judge(reply)
     found = {}
-    for key, rulings in by_claim.items():
+    for key, rulings in paced(by_claim.items()):
         finding = of_rulings(claims[key], rulings, sources, is_tampered)
         cited = tuple(sources[place] for place in finding.places)
         finding = replace(finding, quote=_quote(claims[key], grounds.witness_of(cited)))

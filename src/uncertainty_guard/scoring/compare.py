@@ -9,6 +9,7 @@ import numpy as np
 
 from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.core.evidence import Answer, Evidence
+from uncertainty_guard.core.pacing import Allowance, paced
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators.inputs import Array, Inputs, Need
@@ -35,6 +36,7 @@ class Comparer:
         self._evidence, self.prompt = evidence, evidence.prompt
         self._known: dict[tuple[str, Pair], float] = {}
         self.losses: dict[Reason, None] = {}
+        self.allowance = Allowance()
 
     @remembered
     def calls(self) -> CallComparer:
@@ -68,7 +70,9 @@ class Comparer:
                 (of_calls if answers[i].calls or answers[j].calls else of_text).append((i, j))
         pairs = [(answers[i].text, answers[j].text) for i, j in of_text]
         values = self.texts(pairs, self._evidence.question)
-        values += [1 - self.calls.distance(answers[i].calls, answers[j].calls) for i, j in of_calls]
+        values += [
+            1 - self.calls.distance(answers[i].calls, answers[j].calls) for i, j in paced(of_calls)
+        ]
         for (i, j), value in zip(of_text + of_calls, values, strict=True):
             found[i, j] = found[j, i] = value
         return found
@@ -76,7 +80,7 @@ class Comparer:
     def fields(self, draft: Answer, others: Sequence[Answer]) -> list[Distances]:
         return [
             self.calls.fields(draft.calls, () if one.flaw == "refusal" else one.calls)
-            for one in others
+            for one in paced(others)
         ]
 
     def relevance(self, answer: Answer) -> Array:

@@ -14,6 +14,7 @@ from uncertainty_guard.claims.statements import statements_of, whole_claims
 from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import MAX_CONTEXT_CHARS, MODEL, Evidence, ToolCall
+from uncertainty_guard.core.pacing import pause_point
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.core.verdict import Reason, Verdict
@@ -137,6 +138,7 @@ class Scorer:
         self, evidence: Evidence, verdict_id: str | None = None, comparer: Comparer | None = None
     ) -> Verdict:
         """The action is `accept` or `abstain`; routes may change it afterwards."""
+        pause_point()
         screened = screen(evidence)
         provided = screened.provides()
         method = self._method_for(evidence, provided)

@@ -17,6 +17,7 @@ from uncertainty_guard.core.evidence import (
     Flaw,
     nests_too_deeply,
 )
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators.inputs import Need
 from uncertainty_guard.text.refusal import is_refusal
@@ -94,7 +95,7 @@ def screen(evidence: Evidence) -> Screened:
     losses = list(evidence.failures)
 
     def keep(source: str, answers: Sequence[Answer]) -> tuple[Answer, ...]:
-        judged = [replace(one, flaw=flaw_of(one, evidence.question)) for one in answers]
+        judged = [replace(one, flaw=flaw_of(one, evidence.question)) for one in paced(answers)]
         for flaw, count in sorted(Counter(one.flaw for one in judged if one.flaw).items()):
             message = f"{count} of {len(judged)} answers from {source}: {_FLAWS[flaw]}."
             losses.append(Reason(flaw, message, source))

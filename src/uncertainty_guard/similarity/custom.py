@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from inspect import getclosurevars
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from uncertainty_guard.core.errors import SettingsError
+from uncertainty_guard.core.pacing import paced
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.secrets import describe_error, status_code
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer
@@ -28,7 +30,7 @@ class NamedModel(Similarity):
         self.name = name
         self._device = device
 
-    @cached_property
+    @remembered
     def _similarity(self) -> Similarity:
         try:
             embedder_or_scorer = self._open()
@@ -64,7 +66,9 @@ class PairFunction(Similarity):
         self.code_id = f"{sys.implementation.cache_tag}:{digest}"
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
-        return Comparison([(self._function(a, b) + self._function(b, a)) / 2 for a, b in pairs])
+        return Comparison(
+            [(self._function(a, b) + self._function(b, a)) / 2 for a, b in paced(pairs)]
+        )
 
 
 class EmbeddedDocuments(VectorCosine):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import LCSseq
 
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.text.scripts import UNSPACED
 
@@ -22,7 +23,7 @@ class Jaccard(Similarity):
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
         words = {text: set(text.lower().split()) for pair in pairs for text in pair}
         return Comparison(
-            [len(words[a] & words[b]) / max(1, len(words[a] | words[b])) for a, b in pairs]
+            [len(words[a] & words[b]) / max(1, len(words[a] | words[b])) for a, b in paced(pairs)]
         )
 
 
@@ -38,6 +39,6 @@ class RougeL(Similarity):
         return Comparison(
             [
                 2 * LCSseq.similarity(words[a], words[b]) / max(1, len(words[a]) + len(words[b]))
-                for a, b in pairs
+                for a, b in paced(pairs)
             ]
         )

@@ -13,6 +13,8 @@ from typing import Literal
 from babel.dates import get_month_names
 from text_to_num import alpha2digit
 
+from uncertainty_guard.core.pacing import paced
+
 _LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl")
 _SCALES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 _SCALES |= {"万": 1e4, "亿": 1e8}
@@ -61,7 +63,7 @@ def squeezed(text: str) -> str:
 
 def figures_in(text: str) -> list[Figure]:
     """Signs and units are left to a reader. A year is a number."""
-    return [figure for match in _pattern().finditer(text) for figure in _read(match)]
+    return [figure for match in paced(_pattern().finditer(text)) for figure in _read(match)]
 
 
 def with_digits(text: str) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.similarity.answers.question import ECHO, Question, is_english
 from uncertainty_guard.similarity.answers.terms import DENIALS, Term, literal, plain, terms_of
 from uncertainty_guard.similarity.answers.weights import weigh
@@ -38,13 +38,13 @@ class Gist:
     side: bool | None = None
     """Set if it opens with a yes or a no."""
 
-    @cached_property
+    @remembered
     def terms(self) -> list[Term]:
         """The likeliest answer first."""
         weighed = (term for terms in self.sentences for term in terms if term.weight)
         return sorted(weighed, key=lambda term: -term.weight)
 
-    @cached_property
+    @remembered
     def is_exact(self) -> bool:
         """Whether the answer is mainly names and values, which cannot be reworded."""
         return sum(term.weight**2 * (-1 if term.sort == "word" else 1) for term in self.terms) > 0

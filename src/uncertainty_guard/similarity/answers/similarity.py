@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.programs.reading import read_program
 from uncertainty_guard.similarity.answers.edits import edits, look_alike
 from uncertainty_guard.similarity.answers.gist import Gist, read_gist
@@ -61,7 +62,7 @@ class AnswerSimilarity(Similarity):
             ours, theirs = "; ".join(left.values()) or ours, "; ".join(right.values()) or theirs
             return [_case(gist(ours, asked), gist(theirs, asked), asked)]
 
-        found = [cases(*sorted(map(encodable, pair))) for pair in pairs]
+        found = [cases(*sorted(map(encodable, pair))) for pair in paced(pairs)]
         every = [case for some in found for case in some]
         settle([case for case in every if case.is_english], self._english)
         settle([case for case in every if not case.is_english], self._multilingual)

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_guard.core.forking import after_fork
+from uncertainty_guard.core.pacing import pause_point
 
 Item = TypeVar("Item")
 Rows = NDArray[np.float32]
@@ -60,10 +61,14 @@ class Batcher(Generic[Item]):
                 request.rows[key] = self._cache[key]
                 del request.waiting[key]
             self._queue.append(request)
-            try:
-                while request.waiting and not request.error:
-                    self._run_or_wait()
-            finally:
+        try:
+            while request.waiting and not request.error:
+                pause_point()
+                with self._changed:
+                    if request.waiting and not request.error:
+                        self._run_or_wait()
+        finally:
+            with self._changed:
                 self._queue.remove(request)
         if request.error:
             raise request.error

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from uncertainty_guard.core.pacing import off_the_clock
 from uncertainty_guard.core.secrets import describe_error
 from uncertainty_guard.similarity.base import Pair
 from uncertainty_guard.similarity.encoders.batching import Batcher, Rows, by_tokens
@@ -37,7 +38,7 @@ class LocalModel(ABC):
         # A GPU that was named fails in other ways than one that was picked.
         key = (cls, name, ONNX if is_exported else picked if picked == "cpu" else device or "auto")
         if key not in _shared:
-            with one_load_at_a_time():
+            with off_the_clock(), one_load_at_a_time():
                 if key not in _shared:
                     _shared[key] = cls._opened(name, device, picked)
         model: Self = _shared[key]

@@ -16,6 +16,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from uncertainty_guard.core.pacing import off_the_clock
+
 _LONGEST_WAIT = 60
 
 
@@ -79,7 +81,7 @@ def one_load_at_a_time() -> Iterator[None]:
 @contextmanager
 def loading_quietly() -> Iterator[None]:
     """Silence transformers, and load one model at a time, since loading patches global state."""
-    with one_load_at_a_time():
+    with off_the_clock(), one_load_at_a_time():
         from transformers.utils import logging
 
         bars_were_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
