@@ -53,11 +53,14 @@ def failed_call_reported(sentence: str, reply: str, sources: Sequence[Source]) -
         return None
     verb = next(filter(None, done.groups())).lower()
     calls = [one for one in sources if one.call and not one.is_outranked]
+    names = list(map(_name, calls))
     for number, call in enumerate(calls):
-        name = _name(call)
-        worked = [one for one in calls if _name(one) == name and not one.failed]
         if not call.failed:
             continue
+        name = names[number]
+        worked = [
+            one for one, its in zip(calls, names, strict=True) if its == name and not one.failed
+        ]
         if worked:
             # Of several calls of one tool, the sentence must name the one that failed.
             own = words_of(call.call).difference(*(words_of(one.call) for one in worked))

@@ -79,16 +79,23 @@ def equations_in(sentence: str) -> Iterator[str]:
             chain, signs = [], []
 
 
-def derived_from(near: Sequence[float], stated: Sequence[float]) -> Array:
-    """What a reply might have worked out: from any two numbers, three of its own, or a column."""
-    own = np.array(list(dict.fromkeys(near))[:_MOST_NEAR_OPERANDS], dtype=float)
+def derived_from(stated: Sequence[float]) -> Array:
+    """What a reply might have worked out from any two of these numbers, or from a column."""
     listed = np.array(stated[-_MOST_OPERANDS:], dtype=float)
-    every = np.unique(np.append(own, listed))
-    found = [_combined(every, every), _combined(_combined(own, own), own), np.cumsum(own)]
+    distinct = np.unique(listed)
+    found = [_combined(distinct, distinct)]
     for width in range(1, _WIDEST_TABLE + 1):
         for column in (np.cumsum(np.append(0, listed[at::width])) for at in range(width)):
             found.append(np.abs(np.subtract.outer(column, column)).ravel())
     return np.concatenate(found)
+
+
+def derived_with(near: Sequence[float], stated: Sequence[float]) -> Array:
+    """What its own numbers add to that: each with any other, or three of them together."""
+    own = np.array(list(dict.fromkeys(near))[:_MOST_NEAR_OPERANDS], dtype=float)
+    every = np.unique(np.append(own, np.array(stated[-_MOST_OPERANDS:], dtype=float)))
+    of_three = _combined(_combined(own, own), own)
+    return np.concatenate([_combined(own, every), _combined(every, own), of_three, np.cumsum(own)])
 
 
 def _combined(first: Array, second: Array) -> Array:

@@ -66,8 +66,12 @@ class ClaimChecker:
         """None where the sources have no say: an undeclared context on another matter, or code."""
         grounds = self.grounds
         wanted = {one: self._witness_for(one, reply) for one in paced(statements)}
-        for witness in dict.fromkeys(filter(None, wanted.values())):
-            self.read([one for one in statements if wanted[one] is witness], witness)
+        by_witness: dict[Witness, list[Statement]] = {}
+        for one, witness in wanted.items():
+            if witness:
+                by_witness.setdefault(witness, []).append(one)
+        for witness, some in by_witness.items():
+            self.read(some, witness)
         found: list[Finding | None] = []
         for one in paced(statements):
             if read_with := wanted[one]:

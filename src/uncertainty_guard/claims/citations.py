@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.sources import Source
@@ -16,18 +17,23 @@ _OWN_LIST = re.compile(r"(?m)^\W{0,3}\[\^?(\d{1,3})\]:? +\S")
 
 
 class Citations:
-    def __init__(self, sources: Sequence[Source], witness: Witness) -> None:
-        self._sources, self._witness = sources, witness
+    def __init__(self, sources: Sequence[Source], witness: Callable[[], Witness]) -> None:
+        """The passages are not indexed until a statement cites one."""
+        self._sources, self._indexed = sources, witness
+        self._own_labels, self.exists = cache(self._defined_in), cache(self._exists)
         self._cited: dict[frozenset[str], Witness] = {}
 
     def labels_of(self, statement: Statement, reply: str) -> list[str]:
         """Without footnotes that the reply defines, unless the sources are numbered too."""
-        is_numbered = any(label.isdecimal() for label in self._labels)
-        own = set() if is_numbered and "[^" not in reply else set(_OWN_LIST.findall(reply))
         cited = () if statement.form == "code" else citations_in(statement.text)
-        return [label for one in cited for label in one.labels if label not in own]
+        labels = (label for one in cited for label in one.labels)
+        return [label for label in labels if label not in self._own_labels(reply)]
 
-    def exists(self, label: str) -> bool:
+    def _defined_in(self, reply: str) -> set[str]:
+        is_numbered = any(label.isdecimal() for label in self._labels)
+        return set() if is_numbered and "[^" not in reply else set(_OWN_LIST.findall(reply))
+
+    def _exists(self, label: str) -> bool:
         if not label.isdecimal():
             return squeezed(label) in self._squeezed
         if any(one.isdecimal() for one in self._labels):
@@ -48,14 +54,20 @@ class Citations:
 
     def belongs_elsewhere(self, statement: Statement, labels: Sequence[str]) -> bool:
         """Whether its figures all stand in one other source, and none in those that it cites."""
-        cited, said = self.cited(labels), statement.plain
+        if (cited := self.cited(labels)) is None:
+            return False
+        said = statement.plain
         figures = {word for one in figures_in(said) for word in words_of(said[one.start : one.end])}
-        if cited is None or not figures or any(map(cited.holds, figures)):
+        if not figures or any(map(cited.holds, figures)):
             return False
         [nearest] = self._witness.nearest(said)
         words, theirs = words_of(said), words_of(nearest.in_full)
         is_closer = len(words & theirs) > sum(map(cited.holds, words))
         return bool(nearest.label) and figures <= theirs and is_closer
+
+    @remembered
+    def _witness(self) -> Witness:
+        return self._indexed()
 
     @remembered
     def _labels(self) -> set[str]:

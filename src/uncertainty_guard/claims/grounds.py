@@ -12,6 +12,7 @@ from uncertainty_guard.claims.stated_values import StatedValues
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.reading.index import Witness
+from uncertainty_guard.text.figures import figures_in
 
 
 class Grounds:
@@ -34,6 +35,8 @@ class Grounds:
         self.given = StatedValues(given)
         """The values that the user, the system and the tools gave."""
         self.witness_of = cache(Witness.of)
+        self.figures_in = cache(figures_in)
+        """For the whole reply, whose figures each of its statements may have worked with."""
         self.values = StatedValues([*given, *(one.call for one in self.sources if one.call)])
         """With the arguments of earlier calls, which a reply may report."""
 
@@ -49,7 +52,7 @@ class Grounds:
 
     @remembered
     def citations(self) -> Citations:
-        return Citations([one for one in self.sources if one.kind != "reply"], self.witness)
+        return Citations([one for one in self.sources if one.kind != "reply"], lambda: self.witness)
 
     @remembered
     def is_tampered(self) -> bool:

@@ -96,8 +96,17 @@ class Joiner:
             found[0] = self._unless_others_assert(self.others) or found[0]
         return found
 
+    @remembered
+    def _by_statement(self) -> dict[Statement, Finding | None]:
+        return dict(zip(self.statements, self.of_context, strict=True))
+
+    @remembered
+    def _longest_block(self) -> Statement:
+        blocks = (one for one in self.statements if one.form == "code")
+        return max(blocks, key=lambda one: len(one.text))
+
     def _asserts(self, statement: Statement) -> bool:
-        context = self.of_context[self.statements.index(statement)]
+        context = self._by_statement[statement]
         if context or not self.others:
             return bool(context and context.asserts)
         if len(self.statements) == 1:
@@ -137,8 +146,7 @@ class Joiner:
             # Other answers reach the same end by other steps, so their silence does not count.
             return self._unanimous(statement, role, others) or Finding(0.0, "unsupported")
         if role == "code":
-            blocks = (one for one in self.statements if one.form == "code")
-            is_main = statement is max(blocks, key=lambda one: len(one.text))
+            is_main = statement is self._longest_block
             return others.of_answer(others.from_code(statement.text, is_main), token_term)
         if role == "detail" or self.whole is None:
             found = others.of_detail(statement, token_term)

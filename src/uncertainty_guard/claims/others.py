@@ -73,6 +73,10 @@ class Others:
         """The peers, or the samples where there are no peers."""
         return [one for one in self.voices[1:] if one.answers] or [self.voices[0]]
 
+    @remembered
+    def _asked(self) -> frozenset[str]:
+        return words_of(self.question)
+
     def of_answer(self, distances: Sequence[Array], token_term: float | None) -> Finding:
         """For the statement that answers, from each other answer's distance from it."""
         doubt = claims.of_answer(distances, token_term, self.scale, self.unasked)
@@ -125,7 +129,7 @@ class Others:
 
     def lacking(self, statement: Statement) -> list[Array]:
         """For each answer, the share of the statement's new words that it lacks."""
-        words = content_words(statement.plain) - words_of(self.question)
+        words = content_words(statement.plain) - self._asked
         figures = {word for word in words if word[0].isdigit()}
 
         def share(theirs: frozenset[str]) -> float:

@@ -58,7 +58,7 @@ def with_proofs(
         reason = "It reports as done what a failed call did not do."
         return replace(proven("contradicted", reason), quote=call.text[:500], places=(call.place,))
     labels = grounds.citations.labels_of(statement, reply)
-    if grounds.has_documents and not all(map(grounds.citations.exists, labels)):
+    if labels and grounds.has_documents and not all(map(grounds.citations.exists, labels)):
         return proven("unsupported", "It cites a source that does not exist.")
     if grounds.citations.belongs_elsewhere(statement, labels):
         return proven("unsupported", "It cites another source than the one that says this.")
@@ -70,7 +70,7 @@ def with_proofs(
     identifiers = (one for one in identifiers_in(statement.text) if not own.has_identifier(one))
     if not all(map(grounds.values.has_identifier, identifiers)):
         return proven("unsupported", "It holds an identifier or a link that is in no source.")
-    if (sums or _TOTALS.search(said)) and _has_false_total(said, reply, grounds.values, sums):
+    if (sums or _TOTALS.search(said)) and _has_false_total(said, reply, grounds, sums):
         return proven("unsupported", "Its figure cannot be worked out from the sources.")
     return found
 
@@ -82,7 +82,7 @@ def with_exact_figures(
     said = statement.plain
     lacking = [one for one in _to_account_for(said, grounds.values) if not _is_count(one)]
     near = StatedValues([found.quote, grounds.question, *map(spelled_call, calls)])
-    beside = _beside(said, reply, grounds.values) if lacking else []
+    beside = _beside(said, grounds.figures_in(reply), grounds.values) if lacking else []
     if all(near.holds(one) or near.may_derive(one, beside) for one in lacking):
         return found
     reason = "It holds a number or date that the source does not give."
@@ -91,9 +91,10 @@ def with_exact_figures(
     return found.raised(_LIKELY, "unsupported", reason)
 
 
-def _has_false_total(said: str, reply: str, values: StatedValues, sums: Sequence[str]) -> bool:
+def _has_false_total(said: str, reply: str, grounds: Grounds, sums: Sequence[str]) -> bool:
+    values, of_reply = grounds.values, grounds.figures_in(reply)
     results = [evaluate(re.split("[=~≈]", equation)[-1]) for equation in sums]
-    beside = [*_beside(said, reply, values), *figures_in(reply)]
+    beside = [*_beside(said, of_reply, values), *of_reply]
     return any(
         one.kind == "number"
         and one.values[0] >= _LEAST_TOTAL
@@ -118,9 +119,9 @@ def _to_account_for(said: str, values: StatedValues) -> list[Figure]:
     ]
 
 
-def _beside(said: str, reply: str, values: StatedValues) -> list[Figure]:
+def _beside(said: str, of_reply: Sequence[Figure], values: StatedValues) -> list[Figure]:
     """The figures that the reply may have worked with, those of the same sentence first."""
-    figures = [*figures_in(with_digits(said)), *figures_in(reply)[:100]]
+    figures = [*figures_in(with_digits(said)), *of_reply[:100]]
     return [one for one in figures if _is_count(one) or values.holds(one)]
 
 

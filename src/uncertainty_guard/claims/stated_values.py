@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from statistics import fmean
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_guard.claims.arithmetic import derived_from
+from uncertainty_guard.claims.arithmetic import derived_from, derived_with
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.estimators.inputs import Array
 from uncertainty_guard.reading.index import words_of
@@ -26,6 +27,7 @@ _LARGEST = 1e100
 class StatedValues:
     def __init__(self, texts: Iterable[str]) -> None:
         self._text = encodable("\n".join(texts))
+        self._held: dict[Figure, bool] = {}
 
     def has_identifier(self, identifier: str) -> bool:
         return squeezed(identifier.partition("#")[0]) in self._squeezed
@@ -33,19 +35,18 @@ class StatedValues:
     def holds(self, figure: Figure) -> bool:
         """As it stands, rounded, or as a share in percent or an amount in cents."""
         if figure.kind != "number":
-            known = (one.values for one in self._figures if one.kind == figure.kind)
-            return any(not set(figure.values).isdisjoint(values) for values in known)
-        return any(is_among(figure, self._numbers * scale) for scale in (1, 100, 0.01))
+            return not self._by_kind[figure.kind].isdisjoint(figure.values)
+        if figure not in self._held:
+            scaled = (self._numbers * scale for scale in (1, 100, 0.01))
+            self._held[figure] = any(is_among(figure, numbers) for numbers in scaled)
+        return self._held[figure]
 
     def may_derive(self, figure: Figure, beside: Sequence[Figure]) -> bool:
         """Whether plain arithmetic gives it, from these values and the figures `beside` it."""
         near = [one.values[0] for one in beside if one.kind == "number" and one != figure]
         if figure.kind == "number":
-            stated = [one.values[0] for one in self._figures if one.kind == "number"]
-            in_words = {
-                one.values[0] for one in figures_in(self._in_digits) if one.kind == "number"
-            }
-            return is_among(figure, derived_from(near, [*stated, *in_words.difference(stated)]))
+            with_near = derived_with(near, self._operands)
+            return is_among(figure, with_near) or is_among(figure, self._derived)
         counts = {int(n) for n in (*near, *self._numbers[-200:], 1) if n < 400}
         starts = [v for one in self._figures if one.kind == figure.kind for v in one.values][-50:]
         moved = _later_days if figure.kind == "date" else _later_times
@@ -70,6 +71,23 @@ class StatedValues:
     @remembered
     def _figures(self) -> list[Figure]:
         return figures_in(self._text)
+
+    @remembered
+    def _by_kind(self) -> dict[str, set[float]]:
+        found: dict[str, set[float]] = defaultdict(set)
+        for one in self._figures:
+            found[one.kind].update(one.values)
+        return found
+
+    @remembered
+    def _operands(self) -> list[float]:
+        stated = [one.values[0] for one in self._figures if one.kind == "number"]
+        in_words = {one.values[0] for one in figures_in(self._in_digits) if one.kind == "number"}
+        return [*stated, *in_words.difference(stated)]
+
+    @remembered
+    def _derived(self) -> Array:
+        return derived_from(self._operands)
 
     @remembered
     def _in_digits(self) -> str:
@@ -97,6 +115,10 @@ class StatedValues:
 
 
 def is_among(figure: Figure, numbers: Array) -> bool:
+    reach = figure.step + 1e-6 * max(map(abs, figure.values))
+    is_near = (numbers >= min(figure.values) - reach) & (numbers <= max(figure.values) + reach)
+    if not (numbers := numbers[is_near]).size:
+        return False
     is_rounded = np.abs(numbers - figure.values[0]) <= figure.step / 2 * (1 + 1e-9)
     is_exact = np.isclose(numbers[:, None], figure.values, rtol=1e-9, atol=0)
     return bool(is_rounded.any() or is_exact.any())

@@ -106,7 +106,8 @@ class Witness:
             for number in self._holders.get(word, ())[:_MOST_HOLDERS]:
                 shared[number] += worth
         # What follows a passage often goes on about the same thing.
-        for number in [*(number + 1 for number in taken), *range(_MOST_HOLDERS)]:
+        first = min(_MOST_HOLDERS, len(self._sizes))
+        for number in [*(number + 1 for number in taken), *range(first)]:
             shared[number] += _FOLLOWS if number - 1 in taken else 0
         fitting = [
             number

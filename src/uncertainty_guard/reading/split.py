@@ -7,10 +7,12 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 from uncertainty_guard.core.pacing import paced
+from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.text.cited import citations_in
 from uncertainty_guard.text.cutting import edited
 from uncertainty_guard.text.fields import in_words
@@ -41,7 +43,7 @@ class Statement:
     field: str = ""
     """For a value of an object, its path. Such a statement has no offsets."""
 
-    @property
+    @remembered
     def plain(self) -> str:
         """Its words, without emphasis, citation marks and the targets of links."""
         if self.form == "code":
@@ -55,6 +57,12 @@ def plain_text(text: str) -> str:
 
 
 def split_reply(text: str) -> list[Statement]:
+    return list(_split(text))
+
+
+# One check asks for its draft's statements several times.
+@lru_cache(maxsize=64)
+def _split(text: str) -> list[Statement]:
     text = encodable(text)
     statements: list[Statement] = []
     heading = lead_in = before = ""
