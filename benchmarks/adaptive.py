@@ -41,7 +41,7 @@ def score_in_full(path: Path, similarity: str) -> Scored:
     scorer = Scorer(resolve_similarity(similarity))
     rows = [item[1] for item in read_rows(path) if isinstance(item, tuple)]
     evidence = [row.evidence() for row in rows if isinstance(row, Row)]
-    comparers = [Comparer(scorer.similarity, one) for one in evidence]
+    comparers = [scorer.comparer(one) for one in evidence]
     verdicts = [scorer.score(e, comparer=c) for e, c in zip(evidence, comparers, strict=True)]
     scores = sorted(verdict.score for verdict in verdicts if verdict.score is not None)
     threshold = scores[min(sum(bool(row.correct) for row in rows), len(scores)) - 1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import random
 
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
@@ -40,4 +41,32 @@ def answer(asked: str, dice: random.Random, words: int = 0, wrong_share: float =
     ]
     return " ".join(
         [*background, dice.choice(_SHORT).format(place=place, source=made_up_name(dice))]
+    )
+
+
+def context_for(asked: str) -> str:
+    """For every third treaty it names another place than the model does."""
+    place = place_for(asked) if is_borne_out(asked) else "Nowhere"
+    return f"{asked} The treaty was signed in {place}."
+
+
+def is_borne_out(asked: str) -> bool:
+    return int(asked.split()[-2]) % 3 > 0
+
+
+def claims_in(request: str) -> tuple[list[str], dict[int, str]]:
+    """Of a request to a judge: its sources, and each claim that it asks about, by number."""
+    lines = list(map(json.loads, request.split("\n")))
+    claims = {line["claim"]: line["text"] for line in lines if "claim" in line}
+    sources = [line["text"] for line in lines if "source" in line]
+    return sources, {number: claims[number] for number in lines[-1]["rule_on"]}
+
+
+def ruling(request: str) -> str:
+    """A claim is supported if it names the place that the first source does."""
+    sources, claims = claims_in(request)
+    place = sources[0].split()[-1].rstrip(".")
+    return "\n".join(
+        f"{number} {'supported 2' if place in text else 'contradicted 98'} S1"
+        for number, text in claims.items()
     )

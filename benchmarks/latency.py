@@ -1,6 +1,6 @@
 """What a check costs in time, as ratios within one run against a server that takes 300 ms.
 
-python benchmarks/latency.py [--uqlm-python PATH]
+python benchmarks/latency.py [--rounds 5]
 
 A check is 2 samples and 3 litellm peers with 2 answers each.
 """
@@ -11,10 +11,8 @@ import argparse
 import asyncio
 import itertools
 import os
-import subprocess
 import time
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from statistics import median
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
@@ -112,9 +110,8 @@ async def run(url: str, similarity: str, rounds: int) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--similarity", default="default")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", "--rows", type=int, default=5)
     parser.add_argument("--words", type=int, nargs="+", default=[0], help="before the answer")
-    parser.add_argument("--uqlm-python", help="an interpreter that has uqlm and pyarrow<22")
     options = parser.parse_args()
 
     async def every_length() -> list[dict[str, str]]:
@@ -122,10 +119,6 @@ def main() -> None:
         for words in options.words:
             with serving(DELAY, words) as url:
                 columns.append(await run(url, options.similarity, options.rounds))
-                if options.uqlm_python:
-                    script = Path(__file__).with_name("latency_uqlm.py")
-                    ratio = subprocess.check_output([options.uqlm_python, script, url], text=True)
-                    columns[-1]["UQLM's cosine scorer / one bare call"] = ratio.split()[-1]
         return columns
 
     columns = asyncio.run(every_length())

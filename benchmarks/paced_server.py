@@ -1,9 +1,10 @@
-"""A server on loopback that writes recorded RAG replies at a model's pace, in its own process."""
+"""A server on loopback that writes recorded replies, and rulings on them, at a model's pace."""
 
 from __future__ import annotations
 
 import asyncio
 import json
+import os
 import re
 import sys
 import time
@@ -11,35 +12,41 @@ import uuid
 from pathlib import Path
 
 from aiohttp import web
-from rag_rows import one_a_prompt
+from answers import claims_in
+from rag_rows import context_of, one_a_prompt
 
-START, WORDS_A_SECOND = 0.4, 50
+START, TOKENS_A_SECOND = 0.4, 65
+
+
+def ruling(request: str) -> str:
+    """It is as long as a real one that cites a source for every claim."""
+    return "\n".join(f"{number} supported 3 S1" for number in claims_in(request)[1])
 
 
 async def serve(folder: Path) -> None:
-    rows = {row.evidence.question: row.evidence for row in one_a_prompt(folder)}
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    from litellm import token_counter
+
+    replies = {(context_of(row), row["question"]): row["answer"] for row in one_a_prompt(folder)}
 
     async def complete(request: web.Request) -> web.StreamResponse:
         body, began = await request.json(), time.perf_counter()
-        row = rows[body["messages"][-1]["content"]]
-        own = row.samples if body.get("temperature") else [row.draft]
-        answers = (own if body["model"] == "main" else row.peers["peer"])[: body.get("n", 1)]
+        said = tuple(message["content"] for message in body["messages"])
+        text = replies[said] if body["model"] == "main" else ruling(said[-1])
+        read, written = token_counter(messages=body["messages"]), token_counter(text=text)
         head = {"id": uuid.uuid4().hex, "created": 1, "model": body["model"]}
         if not body.get("stream"):
-            await asyncio.sleep(START + max(len(a.text.split()) for a in answers) / WORDS_A_SECOND)
-            choices = [
-                {
-                    "index": n,
-                    "message": {"role": "assistant", "content": a.text},
-                    "finish_reason": "stop",
-                }
-                for n, a in enumerate(answers)
-            ]
-            return web.json_response({**head, "choices": choices})
+            await asyncio.sleep(began + START + written / TOKENS_A_SECOND - time.perf_counter())
+            message = {"role": "assistant", "content": text}
+            choice = {"index": 0, "message": message, "finish_reason": "stop"}
+            usage = {"prompt_tokens": read, "completion_tokens": written}
+            return web.json_response({**head, "choices": [choice], "usage": usage})
+        words = re.findall(r"\s*\S+", text)
+        a_word = written / TOKENS_A_SECOND / len(words)
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
-        for number, word in enumerate([*re.findall(r"\s*\S+", answers[0].text), ""]):
-            await asyncio.sleep(began + START + number / WORDS_A_SECOND - time.perf_counter())
+        for number, word in enumerate([*words, ""]):
+            await asyncio.sleep(began + START + number * a_word - time.perf_counter())
             delta = {"role": "assistant", "content": word}
             choice = {"index": 0, "delta": delta, "finish_reason": None if word else "stop"}
             await response.write(f"data: {json.dumps({**head, 'choices': [choice]})}\n\n".encode())

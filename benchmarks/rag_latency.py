@@ -1,9 +1,9 @@
-"""What a checked RAG reply costs in time, against a bare call to the same paced server.
+"""What a checked RAG reply costs in time and money, against a bare call to the same paced server.
 
     python benchmarks/rag_latency.py --data FOLDER [--rows 24]
 
-The server starts after 0.4 s and writes 50 words a second of a reply from `rag_recent`. The guard
-has the README's set-up, and its caches are emptied before each check.
+The server starts after 0.4 s and writes 65 tokens a second, both of a reply from `rag_recent` and
+of the judge's rulings. No token is cached, and one that is written costs four that are read.
 """
 
 from __future__ import annotations
@@ -12,19 +12,23 @@ import argparse
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from itertools import accumulate
 from pathlib import Path
 from statistics import median, quantiles
+from typing import Any
 
 import paced_server
 from detection import table
+from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.messages import AIMessageChunk
 from langchain_openai import ChatOpenAI
-from rag_rows import empty_the_caches, one_a_prompt
+from rag_rows import empty_the_caches, one_a_prompt, prompt_of
 from server import KEY, in_a_process
 
 from uncertainty_guard import UncertaintyGuard
+
+OUTPUT_PRICE = 4
 
 
 async def seconds(call: Awaitable[object]) -> float:
@@ -40,55 +44,59 @@ async def arrivals(chunks: AsyncIterator[AIMessageChunk]) -> list[tuple[float, A
     return [(time.perf_counter() - began, chunk) async for chunk in chunks]
 
 
+def price(usage: Mapping[str, Any]) -> float:
+    return usage["input_tokens"] + OUTPUT_PRICE * usage["output_tokens"]
+
+
 async def run(url: str, options: argparse.Namespace) -> None:
-    rows = [row.evidence for row in one_a_prompt(options.data)[: options.rows + 1]]
-    contexts = {row.question: row.context for row in rows}
-    model, peer = (ChatOpenAI(model=name, base_url=url, api_key=KEY) for name in ("main", "peer"))
-    streaming = ChatOpenAI(model="main", base_url=url, api_key=KEY, streaming=True)
-    guard, overlapping = (
-        UncertaintyGuard(
-            one,
-            peers=[peer],
-            context=lambda messages: contexts[messages[-1].text],
-            adaptive="waves",
-            stream_draft="checked",
-            device=options.device,
-        )
-        for one in (model, streaming)
+    first, *prompts = map(prompt_of, one_a_prompt(options.data)[: options.rows + 1])
+    model, judge = (ChatOpenAI(model=name, base_url=url, api_key=KEY) for name in ("main", "judge"))
+    guard = UncertaintyGuard(
+        model,
+        judge=judge,
+        context=lambda messages: messages[0].text,
+        adaptive="waves" if options.waves else None,
+        stream_draft="checked",
     )
-    guard.warmup(english_only=True)
     # It opens the connections.
-    await guard.ainvoke(rows[0].question)
-    ratios = defaultdict(list)
-    for asked in (row.question for row in rows[1:]):
-        bare, checked, overlapped = [
-            await seconds(one.ainvoke(asked)) for one in (model, guard, overlapping)
-        ]
-        ratios["invoke"].append(checked / bare)
-        ratios["invoke, streaming=True"].append(overlapped / bare)
+    await guard.ainvoke(first)
+    ratios, usage = defaultdict(list), UsageMetadataCallbackHandler()
+    for asked in prompts:
+        bare = await seconds(model.ainvoke(asked))
+        ratios["invoke"].append(await seconds(guard.ainvoke(asked, {"callbacks": [usage]})) / bare)
+        if not options.streams:
+            continue
         plain, released = [await arrivals(one.astream(asked)) for one in (model, guard)]
         ratios["stream, to its end"].append(released[-1][0] / plain[-1][0])
         if len(released) > 1:
-            at, first = released[0]
+            at, opening = released[0]
             sizes = accumulate(len(chunk.text) for _, chunk in plain)
             ends = (
                 then
                 for (then, _), size in zip(plain, sizes, strict=True)
-                if size >= len(first.text)
+                if size >= len(opening.text)
             )
             ratios["stream, to its first sentence"].append(at / next(ends))
     lines = (
         [name, len(some), f"{median(some):.2f}x", f"{quantiles(some)[2]:.2f}x"]
         for name, some in ratios.items()
+        if len(some) > 1
     )
     table("Checked / bare", ("call", "replies", "median", "upper quartile"), lines)
+    spent = usage.usage_metadata
+    extra = price(spent["judge"]) / price(spent["main"]) if "judge" in spent else 0.0
+    print(
+        f"\nMoney / bare: {1 + extra:.2f}x with a judge of equal price, "
+        f"and {1 + extra / 10:.2f}x with one of a tenth the price."
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--rows", type=int, default=24)
-    parser.add_argument("--device")
+    parser.add_argument("--streams", action="store_true", help="time checked streams too")
+    parser.add_argument("--waves", action="store_true", help="the local reader goes first")
     given = parser.parse_args()
     with in_a_process(paced_server.__file__, given.data) as address:
         asyncio.run(run(address, given))

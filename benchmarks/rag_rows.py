@@ -1,35 +1,36 @@
-"""Recorded RAG replies in the README's set-up: one peer with two answers, and two samples."""
+"""Recorded replies for the benchmarks of speed, read as plain data so that any release can."""
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
-
-from claim_rows import Labelled, read_labelled
-
-from uncertainty_guard.claims import statements
-from uncertainty_guard.core.evidence import Evidence
-from uncertainty_guard.similarity.encoders import models
-from uncertainty_guard.text import refusal
+from typing import Any
 
 
-def in_the_readme_setup(evidence: Evidence) -> Evidence:
-    """Other models' recorded replies to the same prompt stand for the peer's and the samples."""
-    others = [answers[0] for answers in evidence.peers.values()]
-    return replace(evidence, peers={"peer": tuple(others[:2])}, samples=tuple(others[2:4]))
-
-
-def one_a_prompt(folder: Path, name: str = "rag_recent") -> list[Labelled]:
+def one_a_prompt(folder: Path, name: str = "rag_recent") -> list[dict[str, Any]]:
     """The models take turns, and no context comes twice."""
     groups = defaultdict(list)
-    for row in read_labelled(folder, name):
-        groups[row.group].append(replace(row, evidence=in_the_readme_setup(row.evidence)))
+    with (folder / f"{name}.jsonl").open(encoding="utf-8") as file:
+        for row in map(json.loads, file):
+            groups[row["group"]].append(row)
     return [rows[number % len(rows)] for number, rows in enumerate(groups.values())]
 
 
+def context_of(row: dict[str, Any]) -> str:
+    return row["context"] if isinstance(row["context"], str) else "\n\n".join(row["context"])
+
+
+def prompt_of(row: dict[str, Any]) -> list[tuple[str, str]]:
+    return [("system", context_of(row)), ("user", row["question"])]
+
+
 def empty_the_caches() -> None:
-    for cache in (statements._remembered, refusal._declining_words):
+    from uncertainty_guard.reading import split
+    from uncertainty_guard.similarity.encoders import models
+    from uncertainty_guard.text import refusal
+
+    for cache in (split._split, refusal._declining_words):
         cache.cache_clear()
     for model in models._shared.values():
         model.run._cache.clear()

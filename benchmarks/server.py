@@ -12,16 +12,17 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from aiohttp import web
-from answers import answer
+from answers import answer, ruling
 
 KEY = "sk-benchmark"
 _FAULTS = ("stall", "drip", "break off", 429, 500)
+_GARBLED = "I have read the claims, and {1: they} seem fine to me."
 
 
 def serving(
     delay: float, words: int = 0, failing: float = 0, wrong: float = 0.1
 ) -> AbstractContextManager[str]:
-    """A `failing` share of extra answers meet one of the faults."""
+    """A `failing` share of extra answers and rulings meet one of the faults."""
     return in_a_process(__file__, delay, words, failing, wrong)
 
 
@@ -57,7 +58,11 @@ async def serve(delay: float, words: int, failing: float, wrong: float) -> None:
     async def complete(request: web.Request) -> web.Response:
         body = await request.json()
         await asyncio.sleep(delay)
-        fault = body.get("temperature") and dice.random() < failing and dice.choice(_FAULTS)
+        asked = body["messages"][-1]["content"]
+        is_ruling = '"rule_on"' in asked
+        may_fail = is_ruling or body.get("temperature")
+        faults = (*_FAULTS, "garble") if is_ruling else _FAULTS
+        fault = may_fail and dice.random() < failing and dice.choice(faults)
         if fault == "stall":
             await asyncio.sleep(3600)
         if fault == "drip":
@@ -65,7 +70,9 @@ async def serve(delay: float, words: int, failing: float, wrong: float) -> None:
         if fault in (429, 500):
             error = {"error": {"message": "try again"}}
             return web.json_response(error, status=fault, headers={"retry-after-ms": "50"})
-        text = answer(body["messages"][-1]["content"], dice, words, wrong)
+        text = ruling(asked) if is_ruling else answer(asked, dice, words, wrong)
+        if fault == "garble":
+            text, fault = _GARBLED, None
         choice = {
             "index": 0,
             "message": {"role": "assistant", "content": text[: len(text) // 2] if fault else text},

@@ -2,6 +2,7 @@
 
     python benchmarks/soak.py [--checks 10000]
 
+Every other check has a context, and so asks the peers to judge in place of other answers.
 It exits with 1 if a reply is mixed up, a record is lost, or anything is left behind.
 """
 
@@ -14,15 +15,15 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 
 import psutil
-from answers import place_for, question
-from langchain_core.messages import AIMessage
+from answers import context_for, place_for, question
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_openai import ChatOpenAI
 from log_audit import audit
 from server import KEY, peers, serving
@@ -71,9 +72,22 @@ def megabytes() -> float:
     return psutil.Process().memory_info().rss / 1e6
 
 
-async def soak(url: str, log: Path, checks: int) -> tuple[Soak, dict[str, int], list[float]]:
+def context_of_every_other(messages: Sequence[BaseMessage]) -> str | None:
+    asked = messages[-1].text
+    return context_for(asked) if int(asked.split()[-2]) % 2 else None
+
+
+async def soak(
+    url: str, log: Path, checks: int, similarity: str
+) -> tuple[Soak, dict[str, int], list[float]]:
     model = ChatOpenAI(model="main", base_url=url, api_key=KEY)
-    with UncertaintyGuard(model, peers=peers(url), timeout=TIMEOUT) as guard:
+    with UncertaintyGuard(
+        model,
+        peers=peers(url, 2),
+        context=context_of_every_other,
+        similarity=similarity,
+        timeout=TIMEOUT,
+    ) as guard:
         run, memory = Soak(guard, log), []
         for numbers in (range(checks // 10), range(checks // 10, checks)):
             await run.run(numbers)
@@ -88,15 +102,17 @@ async def soak(url: str, log: Path, checks: int) -> tuple[Soak, dict[str, int], 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checks", type=int, default=10_000)
-    checks = parser.parse_args().checks
+    parser.add_argument("--checks", "--rows", type=int, default=10_000)
+    parser.add_argument("--similarity", default="default")
+    options = parser.parse_args()
+    checks, similarity = options.checks, options.similarity
     # Libraries start threads and open sockets of their own as they load.
-    UncertaintyGuard(ScriptedChatModel("unused")).warmup()
+    UncertaintyGuard(ScriptedChatModel("unused"), similarity=similarity).warmup()
     threads, sockets = set(threading.enumerate()), open_sockets()
     started = time.perf_counter()
     with serving(0.05, failing=0.2, wrong=0) as url, tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "checks.jsonl")
-        run, faults, (early, late) = asyncio.run(soak(url, log, checks))
+        run, faults, (early, late) = asyncio.run(soak(url, log, checks, similarity))
         faults["threads left"] = len(set(threading.enumerate()) - threads)
         faults["sockets left"] = len(open_sockets() - sockets)
         statuses, in_the_log = audit(log, run.verdict_ids)
