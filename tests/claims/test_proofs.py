@@ -144,3 +144,8 @@ def test_a_later_result_outranks_an_earlier_one():
 )
 def test_a_reported_action_needs_a_call_that_did_it(results, wanted):
     assert action("I've refunded your order.", after(*results), None) == wanted
+
+
+@pytest.mark.parametrize("draft", ["Passage 2 has the answer.", "Wait a week. (Passage 2)"])
+def test_a_citations_own_number_is_no_figure(draft):
+    assert action(draft, context="passage 1: Step 2 is to ask.\n\npassage 2: Wait.") == "accept"

@@ -9,8 +9,9 @@ from functools import cache
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.sources import Source
 from uncertainty_guard.reading.index import Witness, words_of
-from uncertainty_guard.reading.split import Statement
+from uncertainty_guard.reading.split import Statement, plain_text
 from uncertainty_guard.text.cited import NAMES_A_SOURCE, citations_in
+from uncertainty_guard.text.cutting import edited
 from uncertainty_guard.text.figures import figures_in, squeezed
 
 _OWN_LIST = re.compile(r"(?m)^\W{0,3}\[\^?(\d{1,3})\]:? +\S")
@@ -56,7 +57,8 @@ class Citations:
         """Whether its figures all stand in one other source, and none in those that it cites."""
         if (cited := self.cited(labels)) is None:
             return False
-        said = statement.plain
+        marks = [(one.start, one.end, "") for one in citations_in(statement.text)]
+        said = plain_text(edited(statement.text, marks))
         figures = {word for one in figures_in(said) for word in words_of(said[one.start : one.end])}
         if not figures or any(map(cited.holds, figures)):
             return False
