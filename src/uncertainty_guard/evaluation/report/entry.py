@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,7 +45,7 @@ def entry_for(record: Record, row: Any, is_accepted: bool) -> dict[str, Any]:
         "accepted": bool(row.accepted),
         "limit": math.inf if row.limit is None else row.limit,
         "dropped": is_dropped,
-        "title": textwrap.shorten(question, _LONGEST_TITLE, placeholder=" …").removeprefix("…"),
+        "title": _title(question),
         "question": question,
         "draft": _marked(record, claims),
         "reference": cut(" | ".join(record.gold or ()), _LONGEST_QUOTE),
@@ -55,6 +54,14 @@ def entry_for(record: Record, row: Any, is_accepted: bool) -> dict[str, Any]:
         "sources": _within_limits(_conversation(evidence, question)),
         "answers": _within_limits(_answers(evidence)),
     }
+
+
+def _title(question: str) -> str:
+    """It is cut between two words, in a script that has spaces."""
+    line = " ".join(question.split())
+    if len(line) <= _LONGEST_TITLE:
+        return line
+    return f"{line[:_LONGEST_TITLE].rsplit(' ', 1)[0]} …"
 
 
 def _missed(claims: Sequence[Claim], wrong_spans: Sequence[Span]) -> list[tuple[Claim, str]]:
