@@ -34,6 +34,7 @@ def planted(kind, draft, *context, question="Tell me.", foreign=(), **more):
         ("name", "Ask Maria Lopez today.", r"Ask (?!Maria)\w+ \w+ today\."),
         ("name", "Отчёт написал Иванов.", r"Отчёт написал (?!Иванов)[А-Я][а-я]+\."),
         ("identifier", "Your ticket is RMA-99812.", r"Your ticket is RMA-9981[^2]\."),
+        ("identifier", "I refunded order A-17.", r"I refunded order A-1[^7]\."),
         ("denial", "Returns are free for members.", r"Returns are not free for members\."),
         ("denial", "Gift cards can’t be refunded.", r"Gift cards can be refunded\."),
         ("denial", "Der Versand ist kostenlos.", r"Der Versand ist nicht kostenlos\."),

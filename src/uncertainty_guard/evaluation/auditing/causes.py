@@ -9,6 +9,7 @@ from uncertainty_guard.claims.material import question_of
 from uncertainty_guard.claims.sources import spelled
 from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.record import Record
+from uncertainty_guard.estimators.methods import CLAIM_METHODS
 from uncertainty_guard.evaluation.auditing.shares import share
 
 EXAMPLES = 3
@@ -59,7 +60,7 @@ def causes_of(record: Record) -> dict[str, Claim | None]:
     if verdict.threshold is None:
         return {f"{verdict.method} has no threshold, so nothing is accepted.": None}
     causes: dict[str, Claim | None] = {}
-    scored = (one for one in verdict.claims if isinstance(one.score, int | float))
+    scored = [one for one in verdict.claims if isinstance(one.score, int | float)]
     for claim in sorted(filter(verdict.doubts, scored), key=lambda one: -one.score):
         causes.setdefault(str(claim.reason or _unexplained(claim)), claim)
     causes |= dict.fromkeys(f"{name} is above its threshold." for name in verdict.unmet)
@@ -67,6 +68,9 @@ def causes_of(record: Record) -> dict[str, Claim | None]:
         return causes
     if record.evidence.draft.calls:
         return {"Other answers make another call, or give other values.": None}
+    if scored and verdict.method in CLAIM_METHODS:
+        worst = max(scored, key=lambda one: one.score)
+        return {"No one claim is above the threshold, but the reply as a whole is.": worst}
     return {f"{verdict.method} is above its threshold, for the reply as a whole.": None}
 
 

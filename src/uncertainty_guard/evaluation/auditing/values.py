@@ -24,6 +24,7 @@ from uncertainty_guard.text.scripts import UNSPACED
 _LOOSE_SIGN = re.compile(r"[~<>≈≤≥]\W{0,2}\Z")
 _LINK_TARGET = re.compile(r"\]\(\S+\)")
 _JOINED = re.compile(rf"[^\W{UNSPACED}]-?\Z")
+_SHORT_ID = re.compile(r"(?<![\w-])[A-Z]{1,4}-\d\d?(?![\w-])")
 _YEAR = re.compile(r"(?:1[5-9]|20)\d\d")
 _NAME = regex.compile(r"(?<![\w@/.-])\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}+)*(?![\w@/-])")
 _WEEKDAYS = frozenset(get_day_names("wide", locale="en").values())
@@ -69,7 +70,7 @@ def dates(spot: Spot, site: Site, dice: Random) -> Iterator[Edit]:
 
 
 def identifiers(spot: Spot, site: Site, dice: Random) -> Iterator[Edit]:
-    for known in identifiers_in(spot.text):
+    for known in (*identifiers_in(spot.text), *_SHORT_ID.findall(spot.text)):
         start, digits = spot.text.index(known), list(re.finditer(r"\d", known))
         is_cited = any(one.start <= start < one.end for one in citations_in(spot.text))
         if digits and not is_cited and spot.near_values.has_identifier(known):
