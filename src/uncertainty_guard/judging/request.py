@@ -46,7 +46,8 @@ takes one for granted, rule on that fact.
 declines - it only says that it cannot answer, or rightly that the sources do not.
 
 CHANCE is from 0 to 100: how likely it is that a careful person who has read the sources would \
-call the claim wrong or made up. It is above 50 for contradicted and unsupported, and only then.
+call the claim wrong or made up, in a way that could matter to the user. It is above 50 for \
+contradicted and unsupported, and only then.
 SOURCES are those that decided. Supported and done need at least one.
 If a supported claim works out a number, date or time, add its equation without spaces or units, \
 with ~ for roughly. Leave out one that needs more than + - * / and brackets.

@@ -104,8 +104,18 @@ def _pieces(text: str, block: Block) -> Iterator[tuple[int, int, str]]:
             yield block.start, block.end, block.text[start:end]
     else:
         written = text[block.start : block.end]
-        for start, end in bounded_sentences(written):
+        for start, end in _with_their_citations(written):
             yield block.start + start, block.start + end, written[start:end]
+
+
+def _with_their_citations(text: str) -> list[Span]:
+    """A citation that follows the full stop belongs to the sentence before it."""
+    spans: list[Span] = []
+    for start, end in bounded_sentences(text):
+        marks = [(one.start, one.end, "") for one in citations_in(text[start:end]) if one.is_aside]
+        is_bare = marks and not any(map(str.isalnum, edited(text[start:end], marks)))
+        spans.append((spans.pop()[0] if is_bare and spans else start, end))
+    return spans
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
