@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from rapidfuzz import fuzz
 
 from uncertainty_guard.claims.checker import NO_WITNESS, ClaimChecker
 from uncertainty_guard.claims.finding import Finding
@@ -27,6 +28,7 @@ Role = Literal["answer", "part", "detail", "step", "code"]
 
 _LONG = 5
 """The number of statements from which a reply is long."""
+_LONE, _ALIKE, _SURELY_IDLE = 0.8, 60, 0.02
 _MOST_WORDS_OF_A_PHRASE = 8
 _MOST_WORDS_OF_AN_ITEM = 4
 
@@ -158,6 +160,9 @@ class Joiner:
 
     def _of_part(self, statement: Statement, others: Others, whole: Sequence[Array]) -> Finding:
         """An item, a row or a field is owed by every other answer."""
+        if statement.form == "field" and not any(voice.any() for voice in whole):
+            # Every answer is the same object, but for remarks such as its reasoning.
+            return others.of_answer(whole, self.token_term(statement))
         apart = others.lacking(statement)
         pairs = zip(self.statements, self.roles, strict=True)
         if "answer" not in self.roles and statement is next(s for s, r in pairs if r == "part"):
@@ -172,8 +177,16 @@ class Joiner:
         if rest and not self.conclusion:
             whole = others.from_lead(lead, rest, whole, len(self.statements) >= _LONG)
         found = others.of_answer(whole, self.token_term(lead))
-        is_lone_doubt = found.is_doubtful and not rest
-        return (self._unless_it_asserts(lead) if is_lone_doubt else None) or found
+        if rest:
+            # The answer on which the replies agree may stand in a later sentence.
+            is_lone = not self.conclusion and all((v > _LONE).all() for v in others.lacking(lead))
+            detail = others.of_detail(lead, self.token_term(lead)) if is_lone else found
+            return max(found, detail, key=lambda one: one.doubt)
+        # Small talk is worded in many ways. A small edit of the same sentence is a real dispute.
+        if found.is_doubtful and fuzz.ratio(lead.text, found.quote) < _ALIKE:
+            idle = self._unless_it_asserts(lead)
+            return idle if idle and idle.doubt < _SURELY_IDLE else found
+        return found
 
     def _unless_it_asserts(self, statement: Statement) -> Finding | None:
         if statement.field or statement.form == "code":

@@ -19,9 +19,9 @@ _LABEL = re.compile(
 _BOX = re.compile(
     r"\\(?:boxed|fbox)\s?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}\}){0,200}\}){1,400})\}"
 )
-_SUM = re.compile(
-    r"\d[^=\n.]{0,40}?(?:[+*×÷/x]| [-−] |\\times)[^=\n]{0,60}\d[^=\n]{0,40}= ?\W{0,3}\d"
-)
+_RESULT = re.compile(r"= ?\W{0,3}\d")
+_OPERATION = re.compile(r"\d[^=\n.]{0,40}?(?:[+*×÷/x]| [-−] |\\times)[^=\n\d]{0,60}\d")
+_LONGEST_SUM = 100
 _CLOSING_SENTENCES = 2
 
 
@@ -48,7 +48,8 @@ def marked_span(reply: str) -> Span | None:
 def last_step(reply: str) -> Span | None:
     """The last sentence with a number, if it closes a reply that does arithmetic."""
     start, end = _visible(reply)
-    if not _SUM.search(reply, start, end):
+    signs = (result.start() for result in _RESULT.finditer(reply, start, end))
+    if not any(_OPERATION.search(reply, max(start, at - _LONGEST_SUM), at) for at in signs):
         return None
     closing = sentence_spans(reply[start:end])[-_CLOSING_SENTENCES:]
     spans = [(start + first, start + last) for first, last in reversed(closing)]

@@ -7,7 +7,6 @@ excuses, repeats the question or says where else to look.
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
 from uncertainty_guard.text.sentences import split_sentences
 
@@ -131,15 +130,6 @@ _POINTS_ELSEWHERE = _any_of(
     r"\b(?:veuillez|consult\w+|vérifi\w+|por favor|recomiendo|bitte|empfehle|consiglio)\b|"
     r"пожалуйста|рекоменд|обратитесь|[请請]|建[议議]|ください|주세요|กรุณา|يرجى|कृपया",
 )
-_ASK_ANOTHER = _any_of(
-    r"\b(?:contact|consult|reach(?:ing)? out|ask|refer(?:ring)? to|look(?:ing)? (?:it )?up|"
-    r"check(?:ing)?|speak|let me know|able to (?:tell|help|assist|answer)|happy to|if you can|"
-    r"wenden|kontakt|vérifi|обратитесь)|咨询|联系|問い合わせ|문의"
-)
-_MORE_THAN_A_POINTER = _any_of(
-    r"\d|@|\w\.\w|\b(?:who|which|and|they|we)(?:'ll| will| can| to)? (?!be |help|assist)\w+ you\b",
-    r"\b(?:free(?! to)|refund|guarantee)",
-)
 _EXCUSES = _any_of(
     r"\b(?:sorry|apolog\w+|unfortunately|afraid|language model|an ai|my (?:knowledge|training)|"
     r"(?:good|great|interesting|difficult|tough|hard) (?:question|one)|it only|"
@@ -167,12 +157,6 @@ _SMALL_WORDS = frozenset(
 )
 
 
-@lru_cache(maxsize=1024)
-def _declining_words(opening: str) -> re.Match[str] | None:
-    """Remembered, because the search is slow and a check asks it of each sentence several times."""
-    return _DECLINES.search(opening)
-
-
 def is_refusal(text: str, question: str) -> bool:
     """Whether `text` declines to answer, and offers no answer anyway."""
     text = text.strip().replace("’", "'")
@@ -183,7 +167,7 @@ def is_refusal(text: str, question: str) -> bool:
         offered_as_option = text.strip(" .").casefold() in asked.casefold()
         is_title = text.istitle() and _ASKS_FOR_TITLE.search(asked) and " " in text
         return not (offered_as_option or is_title)
-    first = _declining_words(text[:_OPENING_CHARS])
+    first = _DECLINES.search(text[:_OPENING_CHARS])
     if first is None:
         return False
     if _SILENCE.match(text, first.start()) and (_SAYS_NO.match(text) or _asks_what_is_said(asked)):
@@ -193,33 +177,8 @@ def is_refusal(text: str, question: str) -> bool:
     return _only_declines(text, asked)
 
 
-def declines(sentence: str, question: str) -> bool:
-    """Whether one sentence is a refusal, and gives no number that the question lacks."""
-    told = re.sub(rf"(?i){_SOURCE} \d+(?:\D{{1,6}}\d+)*", "", sentence)
-    is_new = set(re.findall(r"\d+", told)) - set(re.findall(r"\d+", question))
-    return not is_new and is_refusal(sentence, question)
-
-
-def points_elsewhere(sentence: str) -> bool:
-    """Whether a sentence only refers the user elsewhere, with no address, number or promise."""
-    return bool(_ASK_ANOTHER.search(sentence)) and not _MORE_THAN_A_POINTER.search(sentence)
-
-
 def _asks_what_is_said(question: str) -> bool:
     return bool(_ASKS_WHAT_IS_SAID.search(question)) and not _ASKS_FOR_A_FACT.search(question)
-
-
-def is_caveat(sentence: str) -> bool:
-    """Whether a sentence declines or makes excuses, whatever follows it."""
-    return _declines(sentence[:_OPENING_CHARS].replace("’", "'"), "")
-
-
-def after_caveat(sentence: str) -> str:
-    """What is left of a sentence once an opening "I am not sure, but" is taken off."""
-    if not is_caveat(sentence):
-        return sentence
-    parts = _TURN.split(sentence)
-    return " ".join(part for part in parts if not is_caveat(part) and not _EXCUSES.search(part))
 
 
 def _only_declines(text: str, question: str) -> bool:
@@ -237,7 +196,7 @@ def _only_declines(text: str, question: str) -> bool:
 
 
 def _declines(part: str, question: str) -> bool:
-    match = _declining_words(part) if len(part) <= _OPENING_CHARS else _DECLINES.search(part)
+    match = _DECLINES.search(part)
     if match is None:
         return False
     words = match.group().split()

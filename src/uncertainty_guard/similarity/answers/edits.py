@@ -18,9 +18,10 @@ _ALIKE = 0.5
 _CENTRAL = 0.4
 _MOST_SENTENCES = 200
 # The NLI model takes some of these for synonyms, so it is not asked.
-_OPPOSITES = """on off, and or, to from, up down, over under, above below, before after, more less,
-most least, maximum minimum, left right, won lost, profit loss, bought sold, once twice,
-guilty innocent, convicted acquitted, higher lower, larger smaller, daily weekly monthly yearly"""
+_OPPOSITES = """on off, and or, to from, he she, up down, over under, above below, before after,
+more less, most least, maximum minimum, left right, won lost, profit loss, bought sold,
+once twice, guilty innocent, convicted acquitted, higher lower, larger smaller,
+daily weekly monthly yearly"""
 _SCALES = {word: scale for scale in _OPPOSITES.split(",") for word in scale.split()}
 _TURNS = DENIALS | {"fail", "refus"}
 

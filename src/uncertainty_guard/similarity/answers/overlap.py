@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from uncertainty_guard.similarity.answers.gist import Gist
 from uncertainty_guard.similarity.answers.question import Question
-from uncertainty_guard.similarity.answers.terms import Term
+from uncertainty_guard.similarity.answers.terms import Term, folded
 
 _SAYS_MORE = 0.15
 """The most that is lost when one reply says all that the other does, and more."""
@@ -53,8 +54,10 @@ def overlap(first: Gist, second: Gist, question: Question) -> Overlap:
     if not is_explanation:
         ceiling *= min(_whole(first, ours, question), _whole(second, theirs, question))
     unmatched = frozenset([*first.terms, *second.terms]) - ours.keys() - theirs.keys()
-    found = ({term: agrees for term, (agrees, _) in some.items()} for some in (ours, theirs))
-    likeness = sum(map(_share, (first, second), found, (1, 1))) / 2
+    likeness = fmean(
+        _share(gist, {term: agrees for term, (agrees, _) in found.items()}, 1)
+        for gist, found in ((first, ours), (second, theirs))
+    )
     value = (more - _SAYS_MORE * (more - less)) * ceiling
     return Overlap(value, likeness, ceiling, unmatched)
 
@@ -64,12 +67,19 @@ def _agreement(one: Term, other: Term) -> float:
         return one.value.agreement(other.value)
     short, long = sorted((one.key, other.key), key=len)
     if short == long:
-        return 1.0
+        # Simon is not Simone, though they share a stem.
+        ours, theirs = folded(one.text), folded(other.text)
+        return float(
+            not (one.sort == other.sort == "name" and f"{min(ours, theirs)}e" == max(ours, theirs))
+        )
     if not {one.sort, other.sort} <= {"name", "word"}:
         return 0.0
-    # Other scripts add endings to a name, and long names are spelled in several ways.
+    # Other scripts add an ending to a name, and Korean a whole word.
     is_inflected = len(short) > 3 and not short.isascii() and long.startswith(short)
-    is_respelled = len(short) > 8 and Levenshtein.distance(short, long) == 1
+    is_inflected &= len(long) - len(short) == 1 or "\u1100" <= short[0] <= "\u11ff"
+    # A long name is spelled in several ways, which begin and end alike.
+    is_respelled = len(short) > 8 and (short[:4], short[-1]) == (long[:4], long[-1])
+    is_respelled &= one.sort == other.sort == "name" and Levenshtein.distance(short, long) == 1
     is_initial = (
         one.sort == other.sort == "name"
         and long[0] == short

@@ -11,7 +11,7 @@ from uncertainty_guard.programs.reading import read_program
 from uncertainty_guard.similarity.answers.edits import edits, look_alike
 from uncertainty_guard.similarity.answers.gist import Gist, read_gist
 from uncertainty_guard.similarity.answers.meaning import CONFLICT, DISAGREES, Case, Models, settle
-from uncertainty_guard.similarity.answers.overlap import overlap
+from uncertainty_guard.similarity.answers.overlap import Overlap, overlap
 from uncertainty_guard.similarity.answers.question import ECHO, Question, read_question
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.text.code import distance_of_programs, programs_of
@@ -23,6 +23,8 @@ _AGREES, _WHOLE = 0.8, 0.9
 _GRADED = 0.4
 _OTHER_DETAIL = 0.3
 """The most for two replies that give one answer, with conflicting facts beside it."""
+_OPEN = ("text", "side", "")
+"""To questions that want these, no one sentence of a long reply need be the answer."""
 _PROSE_AROUND_OBJECT = 200
 _REMARKS = re.compile(r"reasoning|rationale|explanation|thoughts?|confidence|citations?")
 
@@ -92,39 +94,40 @@ def _case(first: Gist, second: Gist, question: Question) -> Case:
     shared = overlap(first, second, question)
     changed = list(edits(first, second, shared.unmatched, question))
     english = first.is_english and second.is_english
-    conflicts = [edit.is_lead for edit in changed if edit.kind == "conflict"]
-    if first.side is not None or second.side is not None:
-        is_same = first.takes_side(question) == second.takes_side(question)
-        if conflicts or not is_same:
-            return Case(CONFLICT if is_same else 0.0)
-        # "Yes, with a refund" is not "Yes, without a refund".
-        central = [
-            edit for edit in changed if edit.kind == "central" and first.side and second.side
-        ]
-        return Case(1.0, english, central)
-    if conflicts:
+    if conflicts := [edit.is_lead for edit in changed if edit.kind == "conflict"]:
         return Case(shared.likeness * (CONFLICT if any(conflicts) else _OTHER_DETAIL))
-    is_long = min(len(first.texts), len(second.texts)) > 1 and question.wants in (
-        "text",
-        "side",
-        "",
-    )
-    ours, theirs = (
-        " ".join(gist.texts) if is_long or question.wants == "text" else gist.texts[gist.lead]
-        for gist in (first, second)
-    )
+    if first.side is not None or second.side is not None:
+        if first.takes_side(question) != second.takes_side(question):
+            return Case(0.0)
+        # "Yes, within 30 days" is not "Yes, for 60 days", nor "Yes, but not within 30 days".
+        if _lone_measures(first, shared) & _lone_measures(second, shared):
+            return Case(CONFLICT)
+        central = [edit for edit in changed if edit.kind == "central"]
+        return Case(1.0, english, central if first.side and second.side else ())
     # The rest of the words grade an agreement or a disagreement, and never turn one into the other.
     value = (1 - _GRADED) * min(1.0, shared.value / _WHOLE) + _GRADED * shared.likeness
-    value = min(value, max(shared.value, DISAGREES)) if shared.value < _AGREES else value
-    case = Case(value, english, changed, None, (ours, theirs), shared.ceiling)
-    if (
-        shared.value < _AGREES
-        and shared.ceiling > DISAGREES
-        and _may_be_reworded(first, second, question)
-    ):
+    case = Case(value, english, changed, ceiling=shared.ceiling)
+    if shared.value >= _AGREES:
+        return case
+    case.value = min(value, max(shared.value, DISAGREES))
+    if shared.ceiling > DISAGREES and _may_be_reworded(first, second, question):
+        is_long = min(len(first.texts), len(second.texts)) > 1 and question.wants in _OPEN
+        reads_all = is_long or question.wants == "text"
+        ours, theirs = (
+            " ".join(g.texts) if reads_all else g.texts[g.lead] for g in (first, second)
+        )
+        case.statements = ours, theirs
         # The question's own words would make any two answers close.
-        case.gists = (ours, theirs) if is_long or not english else (_news(first), _news(second))
+        case.gists = case.statements if is_long or not english else (_news(first), _news(second))
     return case
+
+
+def _lone_measures(gist: Gist, shared: Overlap) -> set[str]:
+    """What is measured by the values that open this reply, and that the other one lacks."""
+    lone = (
+        term.value for terms in gist.sentences[:2] for term in terms if term in shared.unmatched
+    )
+    return {value.dimension for value in lone if value and value.dimension}
 
 
 def _may_be_reworded(first: Gist, second: Gist, question: Question) -> bool:

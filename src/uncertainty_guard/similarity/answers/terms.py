@@ -98,6 +98,11 @@ def plain(text: str) -> str:
     return text
 
 
+def folded(word: str) -> str:
+    """The word without case or accents."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word.casefold()))
+
+
 def literal(text: str) -> Term:
     """Literals are the same if they differ only in their spaces and quotes."""
     pieces = re.findall(r"""'([^'\n]*)'|"([^"\n]*)"|([^\s`])""", text)
@@ -131,7 +136,7 @@ def _words(text: str) -> Iterator[Term]:
             pairs = [run[at : at + 2] for at in range(max(1, len(run) - 1))]
             yield from (Term(pair, pair, "small" if pair in SMALL else "word") for pair in pairs)
         elif token[2]:
-            key = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", token[2].casefold()))
+            key = folded(token[2])
             # "One" is as often a pronoun, so it stays a word, which is the same as the number.
             key = "1" if key == "one" else key or token[2]
             yield Term(
