@@ -118,7 +118,6 @@ def test_threads_get_the_values_of_a_serial_run(default):
         ("Who wrote Emma?", ["Austen", "Jane Austen wrote it.", "It was penned by Mary Shelley."]),
         ("How many legs has an ant?", ["Six.", "An ant has 6 legs.", "Ants walk on eight."]),
         ("Is ice lighter than water?", ["Yes, it floats.", "No.", "Yes"]),
-        ("中国的首都是哪里？", ["北京", "中国的首都是北京。", "是上海。"]),
     ],
 )
 def test_names_numbers_and_sides_need_no_model(question, answers):

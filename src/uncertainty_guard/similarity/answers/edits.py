@@ -62,7 +62,7 @@ def edits(first: Gist, second: Gist, unmatched: Set[Term], question: Question) -
             )
         ):
             kind = "central"
-        elif replaced or not (is_lead or is_alike):
+        elif len(replaced) == 1 or not (is_lead or is_alike):
             kind = "beside"
         if kind:
             yield Edit((first.texts[i], second.texts[j]), kind, is_lead)

@@ -19,6 +19,7 @@ DISAGREES = 0.38
 _ENTAILED = 0.9
 _UNPROVEN = 0.4
 """The factor on an agreement when an edit is neither cleared nor found to contradict."""
+_SURE = 0.9
 _LONGEST_INFERRED = 600
 _MOST_EDITS = 8
 _PASSAGE_CHARS = 60
@@ -83,14 +84,21 @@ def settle(cases: Sequence[Case], models: Models) -> None:
 
 
 def _infer(pairs: Iterable[Pair], models: Models) -> dict[Pair, _Inference]:
-    """Each pair is read both ways, and one way is enough for either finding."""
-    found = dict.fromkeys(pairs, _Inference())
-    fitting = sorted(pair for pair in found if max(map(len, pair)) <= _LONGEST_INFERRED)
-    if fitting:
-        scorer = models.inference()
-        columns = [label_column(scorer, "entailment"), label_column(scorer, "contradiction")]
-        rows = scorer.predict([*fitting, *((b, a) for a, b in fitting)])[:, columns]
-        either = np.maximum(rows[: len(fitting)], rows[len(fitting) :]).tolist()
-        for pair, (follows, contradicts) in zip(fitting, either, strict=True):
-            found[pair] = _Inference(min(follows, 1 - contradicts), contradicts)
-    return found
+    """The longer text is the premise. Unless the model is sure, it reads the other way too."""
+    ordered = {(a, b): (a, b) if len(a) >= len(b) else (b, a) for a, b in pairs}
+    found = _predict({p for p in ordered.values() if len(p[0]) <= _LONGEST_INFERRED}, models)
+    unsure = {(b, a) for (a, b), one in found.items() if one.follows + one.contradicts < _SURE}
+    for (b, a), back in _predict(unsure, models).items():
+        contradicts = max(found[a, b].contradicts, back.contradicts)
+        follows = max(found[a, b].follows, back.follows)
+        found[a, b] = _Inference(min(follows, 1 - contradicts), contradicts)
+    return {pair: found.get(order, _Inference()) for pair, order in ordered.items()}
+
+
+def _predict(pairs: set[Pair], models: Models) -> dict[Pair, _Inference]:
+    if not pairs:
+        return {}
+    scorer, batch = models.inference(), sorted(pairs)
+    columns = [label_column(scorer, "entailment"), label_column(scorer, "contradiction")]
+    rows = scorer.predict(batch)[:, columns].tolist()
+    return {pair: _Inference(*row) for pair, row in zip(batch, rows, strict=True)}

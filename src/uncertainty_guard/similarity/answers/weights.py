@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import count, pairwise
 
 from uncertainty_guard.similarity.answers.question import ECHO, Question
-from uncertainty_guard.similarity.answers.terms import DENIALS, Term
+from uncertainty_guard.similarity.answers.terms import DENIALS, Term, folded
 from uncertainty_guard.text.scripts import UNSPACED
 
 # How well a term suits the question: by what is asked for, and then by the term's sort.
@@ -62,8 +62,12 @@ def _is_new(term: Term) -> bool:
 
 
 def _mark_echoes(terms: list[Term], question: Question) -> None:
+    asked = folded(question.text)
     for term in terms:
         term.novelty = question.novelty.get(term.root, 1.0)
+        # A name that only begins like a word of the question is new: Wrestlemania, to "wrestling".
+        if term.sort == "name" and term.novelty == ECHO and term.key[:-3] not in asked:
+            term.novelty = 1.0
     echoes = {term for term in terms if term.novelty == ECHO}
     for pair in pairwise(terms):
         # A pair of letters that overlaps a repeated pair is half of an echo.
@@ -83,7 +87,12 @@ def _clauses(terms: list[Term]) -> list[Clause]:
     for part in parts[1:]:
         words = [term for term in part if term.key not in _LISTS | {"the", "a"}]
         is_item = part[0].key in _LISTS and len(words) < 4 and all(map(_is_new, words))
-        if part[0].key in ",)" and words and words[0].key in ("is", "was", "are", "were"):
+        # "Bill Gates and Paul Allen founded it"
+        subject = [*(t for t in clauses[-1][-8:] if t.key not in _LISTS), *words[:1]]
+        is_item |= part[0].key in _LISTS and all(
+            t.is_content and t.text[0].isupper() for t in subject
+        )
+        if part[0].key in (",", ")") and words and words[0].key in ("is", "was", "are", "were"):
             # The sentence goes on after a remark about its subject.
             clauses[0] += part
         elif is_item or not (any(map(_is_new, clauses[-1][-50:])) or _is_aside(clauses[-1][-50:])):
@@ -106,7 +115,8 @@ def _merit(at: int, clauses: list[tuple[int, Clause]], question: Question) -> fl
     asked = sum(novelty == ECHO for novelty in question.novelty.values()) or 1
     repeats = len({term.root for term in clause if term.novelty == ECHO}) / asked
     following = clauses[at + 1][1][0].key if at + 1 < len(clauses) and clauses[at + 1][1] else ""
-    announces = following == ":" or any(term.key in "?!" for term in clause[-1:])
+    is_label = following == ":" and sum(map(_is_new, clause)) < 3
+    announces = is_label or any(term.key in ("?", "!") for term in clause[-1:])
     says = any(_is_new(term) or term.key in DENIALS for term in clause) or repeats == 1
     concludes = number == clauses[-1][0] and any(term.key in _CONCLUDES for term in clause[:2])
     is_bare = at == 0 and len(clause) < 4 and not repeats and clauses[min(1, len(clauses) - 1)][0]
@@ -139,6 +149,14 @@ def _weigh_clause(
                 term, between, following, question
             )
             term.weight = weight * _LESSER ** (min(4, seen[term.sort]) + describes)
+            if (
+                "by" in between
+                and previous
+                and previous.novelty == ECHO
+                and previous.text.islower()
+            ):
+                # "... was played by", to "Who played ...?"
+                term.weight = weight / _LESSER
             seen[term.sort] += _is_new(term) and sort != "word" and not describes
             term.phrase = term.series = next(numbers)
         previous, between = term, set()
