@@ -69,7 +69,7 @@ def _is_part(statement: Statement) -> bool:
 
 def _says(statement: Statement, statements: Sequence[Statement]) -> bool:
     """A heading or a lead-in is checked as a detail, and the answer is what follows it."""
-    introduces = statement.form == "heading" or statement.plain.endswith((":", "："))
+    introduces = statement.form in ("heading", "reasoning") or statement.plain.endswith((":", "："))
     return not introduces or statement is statements[-1]
 
 

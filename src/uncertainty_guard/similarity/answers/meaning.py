@@ -87,7 +87,12 @@ def _infer(pairs: Iterable[Pair], models: Models) -> dict[Pair, _Inference]:
     """The longer text is the premise. Unless the model is sure, it reads the other way too."""
     ordered = {(a, b): (a, b) if len(a) >= len(b) else (b, a) for a, b in pairs}
     found = _predict({p for p in ordered.values() if len(p[0]) <= _LONGEST_INFERRED}, models)
-    unsure = {(b, a) for (a, b), one in found.items() if one.follows + one.contradicts < _SURE}
+    unsure = {
+        (b, a)
+        for (a, b), one in found.items()
+        # In a short pair, it may see a contradiction one way and an entailment the other.
+        if one.contradicts + (one.follows if len(a) > _PASSAGE_CHARS else 0) < _SURE
+    }
     for (b, a), back in _predict(unsure, models).items():
         contradicts = max(found[a, b].contradicts, back.contradicts)
         follows = max(found[a, b].follows, back.follows)
