@@ -17,7 +17,8 @@ _NUMBERED = rf"{NAMES_A_SOURCE}[ _:#-]{{0,2}}{_NUMBERS}\b"
 _ID = r"[A-Za-z]{1,12}[-_ ]?\d[\w.-]{0,20}"
 _CITATION = re.compile(
     rf" ?\[\^?(?P<numbers>{_NUMBERS})\](?![(:])| ?【(?P<wide>{_NUMBERS})[^【】\n]{{0,80}}】|"
-    rf" ?[\[(](?:see |from |ref: |sources?: )?(?P<named>{_NUMBERED}(?:(?:[,;]| and) {_NUMBERED}){{0,9}})[\])]|"
+    rf" ?[\[(](?:see |from |ref: |sources?: )?"
+    rf"(?P<named>{_NUMBERED}(?:(?:[,;]| and) {_NUMBERED}){{0,9}})[\])]|"
     rf" ?\[(?P<id>(?:{_FILE}|{_ID})(?:[,;] ?(?:{_FILE}|{_ID})){{0,9}})\](?!\()|"
     rf" ?[\[(]sources?: ?(?P<given>{_FILE}|{_ID})[\])]|"
     rf"\b(?P<inline>{_NUMBERED})|\b(?:according to|per) (?P<file>{_FILE})",
