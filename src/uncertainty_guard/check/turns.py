@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -82,7 +83,7 @@ class Work:
             if self._allowance.seconds <= 0:
                 raise _TimeIsUp
             block_on(self._enter(self._later, BLOCKING))
-        elif now >= self._next_breath:
+        elif now >= self._next_breath and threading.active_count() > 1:
             # Otherwise every other thread waits 5 ms for the interpreter, each time that it wakes.
             time.sleep(0)
             self._next_breath = time.monotonic() + _BETWEEN_BREATHS
