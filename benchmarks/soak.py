@@ -32,7 +32,6 @@ from uncertainty_guard import UncertaintyGuard, UncertaintyLog, Verdict
 from uncertainty_guard.testing import ScriptedChatModel
 
 CALLERS_OF_EACH_KIND = 10
-TIMEOUT = 5
 
 
 class Soak:
@@ -78,22 +77,22 @@ def context_of_every_other(messages: Sequence[BaseMessage]) -> str | None:
 
 
 async def soak(
-    url: str, log: Path, checks: int, similarity: str
+    url: str, log: Path, options: argparse.Namespace
 ) -> tuple[Soak, dict[str, int], list[float]]:
     model = ChatOpenAI(model="main", base_url=url, api_key=KEY)
     with UncertaintyGuard(
         model,
         peers=peers(url, 2),
         context=context_of_every_other,
-        similarity=similarity,
-        timeout=TIMEOUT,
+        similarity=options.similarity,
+        timeout=options.timeout,
     ) as guard:
-        run, memory = Soak(guard, log), []
+        run, memory, checks = Soak(guard, log), [], options.checks
         for numbers in (range(checks // 10), range(checks // 10, checks)):
             await run.run(numbers)
             memory.append(megabytes())
     # A sync client's stalled request ends by its own timeout.
-    await asyncio.sleep(2 * TIMEOUT)
+    await asyncio.sleep(2 * options.timeout)
     # These connections are the model's, which an application closes itself.
     model.root_client.close()
     await model.root_async_client.close()
@@ -104,6 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checks", "--rows", type=int, default=10_000)
     parser.add_argument("--similarity", default="default")
+    parser.add_argument("--timeout", type=float, default=5, help="raise it on a busy machine")
     options = parser.parse_args()
     checks, similarity = options.checks, options.similarity
     # Libraries start threads and open sockets of their own as they load.
@@ -112,12 +112,13 @@ def main() -> None:
     started = time.perf_counter()
     with serving(0.05, failing=0.2, wrong=0) as url, tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "checks.jsonl")
-        run, faults, (early, late) = asyncio.run(soak(url, log, checks, similarity))
+        run, faults, (early, late) = asyncio.run(soak(url, log, options))
         faults["threads left"] = len(set(threading.enumerate()) - threads)
         faults["sockets left"] = len(open_sockets() - sockets)
         statuses, in_the_log = audit(log, run.verdict_ids)
     # A run that scored nothing would pass every other test.
     faults["too few were scored"] = int(statuses["unscored"] > checks / 2)
+    faults["too few were ruled on"] = int(statuses["with a ruling"] < checks / 4)
     faults |= {"replies with another caller's answer": run.mixed_replies, **in_the_log}
     print(f"{checks:,} checks in {time.perf_counter() - started:.0f} s: {dict(statuses)}")
     print(f"memory: {early:,.0f} MB after a tenth of them, then {late / early - 1:+.1%}")

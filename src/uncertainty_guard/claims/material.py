@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from uncertainty_guard.claims.sources import MOVED
 from uncertainty_guard.core.evidence import Evidence
+from uncertainty_guard.core.pacing import pause_point
 from uncertainty_guard.core.sources import Source
 from uncertainty_guard.text.cited import NAMES_A_SOURCE
 from uncertainty_guard.text.scripts import encodable
@@ -66,6 +67,7 @@ def _without_query(source: Source) -> Source:
 
 
 def without_examples(text: str) -> str:
+    pause_point()
     return _EXAMPLE.sub("", _TAGGED_EXAMPLE.sub("", text))
 
 
