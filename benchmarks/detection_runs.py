@@ -163,12 +163,13 @@ def _score(path: Path, similarity: Similarity, plan: Plan) -> Run:
             key = METHODS[name].reads if name in METHODS else name
             if key not in done:
                 metered.owed, start = 0.0, time.process_time()
-                verdict = Scorer(metered, method, by_claims=False).score(given)
+                if name == "auto":
+                    method = _for_whole_answers(evidence)
+                verdict = Scorer(metered, method).score(given)
                 if failed := [r for r in verdict.reasons if r.code == "similarity_failed"]:
                     raise SystemExit(f"{path.name}, line {line}: {failed[0].message}")
                 done[key] = dict(verdict.scores), time.process_time() - start + metered.owed
                 if name == "auto":
-                    method = verdict.method
                     run.deciding.append(method)
             run.scores[name].append(done[key][0].get(method))
             run.seconds[name] += done[key][1] / len(rows)
@@ -186,6 +187,13 @@ def labelled_rows(path: Path) -> list[tuple[int, Row]]:
         if isinstance(row, Row) and row.evidence().draft.correct is not None:
             rows.append((line, row))
     return rows
+
+
+def _for_whole_answers(evidence: Evidence) -> str:
+    """The method that suits the evidence. In these tables, `auto` stands for it."""
+    if evidence.peers:
+        return "draft_tu"
+    return "cocoa_smoothed" if evidence.draft.logprobs else "draft_au"
 
 
 def _three_answers(evidence: Evidence, method: str) -> Evidence | None:

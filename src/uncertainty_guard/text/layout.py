@@ -11,6 +11,7 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
+from uncertainty_guard.core.pacing import paced
 from uncertainty_guard.programs.reading import unfenced
 from uncertainty_guard.programs.recognition import language_of_program
 from uncertainty_guard.text.cited import SOURCES_LABEL
@@ -57,7 +58,7 @@ def read_blocks(text: str) -> list[Block]:
     for start, end in thoughts(text):
         blocks += [*_visible(text, at, start), Block(start, end, "reasoning", "")]
         at = end
-    return _with_sources([*blocks, *_visible(text, at, len(text))])
+    return _with_sources([*blocks, *paced(_visible(text, at, len(text)))])
 
 
 def without_asides(text: str) -> str:
