@@ -57,7 +57,9 @@ def roles_of(
 
 
 def is_a_phrase(reply: str) -> bool:
-    return word_count(reply) <= _MOST_WORDS_OF_A_PHRASE and len(split_sentences(reply)) == 1
+    """A few words, or a fragment that opens without a capital, as a copied span does."""
+    is_fragment = word_count(reply) <= _MOST_WORDS_OF_A_PHRASE or reply[:1].islower()
+    return is_fragment and len(split_sentences(reply)) == 1
 
 
 def _is_part(statement: Statement) -> bool:
