@@ -28,9 +28,7 @@ def prompt_of(row: dict[str, Any]) -> list[tuple[str, str]]:
 def empty_the_caches() -> None:
     from uncertainty_guard.reading import split
     from uncertainty_guard.similarity.encoders import models
-    from uncertainty_guard.text import refusal
 
-    for cache in (split._split, refusal._declining_words):
-        cache.cache_clear()
+    split._split.cache_clear()
     for model in models._shared.values():
         model.run._cache.clear()
