@@ -12,7 +12,7 @@ from rulings import doubting, judge, ruling
 from uncertainty_guard.claims.arithmetic import comes_out, equations_in, evaluate
 
 SOURCES = (
-    "[1] A room costs $260 a night. Your booking is AB1234.\n\n"
+    "[1] A room costs $260 a night. The fee is $40, and tax $70. Your booking is AB1234.\n\n"
     "[2] Invoices: $18,400 and $12,100. See https://example.org/billing. The desk closes at 8 pm."
 )
 
@@ -28,6 +28,10 @@ def action(draft, asked="What do I owe?", context=SOURCES, passing=None):
         ("That is 3 × $260 = $780.", "That is 3 × $260 = $870."),
         ("You owe $30,500 in total.", "You owe $31,700 in total."),
         ("Three nights come to $780.", "Three nights come to $890."),
+        (
+            "- Room $260\n- Fee $40\n- Tax $70\n\nTotal: $370",
+            "- Room $260\n- Fee $40\n- Tax $70\n\nTotal: $385",
+        ),
         ("12,100 / 18,400 = 65.8%", "12,100 / 18,400 = 56.8%"),
         ("It is confirmed.\nReference: AB1234", "It is confirmed.\nReference: XK9921"),
         ("Source: https://example.org/billing", "Source: https://example.org/kb/billing"),

@@ -6,7 +6,7 @@ import pytest
 from helpers import ABSTENTION, codes, read_log, word_guard
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from uncertainty_guard import Trim, UncertaintyLog, Verdict
+from uncertainty_guard import Trim, UncertaintyLog, Verdict, collect_verdicts
 from uncertainty_guard.testing import ScriptedChatModel as Model
 from uncertainty_guard.testing import tool_call
 
@@ -157,3 +157,17 @@ def test_a_redacted_log_quotes_no_secret(tmp_path, context, secret):
     word_guard().check(prompt, "Anna has the Gold plan.", config={"callbacks": [log]})
     assert read_log(log.path)[0]["verdict"]["claims"][0]["text"] == "Anna has the Gold plan."
     assert "hunter2" not in log.path.read_text()
+
+
+@pytest.mark.parametrize(("name", "action"), [("Olu Adeyemi", "accept"), ("Ana Ruiz", "abstain")])
+def test_in_an_extraction_the_users_whole_message_is_the_document(name, action):
+    schema = {"title": "Person", "type": "object", "properties": {"name": {"type": "string"}}}
+    guard = word_guard(Model(tool_call("Person", name=name)), context=True, samples=0)
+    with collect_verdicts() as verdicts:
+        guard.with_structured_output(schema, fallback=None).invoke("Hi, my name is Olu Adeyemi.")
+    assert verdicts[0].action == action
+
+
+def test_a_german_date_is_in_one_claim():
+    said = "Die Mauer fiel am **9. November 1989**."
+    assert len(word_guard().check("Wann?", said, said).claims) == 1

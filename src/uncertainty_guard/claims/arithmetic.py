@@ -94,8 +94,15 @@ def derived_with(near: Sequence[float], stated: Sequence[float]) -> Array:
     """What its own numbers add to that: each with any other, or three of them together."""
     own = np.array(list(dict.fromkeys(near))[:_MOST_NEAR_OPERANDS], dtype=float)
     every = np.unique(np.append(own, np.array(stated[-_MOST_OPERANDS:], dtype=float)))
-    of_three = _combined(_combined(own, own), own)
+    # With every operation twice over, almost any small number would come out.
+    of_three = _summed(_summed(own, own), own)
     return np.concatenate([_combined(own, every), _combined(every, own), of_three, np.cumsum(own)])
+
+
+def _summed(first: Array, second: Array) -> Array:
+    a, b = first[:, None], second[None, :]
+    with np.errstate(all="ignore"):
+        return np.abs(np.concatenate([a + b, a - b, a * b], axis=None))
 
 
 def _combined(first: Array, second: Array) -> Array:

@@ -38,7 +38,8 @@ _EXAMPLE = re.compile(
 
 
 def material_of(sources: Sequence[Source], evidence: Evidence) -> list[Source]:
-    is_extraction = bool(evidence.is_declared and evidence.objects)
+    # Where an object is all that can come back, the user's message is the document.
+    is_extraction = evidence.is_declared and 0 < len(evidence.schemas) <= len(evidence.outputs)
     kept = []
     for source in (replace(one, text=MOVED.sub("", one.text)) for one in sources):
         if source.kind == "instruction":

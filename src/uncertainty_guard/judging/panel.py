@@ -124,7 +124,8 @@ class _Hearing:
         late = f"no reply within {timeout:g} s." if self._open else None
         cause = self._cause or late or "its reply has no line that can be read for them."
         who = "The reader" if self._judge.name == READER else "The judge"
-        message = f"{who} left {len(self._wanted) - count} of {len(self._wanted)} claims: {cause}"
+        left = f"{len(self._wanted) - count} of {len(self._wanted)} claims"
+        message = f"{who} gave no ruling on {left}: {cause}"
         return [*noted, Reason(FAILED, message, self._judge.name)]
 
     async def _ask(self, calls: CallContext, brief: Brief) -> None:

@@ -19,7 +19,10 @@ class AbstentionError(ModelError):
         self.verdict = verdict
 
     def __str__(self) -> str:
-        return f"The answer was withheld: {self.verdict.summary()}"
+        verdict = self.verdict
+        fields = ", ".join(one.field for one in verdict.claims if one.field and verdict.doubts(one))
+        named = f" In doubt: {fields}." if fields else ""
+        return f"The answer was withheld: {verdict.summary()}{named}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return AbstentionError, (self.verdict,)

@@ -19,6 +19,12 @@ _LIST_MARKER = re.compile(r"[#*\s]*\w{1,2}[.)]\**")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 # The splitter takes these for the end of a sentence, as it does the "2." of a list on one line.
 _UNFINISHED = re.compile(r"(?i)(?:\A\d{1,2}|\b(?:approx|incl|excl|ca|bzw|vs|e\.g|i\.e))\.\Z")
+# German writes an ordinal with a full stop: "am 9. November".
+_DAY = re.compile(r"(?<![\d.,])\d\d?\.\Z")
+_AFTER_A_DAY = re.compile(
+    r" ?(?:Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember|"
+    r"Jahrhunderts?)\b"
+)
 _CLOSERS = re.compile(r"(?<=[.!?])(?:[*_]{1,3}|\[\^\w{1,8}\])+(?!\S)")
 """The end of an emphasis, or a footnote's mark, belongs to the sentence before it."""
 _PUNCTUATED = re.compile(r"[.!?:。！？：؟।](?:[\W_]|\[\^?\w{1,8}\]|\([^()]{1,40}\))*\Z")
@@ -51,7 +57,8 @@ def _line_spans(line: str) -> Iterator[Span]:
         opens_list_item = start == 0 and end < len(line) and _LIST_MARKER.fullmatch(sentence)
         if opens_list_item and not sentence[:2].isalpha():
             continue
-        if end < len(line) and _UNFINISHED.search(sentence[-8:]):
+        is_a_day = _DAY.search(sentence[-4:]) and _AFTER_A_DAY.match(line, end)
+        if is_a_day or (end < len(line) and _UNFINISHED.search(sentence[-8:])):
             continue
         if sentence:
             first = start + len(piece) - len(piece.lstrip())
