@@ -73,6 +73,8 @@ def test_a_judges_equation_is_worked_out_again(draft, equation, wanted):
         "288 × 21 lb = 6,048 lb",
         "10 / 3 = 3.33",
         "2 + 3 × 4 = 14",
+        "2x + 15 - 5 = 110",
+        "60 - 8 = 2(a - 4)",
     ],
 )
 def test_a_true_equation_is_never_called_false(sentence):

@@ -27,9 +27,10 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Pow: operator.pow,
 }
 _SIGNS = str.maketrans({"×": "*", "x": "*", "÷": "/", "−": "-", "^": "**"} | dict.fromkeys("$€£%"))
-_BETWEEN = re.compile(r"(?P<unit>%| ?[a-z]{1,12})? (?P<sign>[-+*/×x÷−=]) [$€£]?")
+# One letter that touches its number is a variable, as in 2x.
+_BETWEEN = re.compile(r"(?P<unit>%| [a-z]{1,12}|[a-z]{2,12})? (?P<sign>[-+*/×x÷−=]) [$€£]?")
 _RUNS_ON = re.compile(r"[-+*/×÷−^(]\s*[$€£]?\Z|\b(?:x|of)\s*[$€£]?\Z")
-_GOES_ON = re.compile(r"%?(?: ?[a-z]{1,12})? ?(?:[-+*/×÷−^]|x | r(?:emainder)? ?\d)")
+_GOES_ON = re.compile(r"\(|[a-z]\b|%?(?: ?[a-z]{1,12})? ?(?:[-+*/×÷−^]|x | r(?:emainder)? ?\d)")
 
 
 def evaluate(expression: str) -> float | None:

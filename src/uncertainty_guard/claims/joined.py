@@ -184,8 +184,9 @@ class Joiner:
             is_lone = not self.conclusion and all((v > _LONE).all() for v in others.lacking(lead))
             detail = others.of_detail(lead, self.token_term(lead)) if is_lone else found
             return max(found, detail, key=lambda one: one.doubt)
-        # Small talk is worded in many ways. A small edit of the same sentence is a real dispute.
-        if found.is_doubtful and fuzz.ratio(lead.text, found.quote) < _ALIKE:
+        # Small talk is worded in many ways. A bare name, or a small edit, is a real dispute.
+        is_sentence = not lead.text[-1].isalnum()
+        if found.is_doubtful and is_sentence and fuzz.ratio(lead.text, found.quote) < _ALIKE:
             idle = self._unless_it_asserts(lead)
             return idle if idle and idle.doubt < _SURELY_IDLE else found
         return found
