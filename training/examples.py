@@ -25,11 +25,13 @@ _MOST = {
     "rag_qa": (400, 950),
     "rag_summary": (200, 600),
     "rag_data2txt": (330, 620),
-    "rag_edits": (750, 550),
+    "rag_edits": (900, 680),
     "rag_json": (250, 350),
     "rag_expert": (120, 400),
-    "quintd": (200, 250),
-    "defacto": (300, 300),
+    "quintd": (380, 420),
+    "defacto": (420, 420),
+    "tabfact": (150, 150),
+    "wikibio": (200, 120),
     "infotabs": (450, 350),
     "recent_models": (0, 600),
     "short": (450, 550),
@@ -74,8 +76,9 @@ def recorded(data: Path) -> tuple[list[Example], list[Example]]:
     for row in _read(data / "train/more_rows.jsonl.gz"):
         with_spans = "rag_data2txt" if row["context"].startswith("{") else "rag_summary"
         rows[with_spans if "wrong_spans" in row else "rag_edits"].append(row)
-    for name in ("quintd", "defacto", "infotabs", "recent_models"):
+    for name in ("quintd", "defacto", "infotabs", "tabfact", "recent_models"):
         rows[name] = _read(data / f"train/{name}.jsonl.gz")
+    rows["tabfact"], rows["wikibio"] = rows["tabfact"][::8], _read(data / "wikibio.jsonl")
     found = {name: _claims(name, some) for name, some in rows.items()}
     found["short"] = (one for name in _SHORT for one in _against_peers(data, name))
     return [one for name, some in found.items() for one in _sample(name, some)], tested
@@ -130,7 +133,11 @@ def _claims(name: str, rows: list[Row]) -> Iterator[Example]:
         answer, group = row["answer"], row["group"]
         claims = split_reply(answer)
         edited = [one for one in claims if one.text not in right_replies[group]]
-        question = "" if name == "infotabs" else row["question"]
+        question = "" if name in ("infotabs", "tabfact") else row["question"]
+        if "context" in row:
+            sources: tuple[Source, ...] = (Source("passage", row["context"]),)
+        else:
+            sources = tuple(Source("answer", text) for text in row["samples"][:5])
         for claim in claims:
             spans = tuple(
                 answer[max(start, claim.start) : min(end, claim.end)]
@@ -146,7 +153,6 @@ def _claims(name: str, rows: list[Row]) -> Iterator[Example]:
                 label = right
             else:
                 label = WRONG if len(edited) == 1 else ""
-            sources = (Source("passage", row["context"]),)
             example = Example(name, group, question, claim, sources, label, spans)
             yield replace(example, reply=f"{name}-{number}", is_reply_wrong=not row["correct"])
 

@@ -28,18 +28,20 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Recipe:
-    width: int = 32
+    width: int = 48
     epochs: int = 4
     rate: float = 3e-3
-    states_rate: float = 3e-4
+    states_rate: float = 6e-4
     decay: float = 1.0
     dropout: float = 0.1
-    token_loss: float = 1.0
+    token_loss: float = 3.0
     batch: int = 32
+    group_prior: float = 2.0
 
 
 class Network(nn.Module):
-    def __init__(self, lessons: Sequence[Lesson], recipe: Recipe) -> None:
+    def __init__(self, lessons: Sequence[Lesson], recipe: Recipe, inference: np.ndarray) -> None:
+        """`inference` gives the frozen model's own three logits from a summary, and has a bias."""
         super().__init__()
         self.recipe, width = recipe, recipe.width
         self.centres, self.spreads = {}, {}
@@ -56,6 +58,12 @@ class Network(nn.Module):
         # Each set has its own share of wrong claims, which the rest should not learn from style.
         self.sets = sorted({one.example.set for one in lessons})
         self.priors = nn.Parameter(torch.zeros(len(self.sets)))
+        # So has each document, and each annotator.
+        self.groups = {name: n for n, name in enumerate(sorted({_group(one) for one in lessons}))}
+        self.group_priors = nn.Parameter(torch.zeros(len(self.groups)))
+        # The frozen model's own verdict goes straight to the output, which keeps what it knew.
+        self.inference = torch.tensor(inference, dtype=torch.float32)
+        self.mixing = nn.Parameter(torch.eye(6)[[0, 2, 1]] * 0.5)
 
     def forward(self, batch: Sequence[Features]) -> tuple[torch.Tensor, torch.Tensor]:
         """Six logits for each claim, and one for each token."""
@@ -69,11 +77,13 @@ class Network(nn.Module):
         mean, most = padded.sum(1) / lengths, padded.masked_fill(is_padding, -1e4).amax(1)
         whole = functional.relu(summary + counts + self.pooled(torch.cat([mean, most], 1)))
         last = torch.cat([self._dropped(whole), mean[:, -1:], most[:, -1:]], 1)
-        return self.out(last), doubts[:, 0]
+        direct = self._direct()
+        summaries = torch.from_numpy(np.array([one.summary for one in batch], np.float32))
+        return self.out(last) + summaries @ direct[:-1] + direct[-1], doubts[:, 0]
 
     def weights(self) -> dict[str, np.ndarray]:
         """Each layer as one matrix whose last row is its bias, for inputs as they come."""
-        found = {}
+        found = {"direct": self._direct().detach().numpy()}
         for name, layer in self.named_children():
             weight, bias = layer.weight.data, layer.bias.data
             if name in _PARTS:
@@ -81,6 +91,9 @@ class Network(nn.Module):
                 bias = bias - weight @ self.centres[name]
             found[name] = torch.cat([weight.T, bias[None]]).numpy()
         return found
+
+    def _direct(self) -> torch.Tensor:
+        return self.inference @ self.mixing
 
     def _projected(self, part: str, batch: Sequence[Features]) -> torch.Tensor:
         rows = torch.cat([torch.from_numpy(np.atleast_2d(getattr(one, part))) for one in batch])
@@ -95,11 +108,11 @@ class Network(nn.Module):
         return functional.dropout(values, self.recipe.dropout, self.training)
 
 
-def fit(lessons: Sequence[Lesson], recipe: Recipe, seed: int) -> Network:
+def fit(lessons: Sequence[Lesson], recipe: Recipe, inference: np.ndarray, seed: int) -> Network:
     torch.manual_seed(seed)
     dice, order = random.Random(seed), list(lessons)
     dice.shuffle(order)
-    network = Network(order, recipe)
+    network = Network(order, recipe, inference)
     large = [network.states.weight, network.summary.weight]
     small = [one for one in network.parameters() if all(one is not other for other in large)]
     groups = [{"params": large, "weight_decay": recipe.decay}, {"params": small}]
@@ -125,8 +138,10 @@ def _loss(network: Network, batch: Sequence[Lesson]) -> torch.Tensor:
     logits, doubts = network([one.features for one in batch])
     examples = [one.example for one in batch]
     priors = network.priors[[network.sets.index(one.set) for one in examples]]
+    of_groups = network.group_priors[[network.groups[_group(one)] for one in batch]]
+    priors = 3 * priors + network.recipe.group_prior * of_groups
     is_wrong = torch.tensor([status in WRONG for status in STATUSES])
-    chances = (logits[:, :5] + 3 * priors[:, None] * is_wrong).log_softmax(1)
+    chances = (logits[:, :5] + priors[:, None] * is_wrong).log_softmax(1)
     allowed = torch.tensor([[status in one.label for status in STATUSES] for one in examples])
     loss = -chances.masked_fill(~allowed, -1e4).logsumexp(1).sum()
     # Of the claims that are only known to be right, a long sentence mostly asserts something.
@@ -137,6 +152,10 @@ def _loss(network: Network, batch: Sequence[Lesson]) -> torch.Tensor:
     loss += _known_loss(logits[:, 5], needed.float())
     loss += _known_loss(doubts, tokens) * network.recipe.token_loss / 10
     return loss / len(batch)
+
+
+def _group(lesson: Lesson) -> str:
+    return f"{lesson.example.set} {lesson.example.group}"
 
 
 def _is_full(text: str) -> bool:

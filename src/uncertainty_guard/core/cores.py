@@ -34,5 +34,6 @@ def _folders() -> set[Path]:
         for line in _OWN_GROUPS.read_text().splitlines():
             controllers, _, path = line.partition(":")[2].partition(":")
             if not controllers or "cpu" in controllers.split(","):
-                own |= {group := Path(path.lstrip("/")), *group.parents}
+                innermost = Path(path.lstrip("/"))
+                own |= {innermost, *innermost.parents}
     return {root / group for root in (_GROUPS, _GROUPS / "cpu") for group in own}

@@ -25,7 +25,8 @@ class Head:
         whole += self._layer("summary", features.summary[None])
         whole += self._layer("counts", features.counts[None])
         last = np.concatenate([np.maximum(whole, 0), mean[..., -1:], most[..., -1:]], axis=2)
-        logits: Rows = self._layer("out", last).mean(0)[0]
+        each = self._layer("out", last) + self._layer("direct", features.summary[None])
+        logits: Rows = each.mean(0)[0]
         return logits
 
     def _layer(self, name: str, values: Rows) -> Rows:

@@ -26,7 +26,7 @@ def is_foreign(tokenizer: Tokenizer, text: str) -> bool:
     surprises = [-_SURPRISE_A_LETTER * (len(word) + 1) for word in words]
     for id_, place in zip(encoding.ids, encoding.word_ids, strict=True):
         # A vocabulary is in order of frequency.
-        surprises[place] += math.log1p(id_)
+        surprises[place or 0] += math.log1p(id_)
     of_other_scripts = sum(letter > _LAST_LATIN for word in words for letter in word)
     return sum(min(one, _MOST_A_WORD) for one in surprises) + 3 * of_other_scripts > _MARGIN
 

@@ -188,4 +188,4 @@ def _buckets(count: int, reach: int) -> Array:
     far = np.maximum(np.abs(distances), exact)
     coarse = np.ceil(np.log(far / exact) / np.log((reach - 1) / exact) * (exact - 1)) + exact
     buckets = np.where(np.abs(distances) <= exact, distances, coarse * np.sign(distances))
-    return np.clip(buckets + count, 0, 2 * count - 1).astype(np.int64)
+    return np.array(np.clip(buckets + count, 0, 2 * count - 1), np.int64)
