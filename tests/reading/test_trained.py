@@ -36,7 +36,7 @@ def test_its_revisions_are_known_without_a_model():
         (POOL, "I couldn't find any information about weekend hours.", "declines"),
         ("", "The pool opens at 7 am on weekdays, all year.", "unsupported"),
         ("", "Happy to help!", "no_claim"),
-        (BAD, "Unter der Woche können Sie ab 7 Uhr schwimmen.", "supported"),
+        (BAD, "An Werktagen ist das Bad ab 7 Uhr geöffnet.", "supported"),
         (BAD, "Kinder jeden Alters dürfen auch ganz allein kommen.", "contradicted"),
         ("游泳池工作日早上七点开门。", "游泳池在工作日上午七点开放，可以去游泳。", "supported"),
     ],
