@@ -103,7 +103,8 @@ def derived_with(near: Sequence[float], stated: Sequence[float]) -> Array:
 def _summed(first: Array, second: Array) -> Array:
     a, b = first[:, None], second[None, :]
     with np.errstate(all="ignore"):
-        return np.abs(np.concatenate([a + b, a - b, a * b], axis=None))
+        values: Array = np.abs(np.concatenate([a + b, a - b, a * b], axis=None))
+    return values
 
 
 def _combined(first: Array, second: Array) -> Array:

@@ -23,7 +23,7 @@ from uncertainty_guard.similarity.encoders.runner import PROBES, Runner, Task
 from uncertainty_guard.text.scripts import encodable
 
 if TYPE_CHECKING:
-    from tokenizers import Encoding
+    from tokenizers import Encoding, Tokenizer
 
 Item = tuple[str, str, str]
 """A question, its passages and a claim."""
@@ -104,7 +104,8 @@ class _Classifying(Task):
             )
         # RoBERTa keeps two of its positions for padding.
         places = getattr(config, "max_position_embeddings", 514) - 2
-        self._joiner, self._tokenizer = tokenizer.eos_token, tokenizer.backend_tokenizer
+        self._joiner = tokenizer.eos_token
+        self._tokenizer: Tokenizer = tokenizer.backend_tokenizer
         self._most = min(tokenizer.model_max_length, places, _MOST_TOKENS)
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(self._most)

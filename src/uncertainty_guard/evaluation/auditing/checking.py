@@ -128,7 +128,9 @@ class Checker:
         return scorer.score(evidence, record.verdict.id, comparer)
 
     def _ruled(self, panel: Panel, evidence: Evidence, record: Record) -> Evidence:
-        messages = [ChatMessage(one["content"], role=one["role"]) for one in evidence.prompt]
+        messages = [
+            ChatMessage(content=one["content"], role=one["role"]) for one in evidence.prompt
+        ]
         unscored = Verdict(record.verdict.id, "unscored", None, "", None, "", "abstain")
         case = Case(messages, evidence.question, AIMessage(evidence.draft.text), unscored, evidence)
         return block_on(panel.ruled(CallContext(BLOCKING, {}, self.meter), case))

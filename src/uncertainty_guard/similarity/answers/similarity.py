@@ -48,7 +48,8 @@ class AnswerSimilarity(Similarity):
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
         asked, unasked = read_question(encodable(question)), read_question("")
-        code, program, fields, gist = map(cache, (programs_of, read_program, _fields, read_gist))
+        code, program = cache(programs_of), cache(read_program)
+        fields, gist = cache(_fields), cache(read_gist)
 
         def cases(ours: str, theirs: str) -> list[Case]:
             if code(ours) and code(theirs):

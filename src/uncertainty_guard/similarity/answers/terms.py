@@ -158,7 +158,7 @@ def _sort_capital(term: Term, following: Term | None, is_first: bool) -> None:
         return
     goes_on = following is not None and following.sort != "mark"
     if term.text in _ROMAN or (
-        term.text in _MONTHS and not (is_first and goes_on and not following.value)
+        term.text in _MONTHS and not (is_first and goes_on and not (following and following.value))
     ):
         sort = "number" if term.text in _ROMAN else "month"
         term.value = Value(sort, (_ROMAN | _MONTHS)[term.text])

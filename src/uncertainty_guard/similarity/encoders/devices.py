@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import AbstractContextManager
+from typing import Any
 
 from uncertainty_guard.core.cores import usable_cores
 from uncertainty_guard.core.errors import SettingsError
@@ -47,9 +48,9 @@ def pick_device(requested: str | None) -> str:
     with native_work():
         import torch
 
-        found = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+        found: dict[str, Any] = {"cuda": torch.cuda, "mps": torch.backends.mps}
         kind, _, number = (requested or "").partition(":")
-        if kind in found and not found[kind]():
+        if kind in found and not found[kind].is_available():
             raise SettingsError(f"torch finds no {kind} device. Leave device out to use the CPU.")
         if kind == "cuda" and number and int(number) >= (count := torch.cuda.device_count()):
             raise SettingsError(f"There is no {requested}: torch finds {count} CUDA devices.")

@@ -30,7 +30,7 @@ NEED_FLOAT32 = {FACTS_MULTILINGUAL}
 def pinned_file(name: str, file: str) -> Path:
     """It is downloaded if the cache lacks it."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils import tqdm
+    from huggingface_hub.utils.tqdm import tqdm
 
     class Silent(tqdm):
         def __init__(self, *args: object, **kwargs: object) -> None:
