@@ -168,9 +168,9 @@ def evaluate(
     trimming = _under_trim(log, drafts, policy) if policy and policy.trims else None
     # A stale policy has no guarantee to drift from, and its curve is about other scores.
     certified = policy if policy and not policy.stale else None
-    drift = certified and measure_drift(
-        prompts["score"], certified.score_spread, certified.threshold
-    )
+    drift = None
+    if certified:
+        drift = measure_drift(prompts["score"], certified.score_spread, certified.threshold)
     results = {
         "summary": _summary(outcome, data.model_labelled, len(log.rows) - len(drafts))
         + _what_trim_adds(trimming),
