@@ -43,6 +43,7 @@ RETURNS = (
 REFUNDED = (
     "Sorry about that! I've refunded 49 euros for order A17. I've also ordered you a new kettle."
 )
+SHIPPING = "Return shipping is free."
 INVOICE = '{"number": "A-17", "total": 80, "purchase_order": "PO-5521"}'
 RULE = ruling(
     voucher="unsupported 90",
@@ -51,6 +52,7 @@ RULE = ruling(
     refunded="done 2 S3",
     ordered="unsupported 95",
     Austen="contradicted 97 S1",
+    free="contradicted 97 S1",
     **{"total: 80": "contradicted 95 S1", "PO-5521": "unsupported 95"},
 )
 
@@ -76,6 +78,8 @@ def provider(body, refund=49):
         return steps[sum(one["role"] == "assistant" for one in body["messages"])]
     if "Tay Bridge" in said:
         return Reply(f"The Tay Bridge collapsed in {1887 if is_guarded else 1879}.")
+    if "shipping" in said:
+        return Reply(SHIPPING)
     if "How long" in said:
         return Reply("Refunds take 5 days.")
     return Reply(RETURNS if "boots" in said else "George Eliot", logprobs=-0.01)
@@ -129,7 +133,7 @@ def run_page(page, capsys):
         for program in programs(language, text):
             exec(compile(program, page.name, "exec"), names)
             printed = capsys.readouterr().out
-        if language == "text" and printed is not None and page.parent.name == "docs":
+        if language == "text" and printed is not None:
             assert printed == text
         if language == "sh":
             run_commands(text)
@@ -150,10 +154,16 @@ def test_the_code_runs(page, capsys):
 
 
 @pytest.mark.parametrize(
-    ("page", "draft"), [("rag", RETURNS), ("agents", REFUNDED), ("extraction", INVOICE)]
+    ("page", "draft"),
+    [
+        ("README", SHIPPING),
+        ("docs/rag", RETURNS),
+        ("docs/agents", REFUNDED),
+        ("docs/extraction", INVOICE),
+    ],
 )
 def test_a_page_supposes_the_draft_that_was_tested(page, draft):
-    assert draft in " ".join((ROOT / f"docs/{page}.md").read_text("utf-8").split())
+    assert draft in " ".join((ROOT / f"{page}.md").read_text("utf-8").split())
 
 
 def test_the_agents_page_holds_back_a_disputed_refund(server):
@@ -162,7 +172,7 @@ def test_the_agents_page_holds_back_a_disputed_refund(server):
     exec(BLOCK.search(page)[2], names)
     messages = names["state"]["messages"]
     assert [one.name for one in messages if one.type == "tool"] == ["search"]
-    assert f'would ask: "{messages[-1].text}"' in page
+    assert f'would ask: "{messages[-1].text}"' in " ".join(page.split())
 
 
 @pytest.mark.parametrize("name", ["UncertaintyGuard", "UncertaintyMiddleware", *ROUTES])
