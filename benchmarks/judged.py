@@ -16,7 +16,7 @@ import random
 import re
 import sys
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -74,12 +74,14 @@ class Replay:
         )
 
     def write_missing(self, folder: Path, files: int) -> None:
-        first, texts = len(list(folder.glob("rulings-*.txt"))), dict[int, str]()
-        for number, (key, (_, task, data)) in enumerate(
-            sorted(self.missing.items(), key=lambda item: (item[1][0], item[0]))
-        ):
-            texts.setdefault(number % files, f"SYSTEM MESSAGE OF EVERY REQUEST\n\n{task}\n")
-            texts[number % files] += f"\n### {key}\n{data}\n"
+        first, texts = len(list(folder.glob("rulings-*.txt"))), defaultdict[int, str](str)
+        by_task = sorted(self.missing.items(), key=lambda item: (item[1][1], item[1][0], item[0]))
+        last_task: dict[int, str] = {}
+        for number, (key, (_, task, data)) in enumerate(by_task):
+            if last_task.get(file := number % files) != task:
+                texts[file] += f"\nSYSTEM MESSAGE OF THE REQUESTS BELOW\n\n{task}\n"
+            last_task[file] = task
+            texts[file] += f"\n### {key}\n{data}\n"
         for number, text in texts.items():
             (folder / f"requests-{first + number}.txt").write_text(text, "utf-8")
 

@@ -65,7 +65,7 @@ def text_of(message):
 def provider(body, refund=49):
     """The guarded model errs as the pages suppose, and the other models do not."""
     said, is_guarded = text_of(body["messages"][-1]), body["model"] == "gpt-4o-mini"
-    if '{"rule_on": ' in said:
+    if '{"rule_on":' in said:
         return Reply(RULE({"messages": [{"content": said}]}))
     if "response_format" in body:
         return Reply(INVOICE)
