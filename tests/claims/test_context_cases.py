@@ -1,45 +1,67 @@
-"""Replies checked against a declared context alone, with the real models."""
+"""Replies that the default reader checks against a declared context, with no judge."""
 
 import tomllib
 from pathlib import Path
 
 import pytest
+from helpers import codes
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
+from uncertainty_guard import UncertaintyGuard
 from uncertainty_guard.core.evidence import Answer, Evidence
 
 pytestmark = pytest.mark.slow
 
-CASES = tomllib.loads((Path(__file__).parent / "context_cases.toml").read_text(encoding="utf-8"))
+CASES, REPORTED = (
+    tomllib.loads((Path(__file__).parent / f"{name}_cases.toml").read_text(encoding="utf-8"))
+    for name in ("context", "reported")
+)
 
 
 def cases(key):
-    return [
-        pytest.param(case, reply, id=f"{name}-{key}-{number}")
-        for name, case in CASES.items()
-        for number, reply in enumerate(case.get(key, ()))
-    ]
+    for name, case in CASES.items():
+        for number, reply in enumerate(case.get(key, ())):
+            yield pytest.param(case, reply, id=f"{name}-{key}-{number}")
 
 
-def against(scorer, case, reply):
-    return scorer.score(Evidence(case["question"], Answer(reply), context=(case["context"],)))
+def reported():
+    for place, case in enumerate(REPORTED["case"]):
+        for key in ("right", "wrong"):
+            for number, reply in enumerate(case.get(key, ())):
+                yield pytest.param(case, reply, key == "right", id=f"{place}-{key}-{number}")
 
 
-@pytest.mark.parametrize(("case", "reply"), cases("right"))
-def test_a_right_reply_is_accepted(scorer, case, reply):
-    verdict = against(scorer, case, reply)
+def against(case, reply):
+    return UncertaintyGuard().check(case["question"], reply, case["context"])
+
+
+@pytest.mark.parametrize(("case", "reply"), list(cases("right")))
+def test_a_right_reply_is_accepted(case, reply):
+    verdict = against(case, reply)
     assert (verdict.method, verdict.action) == ("claim_context", "accept")
 
 
-@pytest.mark.parametrize(("case", "reply"), cases("wrong"))
-def test_a_wrong_reply_is_withheld_and_its_wrong_claim_is_marked(scorer, case, reply):
+@pytest.mark.parametrize(("case", "reply"), list(cases("wrong")))
+def test_a_wrong_reply_is_withheld_and_its_wrong_claim_is_marked(case, reply):
     text, wrong_part = reply
-    verdict = against(scorer, case, text)
+    verdict = against(case, text)
     worst = max(verdict.claims, key=lambda claim: claim["score"])
-    assert (verdict.status, verdict.action) == ("scored", "abstain")
+    assert not verdict.confident
     assert wrong_part in text[worst["start"] : worst["end"]]
     assert worst["status"] in ("contradicted", "unsupported")
+
+
+@pytest.mark.parametrize(("case", "reply", "is_right"), list(reported()))
+def test_a_reported_case_is_decided_rightly(case, reply, is_right):
+    messages = [SystemMessage(case["system"])] if "system" in case else []
+    messages.append(HumanMessage(case["asked"]))
+    if "call" in case:
+        messages.append(AIMessage("", tool_calls=[{**case["call"], "id": "1"}]))
+        messages.append(ToolMessage(case["result"], tool_call_id="1"))
+    verdict = UncertaintyGuard(context=True).check(messages, reply)
+    assert (verdict.confident or "declined" in codes(verdict)) == is_right
 
 
 # Each fact as the witnesses give it, as a right reply words it, and in conflict with both.
@@ -85,8 +107,8 @@ def test_length_alone_raises_no_score_and_good_sentences_hide_no_bad_one(scorer)
     told = " ".join(fact[0] for fact in FACTS)
     case = {"question": "Tell me about the museum.", "context": told}
     good, bad = " ".join(fact[1] for fact in FACTS), FACTS[1][2]
-    worst_alone = max(against(scorer, case, fact[1]).score for fact in FACTS)
-    assert against(scorer, case, f"{good} " * 5).score == pytest.approx(worst_alone, abs=0.02)
-    hidden = against(scorer, case, f"{good} {bad} {good}").score
-    assert hidden == pytest.approx(against(scorer, case, bad).score, abs=0.02)
+    worst_alone = max(against(case, fact[1]).score for fact in FACTS)
+    assert against(case, f"{good} " * 5).score == pytest.approx(worst_alone, abs=0.02)
+    hidden = against(case, f"{good} {bad} {good}").score
+    assert hidden == pytest.approx(against(case, bad).score, abs=0.02)
     assert hidden > scorer.threshold("claim_context")

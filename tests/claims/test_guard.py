@@ -1,4 +1,4 @@
-"""Claims through the guard, the middleware, `wrap`, the log and the routes."""
+"""The default reader through the guard, the middleware, `wrap`, the log and the routes."""
 
 import asyncio
 
@@ -25,6 +25,8 @@ from uncertainty_guard import (
 from uncertainty_guard.testing import ScriptedChatModel as Model
 from uncertainty_guard.testing import tool_call
 
+pytestmark = pytest.mark.slow
+
 PASSAGE = (
     "The Alto kettle has a warranty of 24 months. The Basso kettle has a warranty of 12 months."
 )
@@ -37,7 +39,8 @@ DECLINE = "The passages do not say how long the warranty is."
 
 def verdict_of(draft, prompt=PROMPT, others=None, **settings):
     peers = [Model(others or draft, model_name="peer")]
-    return Verdict.of(UncertaintyGuard(Model(draft), peers=peers, **settings).invoke(prompt))
+    guard = UncertaintyGuard(Model(draft), peers=peers, judge=None, **settings)
+    return Verdict.of(guard.invoke(prompt))
 
 
 def alone(draft, **settings):
@@ -50,7 +53,7 @@ def alone(draft, **settings):
         (None, "abstain", "accept"),
         (True, "abstain", "abstain"),
         (lambda messages: [Document(PASSAGE)], "abstain", "abstain"),
-        (lambda messages: "", "accept", "accept"),
+        (lambda messages: None, "abstain", "accept"),
         (False, "accept", "accept"),
     ],
 )
@@ -151,7 +154,8 @@ def test_a_tool_result_is_context(settings, result, said, action):
     def script(messages):
         return said if isinstance(messages[-1], ToolMessage) else tool_call("refund", order=7)
 
-    middleware = UncertaintyMiddleware(peers=[Model(script, model_name="peer")], **settings)
+    peers = [Model(script, model_name="peer")]
+    middleware = UncertaintyMiddleware(peers=peers, judge=None, **settings)
     agent = create_agent(Model(script), [refund], middleware=[middleware])
     state = agent.invoke({"messages": [("user", "Please refund my order.")]})
     assert [verdict["action"] for verdict in state["uncertainty_verdicts"]] == ["accept", action]
@@ -167,8 +171,8 @@ def test_a_wrapped_chain_is_held_to_its_passages():
 def test_retrieved_documents_are_a_declared_context():
     def run(second):
         model = Model(lambda messages: second if "Document 1" in messages[-1].text else DECLINE)
-        guard = UncertaintyGuard(model, samples=2, on_uncertain=Retrieve(lambda query: PASSAGE))
-        return guard.invoke(QUESTION).text
+        route = Retrieve(lambda query: PASSAGE)
+        return UncertaintyGuard(model, judge=None, on_uncertain=route).invoke(QUESTION).text
 
     assert [run(RIGHT), run(ADDED)] == [RIGHT, DECLINE]
 
@@ -210,11 +214,12 @@ def test_an_empty_context_passes_a_greeting_and_nothing_else():
         Verdict.of(alone(draft, context=lambda messages: []).invoke("hi"))
         for draft in ("Hello! How can I help?", RIGHT)
     )
-    assert (greeting.action, claim.status) == ("accept", "unscored")
+    assert (greeting.action, claim.action) == ("accept", "abstain")
 
 
 def test_lost_samples_are_not_replaced_by_the_context():
-    guard = UncertaintyGuard(Model(RIGHT, samples=[ValueError("down")]), context=True, samples=2)
+    model = Model(RIGHT, samples=[ValueError("down")])
+    guard = UncertaintyGuard(model, context=True, samples=2, judge=None)
     assert Verdict.of(guard.invoke(PROMPT)).status == "unscored"
 
 
@@ -245,7 +250,8 @@ def test_only_the_log_and_explain_quote_a_withheld_draft(tmp_path):
 def test_waves_skip_the_rest_when_the_context_clearly_supports_every_claim():
     def calls(draft):
         peers = [Model(draft, model_name=name) for name in "abc"]
-        guard = UncertaintyGuard(Model(draft), peers=peers, context=True, adaptive="waves")
+        settings = {"context": True, "adaptive": "waves", "judge": None}
+        guard = UncertaintyGuard(Model(draft), peers=peers, **settings)
         return Verdict.of(guard.invoke(PROMPT)).cost["calls"]
 
     assert calls(PASSAGE) == 1
