@@ -11,13 +11,13 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
-from scored_logs import Group, written
 
 from uncertainty_guard import Policy, Verdict
 from uncertainty_guard.core.evidence import Answer, Evidence
@@ -39,6 +39,11 @@ OPTIONS = {
     "--claims": {"claims": True},
     "--by": {"by": "desk"},
 }
+
+
+def written(groups: Iterable[list[str]], path: Path) -> Path:
+    path.write_text("".join(line for group in groups for line in group), encoding="utf-8")
+    return path
 
 
 def drafts(number: int, size: int, random: np.random.Generator) -> Iterator[Record]:
@@ -81,7 +86,7 @@ def drafts(number: int, size: int, random: np.random.Generator) -> Iterator[Reco
 class World:
     def __init__(self, groups: int, size: int, folder: Path) -> None:
         self._random, self._seen = np.random.default_rng(size), folder / "seen.jsonl"
-        self.groups: list[Group] = [
+        self.groups: list[list[str]] = [
             [one.to_line().decode() for one in drafts(n, size, self._random)] for n in range(groups)
         ]
         data = load_labelled(written(self.groups, folder / "all.jsonl"), None)

@@ -1,4 +1,4 @@
-"""Labelled rows with their groups and wrong spans, for claims.py and fit_claims.py."""
+"""Labelled rows with their groups and wrong spans."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How well `auto` finds wrong replies and wrong claims, and what each witness adds.
+"""How well `auto` finds wrong replies, claims and calls, and what each witness adds.
 
     python benchmarks/claims.py --data FOLDER [--keep SCORES] [--similarity accurate] [--held-out]
 
@@ -29,7 +29,8 @@ from uncertainty_guard.scoring.scorer import Scorer
 from uncertainty_guard.similarity.catalog import resolve_similarity
 
 RESAMPLES = 500
-FILES = (*WITH_CONTEXT, "wikibio", "simpleqa_cs", *SHORT)
+CALLS = ("calls_single", "calls_parallel", "calls_live", "calls_irrelevant")
+FILES = (*WITH_CONTEXT, "wikibio", "simpleqa_cs", *SHORT, *CALLS, "sql_spider", "code_humaneval")
 WITNESSES: dict[str, Callable[[Evidence], Evidence]] = {
     "all": lambda evidence: evidence,
     "context alone": lambda evidence: replace(evidence, samples=(), peers={}),

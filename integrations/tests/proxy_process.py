@@ -1,4 +1,4 @@
-"""Runs the real proxy through integrations/proxy/start.sh, for its tests and its benchmark."""
+"""Runs the real proxy through integrations/proxy/start.sh."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 
 MASTER_KEY = "sk-proxy-0123456789"
-_FOLDER = Path(__file__).parents[1] / "integrations" / "proxy"
+_FOLDER = Path(__file__).parents[1] / "proxy"
 _LONGEST_START_SECONDS = 300
 
 
