@@ -11,8 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-from uncertainty_guard.evaluation.calibration.risk_control import certify
-from uncertainty_guard.evaluation.calibration.trial import Trial
+from uncertainty_guard.evaluation.calibration.risk_control import Trial, certify
 
 MAX_ERROR, CONFIDENCE = 0.1, 0.9
 FINE = (np.arange(10_000) + 0.5) / 10_000

@@ -23,7 +23,7 @@ from uncertainty_guard import Policy, Verdict
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.record import Record, ScoringSetup
 from uncertainty_guard.evaluation import calibrate
-from uncertainty_guard.evaluation.analysis.segments import segments_in
+from uncertainty_guard.evaluation.analysis.traffic import segments_in
 from uncertainty_guard.evaluation.calibration.fit import read_inputs
 from uncertainty_guard.evaluation.calibration.trimming import trim_outcomes
 from uncertainty_guard.evaluation.labels.join import load_labelled

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from detection_runs import EQUAL_BUDGET, Run, add_arguments, runs
 
-from uncertainty_guard.evaluation.analysis.metrics import Ranking, auroc, prr
+from uncertainty_guard.evaluation.analysis.metrics import Ranking, auroc
 
 RESAMPLES = 1000
 
@@ -76,7 +76,9 @@ def cocoa_gains(found: list[Run]) -> None:
     def gain(run: Run, term: str) -> str:
         if not (has(run, term) and has(run, f"cocoa_{term}")):
             return "n/a"
-        alone, joined = (prr(run.scores[m], run.correct, 0.5) for m in (term, f"cocoa_{term}"))
+        alone, joined = (
+            Ranking.of(run.scores[m], run.correct).prr(0.5) for m in (term, f"cocoa_{term}")
+        )
         return f"{alone:.3f} to {joined:.3f}"
 
     table(

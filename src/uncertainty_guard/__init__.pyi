@@ -10,8 +10,8 @@ from .judging.case import Case as Case
 from .models.litellm.config import peers_from_config as peers_from_config
 from .models.local import LocalChatModel as LocalChatModel
 from .routes.abstain import Abstain as Abstain
+from .routes.abstain import AbstentionError as AbstentionError
 from .routes.clarify import Clarify as Clarify
-from .routes.errors import AbstentionError as AbstentionError
 from .routes.escalate import Escalate as Escalate
 from .routes.flag import Flag as Flag
 from .routes.retrieve import Retrieve as Retrieve

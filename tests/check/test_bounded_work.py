@@ -12,7 +12,7 @@ from helpers import codes, word_guard
 from langchain_core.messages import HumanMessage
 
 from uncertainty_guard import Verdict
-from uncertainty_guard.check import check, request, turns
+from uncertainty_guard.check import check, request, scoring_queue
 from uncertainty_guard.check.scoring_queue import ScoringQueue
 from uncertainty_guard.core.pacing import off_the_clock, pause_point
 from uncertainty_guard.reading.words import WordReader
@@ -39,9 +39,9 @@ def reading(first, **settings):
 @pytest.fixture
 def clock(monkeypatch):
     """Only the test moves it."""
-    clock = SimpleNamespace(now=0.0, sleep=turns.time.sleep)
+    clock = SimpleNamespace(now=0.0, sleep=scoring_queue.time.sleep)
     clock.monotonic = lambda: clock.now
-    monkeypatch.setattr(turns, "time", clock)
+    monkeypatch.setattr(scoring_queue, "time", clock)
     return clock
 
 

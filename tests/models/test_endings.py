@@ -2,7 +2,7 @@ import pytest
 from langchain_google_genai import ChatGoogleGenerativeAI
 from loopback import KEY, Reply, call
 
-from uncertainty_guard.models.endings import flaw_in_ending
+from uncertainty_guard.models.reply import flaw_in_ending
 
 PAY = {"name": "pay", "description": "Pays.", "parameters": {"type": "object", "properties": {}}}
 

@@ -8,7 +8,7 @@ from langchain_core.output_parsers import StrOutputParser
 from shop import ASKED, CHANGED, MAIN, REFUNDS, shop_guard
 
 from uncertainty_guard import Verdict
-from uncertainty_guard.models.thoughts import ThoughtFilter, with_thoughts_apart
+from uncertainty_guard.models.reply import ThoughtFilter, with_thoughts_apart
 
 THOUGHT = "<think> Shipping is free. </think>\n\n"
 ANSWER = f"{MAIN} {REFUNDS}"

@@ -10,7 +10,6 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from uncertainty_guard.models import pdf
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.portable import portable_messages
 from uncertainty_guard.models.transcript import tool_entries, transcript
@@ -125,7 +124,7 @@ def test_what_cannot_be_read_gives_a_cause(cause, block):
 def test_a_pdf_that_is_read_in_part_says_so(monkeypatch):
     read, unread = attachments(as_file(pdf_of(FACT, None)))
     assert (read["text"], unread["unread"]) == (FACT, "it is a PDF with scanned pages")
-    monkeypatch.setattr(pdf, "MAX_PDF_PAGES", 2)
+    monkeypatch.setattr("uncertainty_guard.models.attachments.MAX_PDF_PAGES", 2)
     read, unread = attachments(as_file(pdf_of("One", "Two", "Three")))
     assert read["text"] == "One\n\nTwo"
     assert "too long" in unread["unread"]

@@ -4,7 +4,7 @@ import pytest
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.similarity.catalog import resolve_similarity
 from uncertainty_guard.similarity.encoders.runner import Reading
-from uncertainty_guard.similarity.nli import Inferred
+from uncertainty_guard.similarity.whole_text import Inferred
 
 pytestmark = pytest.mark.slow
 

@@ -16,8 +16,13 @@ from uncertainty_guard.check.release import Releaser
 from uncertainty_guard.check.replies import Replies, draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import Drafting, OnAnswers, OnChunk, Sampler
-from uncertainty_guard.check.scoring_queue import OUT_OF_TIME, OVERLOADED, ScoringQueue, queue_for
-from uncertainty_guard.check.turns import OutOfTimeError
+from uncertainty_guard.check.scoring_queue import (
+    OUT_OF_TIME,
+    OVERLOADED,
+    OutOfTimeError,
+    ScoringQueue,
+    queue_for,
+)
 from uncertainty_guard.core.evidence import Evidence, declares
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.estimators.claims import DOUBTFUL

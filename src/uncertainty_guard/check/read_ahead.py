@@ -10,17 +10,17 @@ from contextlib import asynccontextmanager
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 
-from uncertainty_guard.check.growing import FinishedSentences
 from uncertainty_guard.check.replies import draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import Drafting, OnChunk
 from uncertainty_guard.check.scoring_queue import ScoringQueue
 from uncertainty_guard.models.runtime import Runtime, Wakeup
 from uncertainty_guard.scoring.compare import Comparer
-from uncertainty_guard.text.sentences import next_look
+from uncertainty_guard.text.sentences import finished_sentence_ends, next_look
 
 _WORTH_A_THREAD = 1000
 """The characters of a prompt that declares no context, from which it is read ahead."""
+_LONGEST_SENTENCE = 1000
 
 
 class ReadAhead:
@@ -91,3 +91,19 @@ def is_worth_reading_ahead(request: Request) -> bool:
     if request.context is not None:
         return request.context is not False
     return sum(len(message.text) for message in request.messages) >= _WORTH_A_THREAD
+
+
+class FinishedSentences:
+    def __init__(self, io: Runtime) -> None:
+        self._io, self._in_vain_until = io, 0
+
+    async def ends(self, written: str, read: int, least: int) -> list[int]:
+        """Those after `read`, in order. There are none until one lies past `least`."""
+        if len(written) <= max(least, self._in_vain_until):
+            return []
+        ends = await self._io.offload_if_long(len(written), finished_sentence_ends, written, read)
+        if ends and ends[-1] > least:
+            return ends
+        if len(written) - least > _LONGEST_SENTENCE:
+            self._in_vain_until = len(written) + len(written) // 8
+        return []

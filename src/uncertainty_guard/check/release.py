@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 
-from uncertainty_guard.check.growing import FinishedSentences
+from uncertainty_guard.check.read_ahead import FinishedSentences
 from uncertainty_guard.check.replies import Outcome, Replies, assemble, draft_alone
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.evidence import Evidence, Ruling, declares
@@ -24,14 +24,10 @@ from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.estimators.methods import CLAIM_METHODS
 from uncertainty_guard.models.runtime import Wakeup
 from uncertainty_guard.scoring.compare import Comparer
-from uncertainty_guard.scoring.parts import obstacle_to_parts
+from uncertainty_guard.scoring.trimmed import obstacle_to_parts
 from uncertainty_guard.text.fields import is_data
 from uncertainty_guard.text.outline import is_balanced
-from uncertainty_guard.text.sentences import (
-    next_look,
-    runs_on,
-    sentence_spans,
-)
+from uncertainty_guard.text.sentences import next_look, runs_on, sentence_spans
 
 if TYPE_CHECKING:
     from uncertainty_guard.check.check import Check

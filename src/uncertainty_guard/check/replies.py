@@ -25,11 +25,9 @@ from uncertainty_guard.core.evidence import (
 )
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.models.client import ModelClient
-from uncertainty_guard.models.endings import flaw_in_ending
-from uncertainty_guard.models.identity import answered_by
 from uncertainty_guard.models.messages import blocks_of
 from uncertainty_guard.models.output_spec import OutputSpec
-from uncertainty_guard.models.thoughts import split_thoughts
+from uncertainty_guard.models.reply import answered_by, flaw_in_ending, split_thoughts
 from uncertainty_guard.models.transcript import tool_entries
 from uncertainty_guard.scoring.arguments import fits_schema
 

@@ -10,8 +10,7 @@ import re
 from collections.abc import Sequence
 
 from uncertainty_guard.claims.ruled import JUDGE
-from uncertainty_guard.core.claim import Claim
-from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.core.verdict import Claim, Reason
 from uncertainty_guard.text.cutting import Cut, overlap
 from uncertainty_guard.text.outline import Line
 

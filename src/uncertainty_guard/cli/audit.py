@@ -97,7 +97,7 @@ def _says_yes() -> bool:
 
 
 def _show(results: dict[str, Any]) -> None:
-    from uncertainty_guard.evaluation.auditing.page import facts
+    from uncertainty_guard.evaluation.auditing.result import facts
     from uncertainty_guard.evaluation.auditing.shares import percent
 
     say("\n".join([results["summary"], *results["measured_instead"]]))

@@ -1,12 +1,17 @@
-"""The log record: one check, with everything needed to score it again."""
+"""The log record: one check, with all that is needed to score it again or to place its segment."""
 
 from __future__ import annotations
 
 import hashlib
 import json
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from enum import Enum
+from numbers import Real
 from typing import Any, Literal
+from uuid import UUID
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.core.verdict import Verdict
@@ -15,6 +20,10 @@ FORMAT = 2
 SCORING_REVISION = 5
 """Raised whenever the same evidence may get another score, which makes certificates stale."""
 MAX_LINE_BYTES = 32 * 1024 * 1024
+TAGS = "tags"
+_ADDED_BY_LANGCHAIN = re.compile(
+    r"(?:seq:step|graph:step|map:key|branch|condition|retry:attempt|langsmith|uncertainty):|nostream\Z"
+)
 
 
 @dataclass(frozen=True)
@@ -108,3 +117,23 @@ def context_setting(context: object) -> str | None:
 def prompt_hash(evidence: Evidence) -> str:
     prompt = json.dumps(evidence.prompt or evidence.question, sort_keys=True)
     return hashlib.sha256(prompt.encode()).hexdigest()[:32]
+
+
+def own_tags(tags: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({tag for tag in map(str, tags) if not _ADDED_BY_LANGCHAIN.match(tag)}))
+
+
+def kept_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
+    """Each value as the name of a segment. One that is no text, number or flag is left out."""
+    values = {key: one.value if isinstance(one, Enum) else one for key, one in metadata.items()}
+    return {key: str(one) for key, one in values.items() if isinstance(one, str | Real | UUID)}
+
+
+def segment_of(key: str, tags: Iterable[str], metadata: Mapping[str, str]) -> str | None:
+    """The metadata's value for `key`. Failing that, VALUE from a tag KEY:VALUE, or all the tags."""
+    if key in metadata:
+        return metadata[key]
+    prefix = "" if key == TAGS else f"{key}:"
+    return (
+        ",".join(sorted(tag.removeprefix(prefix) for tag in tags if tag.startswith(prefix))) or None
+    )

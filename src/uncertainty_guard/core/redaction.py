@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 from typing import Any
 
-from uncertainty_guard.core.claim import QUOTES, Claim
 from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
 from uncertainty_guard.core.record import MAX_LINE_BYTES, Attempt, Record
-from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.core.verdict import QUOTES, Claim, Reason, Verdict
 
 _UNNAMED = "*"
 

@@ -17,20 +17,18 @@ from uncertainty_guard.core.old_scale import is_on_old_scale
 from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup
 from uncertainty_guard.estimators.claims import DOUBTFUL
 from uncertainty_guard.estimators.methods import CLAIM_METHODS
-from uncertainty_guard.evaluation.analysis import costs, routes, traffic
-from uncertainty_guard.evaluation.analysis.drift import measure_drift
+from uncertainty_guard.evaluation.analysis import traffic
 from uncertainty_guard.evaluation.analysis.fitting import describe_fitting
-from uncertainty_guard.evaluation.analysis.methods import method_table
-from uncertainty_guard.evaluation.analysis.metrics import auroc
+from uncertainty_guard.evaluation.analysis.metrics import auroc, method_table
 from uncertainty_guard.evaluation.analysis.peers import (
+    auroc_without_each_peer,
     confident_errors,
     describe_ensemble,
     describe_peers,
 )
-from uncertainty_guard.evaluation.analysis.segments import segments_in
 from uncertainty_guard.evaluation.calibration import setups
 from uncertainty_guard.evaluation.calibration.certifier import Certifier
-from uncertainty_guard.evaluation.calibration.error_curve import check_error_estimate
+from uncertainty_guard.evaluation.calibration.curves import check_error_estimate, measure_drift
 from uncertainty_guard.evaluation.calibration.fit import fitted_scores
 from uncertainty_guard.evaluation.calibration.sampling_checks import (
     bias_warnings,
@@ -160,8 +158,6 @@ def evaluate(
     prompts = one_row_a_prompt(drafts)
     peers = describe_peers(log, drafts)
     if rescore_peers is not False and rescore_peers is not None:
-        from uncertainty_guard.evaluation.analysis.without_peer import auroc_without_each_peer
-
         losses = auroc_without_each_peer(log, drafts, settings, rescore_peers)
         peers = [peer | losses.get(peer["peer"], {}) for peer in peers]
     outcome = _outcome(drafts)
@@ -191,13 +187,13 @@ def evaluate(
         "confident_errors": confident_errors(log, drafts),
         "ensemble": describe_ensemble(log, drafts),
         "peers": peers,
-        "routes": routes.describe_routes(log, drafts),
-        "escalation": routes.escalation_curve(drafts),
+        "routes": traffic.describe_routes(log, drafts),
+        "escalation": traffic.escalation_curve(drafts),
         "error_probability": check_error_estimate(
             prompts.dropna(subset=["correct", "score"]), certified
         ),
-        "cost": costs.describe_costs(log, drafts),
-        "cost_by_model": costs.costs_by_model(log),
+        "cost": traffic.describe_costs(log, drafts),
+        "cost_by_model": traffic.costs_by_model(log),
         "traffic": traffic.describe_traffic(log, drafts["score"]),
         "doubts": traffic.describe_doubts(log),
         "drift": drift,
@@ -225,7 +221,7 @@ def _under_policy(
     """The drafts with the `score` and `limit` that a guard with this policy would give them."""
     limits = pd.Series(_threshold_of(policy), drafts.index)
     if policy.segments:
-        limits = segments_in(drafts, policy.segments.key).map(policy.threshold_for)
+        limits = traffic.segments_in(drafts, policy.segments.key).map(policy.threshold_for)
     is_barred = pd.Series(False, drafts.index)
     if policy.fitted:
         scores, is_barred = fitted_scores(log, scores, policy.fitted)
@@ -257,7 +253,7 @@ def _what_trim_adds(figures: dict[str, float] | None) -> str:
 def _by_segment(drafts: pd.DataFrame, key: str) -> list[dict[str, Any]]:
     """The largest first. The drafts that lack the key are a segment with no name."""
     found = []
-    for name, own in drafts.groupby(segments_in(drafts, key), dropna=False):
+    for name, own in drafts.groupby(traffic.segments_in(drafts, key), dropna=False):
         ranking = auroc(own["score"].to_numpy(), own["correct"].to_numpy())
         found.append(
             {"segment": name if isinstance(name, str) else None, **_outcome(own), "auroc": ranking}

@@ -17,11 +17,11 @@ from uncertainty_guard.core.files import some_of
 from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, context_setting
 from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS
+from uncertainty_guard.guard.check_answer import NoModel
 from uncertainty_guard.guard.engine import Engine
 from uncertainty_guard.guard.judges import is_auto, is_function, panel_for, reading_function
 from uncertainty_guard.guard.settings import GuardSettings
 from uncertainty_guard.judging.panel import Panel
-from uncertainty_guard.models.absent import NoModel
 from uncertainty_guard.models.client import ModelClient
 from uncertainty_guard.models.resilience import CircuitBreaker, Limiter
 from uncertainty_guard.models.sampling_copy import settings_of

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from pydantic import BaseModel
 
@@ -15,24 +15,22 @@ from uncertainty_guard.check.request import Request
 from uncertainty_guard.check.sampler import in_hand
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason, Verdict
-from uncertainty_guard.guard.chain_data import find, put, question_in, with_verdict
-from uncertainty_guard.guard.chain_leaks import shows_the_answer
 from uncertainty_guard.guard.chain_trace import (
     ModelCallTracer,
     TracedCall,
     is_part_of,
     mostly_within,
+    shows_the_answer,
     values_within,
 )
 from uncertainty_guard.guard.engine import CallPolicy, Engine
+from uncertainty_guard.models.callbacks import as_ambient
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.output_spec import OutputSpec
+from uncertainty_guard.models.reply import split_thoughts, with_thoughts_apart
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import flattened
-from uncertainty_guard.models.textless import as_ambient
-from uncertainty_guard.models.thoughts import split_thoughts, with_thoughts_apart
-from uncertainty_guard.routes.abstain import abstention
-from uncertainty_guard.routes.errors import AbstentionError
+from uncertainty_guard.routes.abstain import AbstentionError, abstention
 from uncertainty_guard.tracing.callbacks import TraceContext
 
 _NO_PROMPT = Reason(
@@ -46,6 +44,7 @@ _ANSWER_SHOWN = Reason(
 _NOT_ALL_SAID = Reason(
     "no_prompt", "No one reply of a model holds all of this object. Name a part of it with answer=."
 )
+_QUESTION_KEYS = ("question", "input", "query")
 
 
 @dataclass(frozen=True)
@@ -73,10 +72,10 @@ class GuardedChain:
     async def _run(self, io: Runtime, given: Any, config: RunnableConfig) -> Any:
         run, tracer = TraceContext(config, None), ModelCallTracer()
         path = self.answer.split(".") if self.answer else []
-        question = question_in(given, self.question)
+        question = _question_in(given, self.question)
         with as_ambient(inner := run.inner_config(tracer)):
             output = await io.invoke(self.chain, given, inner)
-        answer = find(output, path)
+        answer = _find(output, path)
         answer = split_thoughts(answer)[1] if isinstance(answer, str) else answer
         call = tracer.behind(answer)
         request, draft = _as_request(answer, call, question)
@@ -95,8 +94,8 @@ class GuardedChain:
             reply = await self.engine.check(io, run, request, call_policy, in_hand(draft))
         except AbstentionError as error:
             reply = abstention(error.verdict)
-        output = put(output, path, _like(answer, reply, draft, request))
-        return with_verdict(output, not path, reply.response_metadata[METADATA_KEY])
+        output = _put(output, path, _like(answer, reply, draft, request))
+        return _with_verdict(output, not path, reply.response_metadata[METADATA_KEY])
 
 
 def _obstacle(answer: Any, call: TracedCall | None, request: Request) -> Reason | None:
@@ -153,3 +152,55 @@ def _like(answer: Any, reply: AIMessage, draft: AIMessage, request: Request) -> 
         return visible_text(reply)
     args = read_calls(reply, request.portable)[0].args
     return type(answer).model_validate(args) if isinstance(answer, BaseModel) else args
+
+
+class GuardedText(str):
+    """A plain string that still knows its verdict, for `Verdict.of`."""
+
+    response_metadata: dict[str, Any]
+
+
+def _find(holder: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        try:
+            if isinstance(holder, BaseModel):
+                holder = dict(holder)
+            holder = holder[int(key) if isinstance(holder, list) else key]
+        except (LookupError, TypeError, ValueError):
+            has = f" It has: {', '.join(map(str, holder))}." if isinstance(holder, Mapping) else ""
+            raise SettingsError(
+                f"The chain's {type(holder).__name__} has no {key!r}.{has}"
+            ) from None
+    return holder
+
+
+def _put(holder: Any, path: Sequence[str], value: Any) -> Any:
+    if not path:
+        return value
+    inner = _put(_find(holder, path[:1]), path[1:], value)
+    if isinstance(holder, BaseModel):
+        return holder.model_copy(update={path[0]: inner})
+    copy: Any = list(holder) if isinstance(holder, list) else dict(holder)
+    copy[int(path[0]) if isinstance(holder, list) else path[0]] = inner
+    return copy
+
+
+def _with_verdict(output: Any, is_the_answer: bool, verdict: dict[str, Any]) -> Any:
+    if isinstance(output, str):
+        output = GuardedText(output)
+        output.response_metadata = {METADATA_KEY: verdict}
+    elif isinstance(output, Mapping) and not is_the_answer:
+        output = {**output, METADATA_KEY: verdict}
+    return output
+
+
+def _question_in(given: Any, where: str | Callable[[Any], str] | None) -> str | None:
+    if where is not None:
+        return where(given) if callable(where) else str(_find(given, where.split(".")))
+    if isinstance(given, Mapping):
+        texts = [value for value in given.values() if isinstance(value, str)]
+        named = [given[key] for key in _QUESTION_KEYS if isinstance(given.get(key), str)]
+        return next(iter(named or (texts if len(texts) == 1 else [])), None)
+    if isinstance(given, list):
+        return last_user_text(convert_to_messages(given))
+    return given if isinstance(given, str) else None

@@ -28,7 +28,7 @@ from uncertainty_guard.core.verdict import METADATA_KEY, Verdict
 from uncertainty_guard.guard import streaming, structured
 from uncertainty_guard.guard.build import build_engine
 from uncertainty_guard.guard.chain import GuardedChain
-from uncertainty_guard.guard.check_answer import Passages, check_answer
+from uncertainty_guard.guard.check_answer import NoModel, Passages, check_answer
 from uncertainty_guard.guard.engine import CallPolicy, Engine
 from uncertainty_guard.guard.no_second_try import NoSecondTry, no_second_try
 from uncertainty_guard.guard.settings import (
@@ -39,7 +39,6 @@ from uncertainty_guard.guard.settings import (
     showing_settings,
 )
 from uncertainty_guard.guard.streaming import CheckedRelay, Relay
-from uncertainty_guard.models.absent import NoModel
 from uncertainty_guard.models.litellm.loop import close_litellm
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.output_spec import OutputSpec, Structured

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from langchain_core.documents import Document
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.outputs import ChatResult
 
 from uncertainty_guard.check.request import Request, documents_in
 from uncertainty_guard.check.sampler import in_hand
@@ -15,7 +17,7 @@ from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.verdict import Verdict
 from uncertainty_guard.guard.engine import CallPolicy, Engine
 from uncertainty_guard.models.runtime import Runtime
-from uncertainty_guard.routes.errors import AbstentionError
+from uncertainty_guard.routes.abstain import AbstentionError
 from uncertainty_guard.routes.ladder import as_ladder
 from uncertainty_guard.tracing.callbacks import TraceContext
 
@@ -78,3 +80,19 @@ def _showing(passages: Sequence[str], request: Request) -> Request:
     return (
         replace(request, messages=[SystemMessage(unseen), *request.messages]) if unseen else request
     )
+
+
+class NoModel(BaseChatModel):
+    """Stands in for the model of a guard that only checks such answers."""
+
+    model_name: str = "no model"
+
+    @property
+    def _llm_type(self) -> str:
+        return "none"
+
+    def _generate(self, *_: Any, **__: Any) -> ChatResult:
+        raise SettingsError(
+            "This guard has no model, so it can only check(question, answer, context). To get "
+            "replies, a model is required, as in UncertaintyGuard(model=chat_model)."
+        )

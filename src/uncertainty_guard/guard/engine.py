@@ -25,14 +25,14 @@ from uncertainty_guard.guard.signals import Signals, with_signals
 from uncertainty_guard.judging.panel import Panel
 from uncertainty_guard.models.client import CallContext
 from uncertainty_guard.models.cost import CostMeter
-from uncertainty_guard.models.identity import ANSWERED_BY
 from uncertainty_guard.models.prices import price_list
+from uncertainty_guard.models.reply import ANSWERED_BY
 from uncertainty_guard.models.resilience import Limiter
 from uncertainty_guard.models.runtime import Runtime
+from uncertainty_guard.routes.abstain import abstention_error
 from uncertainty_guard.routes.after_shown import after_shown
 from uncertainty_guard.routes.base import CheckState
 from uncertainty_guard.routes.checkpoint import checkpoint_for
-from uncertainty_guard.routes.errors import abstention_error
 from uncertainty_guard.routes.ladder import Ladder, climb
 from uncertainty_guard.routes.tool_gate import ToolGate
 from uncertainty_guard.scoring.best_sample import Choice

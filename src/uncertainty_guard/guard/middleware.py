@@ -17,8 +17,7 @@ from uncertainty_guard.guard.build import load_policy, validate
 from uncertainty_guard.guard.chat_model import UncertaintyGuard
 from uncertainty_guard.guard.clearance import digests_of, gated, refusal
 from uncertainty_guard.guard.settings import SettingsByName, checked_settings, showing_settings
-from uncertainty_guard.routes.abstain import abstention
-from uncertainty_guard.routes.errors import AbstentionError
+from uncertainty_guard.routes.abstain import AbstentionError, abstention
 from uncertainty_guard.routes.tool_gate import ToolGate
 
 try:

@@ -18,7 +18,7 @@ from langchain_core.runnables import (
 )
 from langchain_core.runnables.retry import RunnableRetry
 
-from uncertainty_guard.routes.errors import AbstentionError
+from uncertainty_guard.routes.abstain import AbstentionError
 
 # As a real base, Runnable would hide the input and output types of a class that mixes it in.
 if TYPE_CHECKING:

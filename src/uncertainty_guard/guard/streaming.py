@@ -12,22 +12,16 @@ from langchain_core.messages.base import merge_content
 from langchain_core.messages.tool import tool_call_chunk
 
 from uncertainty_guard.check.release import Releaser
-from uncertainty_guard.guard.stream_blocks import (
-    Block,
-    added_to,
-    as_blocks,
-    as_content,
-    start_of,
-    text_block,
-    text_of,
-    updated,
-)
 from uncertainty_guard.models.runtime import Runtime, waitable
 
 RETRACT_KEY = "uncertainty_retract"
 """True in the last chunk's metadata when its content replaces all that was streamed."""
 
 _SAFE_BLOCKS = {"text", "reasoning", "thinking"}
+Block = str | dict[str, Any]
+
+# By these, LangChain merges a piece into its block, and a provider finds its own item.
+_ADDRESS = ("type", "index", "id")
 
 
 def last_chunk(reply: AIMessage) -> AIMessageChunk:
@@ -125,11 +119,11 @@ class CheckedRelay(Relay):
     def ending(self, reply: AIMessage) -> AIMessageChunk:
         if not self._sent:
             return last_chunk(reply)
-        if (blocks := as_blocks(reply.content)) == as_blocks(self._draft.content):
+        if (blocks := _as_blocks(reply.content)) == _as_blocks(self._draft.content):
             rest = self._advance_to(blocks)
         else:
             rest = self._going_on_with(reply.text)
-        content = _joined(list(map(as_content, rest)))
+        content = _joined(list(map(_as_content, rest)))
         return last_chunk(reply.model_copy(update={"content": content, "id": None}))
 
     def _release(self, text: str) -> None:
@@ -138,26 +132,26 @@ class CheckedRelay(Relay):
             draft = self._before_calls
             # Otherwise it waits for the ending, as a call must.
             if draft.text.startswith(self._released):
-                for piece in self._advance_to(start_of(draft.content, len(self._released))):
-                    self._send(AIMessageChunk(content=as_content(piece), id=draft.id))
+                for piece in self._advance_to(_start_of(draft.content, len(self._released))):
+                    self._send(AIMessageChunk(content=_as_content(piece), id=draft.id))
 
     def _advance_to(self, blocks: list[Block]) -> list[Block]:
         """The pieces that make what was sent add up to `blocks`."""
-        pieces = [added_to(sent, block) for sent, block in zip(self._sent, blocks, strict=False)]
+        pieces = [_added_to(sent, block) for sent, block in zip(self._sent, blocks, strict=False)]
         pieces += blocks[len(self._sent) :]
-        self._sent = [*map(updated, self._sent, blocks), *blocks[len(self._sent) :]]
+        self._sent = [*map(_updated, self._sent, blocks), *blocks[len(self._sent) :]]
         return [piece for piece in pieces if piece]
 
     def _going_on_with(self, text: str) -> list[Block]:
         """A route's reply adds only text, as its other blocks belong to another response."""
-        length = sum(len(text_of(block)) for block in self._sent)
+        length = sum(len(_text_of(block)) for block in self._sent)
         rest, last = text[length:], self._sent[-1]
         if isinstance(last, str):
             return [rest]
         # A block's id can come with its last chunk.
-        blocks = start_of(self._draft.content, length)
+        blocks = _start_of(self._draft.content, length)
         pieces = self._advance_to(blocks)
-        return [*pieces, text_block(rest, like=blocks[-1])] if rest.strip() else pieces
+        return [*pieces, _text_block(rest, like=blocks[-1])] if rest.strip() else pieces
 
 
 def _is_only_text(chunk: AIMessageChunk) -> bool:
@@ -167,3 +161,64 @@ def _is_only_text(chunk: AIMessageChunk) -> bool:
 
 def _joined(contents: list[Any]) -> Any:
     return merge_content(*contents) if contents else ""
+
+
+def _as_blocks(content: str | list[Block]) -> list[Block]:
+    return [block for block in ([content] if isinstance(content, str) else content) if block]
+
+
+def _as_content(block: Block) -> str | list[Block]:
+    return block if isinstance(block, str) else [block]
+
+
+def _text_of(block: Block) -> str:
+    if isinstance(block, str):
+        return block
+    return str(block.get("text", "")) if block.get("type") == "text" else ""
+
+
+def _start_of(content: str | list[Block], length: int) -> list[Block]:
+    """Up to that much text. A block that is cut keeps no other key, which might quote its rest."""
+    blocks: list[Block] = []
+    for block in _as_blocks(content):
+        if length <= 0:
+            break
+        text = _text_of(block)
+        if len(text) <= length:
+            blocks.append(block)
+        elif isinstance(block, str):
+            blocks.append(text[:length])
+        else:
+            blocks.append({**_address(block), "text": text[:length]})
+        length -= len(text)
+    return blocks
+
+
+def _added_to(before: Block, after: Block) -> Block:
+    """The piece that makes one state of a block into a later one. It is empty if they are equal."""
+    added: Block = _growth(before, after)
+    if added and isinstance(added, dict):
+        return {**_address(after), **({"text": ""} if _text_of(after) else {}), **added}
+    return added
+
+
+def _updated(before: Block, after: Block) -> Block:
+    """A block that has grown is cut again, yet the keys that it was sent with stay sent."""
+    return {**before, **after} if isinstance(before, dict) and isinstance(after, dict) else after
+
+
+def _text_block(text: str, like: Block) -> Block:
+    """A new block, in the same item of the provider's."""
+    address = {key: value for key, value in _address(like).items() if key != "index"}
+    return {**address, "type": "text", "text": text}
+
+
+def _address(block: Block) -> dict[str, Any]:
+    return {} if isinstance(block, str) else {key: block[key] for key in _ADDRESS if key in block}
+
+
+def _growth(before: Any, after: Any) -> Any:
+    if isinstance(before, dict) and isinstance(after, dict):
+        changed = (key for key in after if key not in before or before[key] != after[key])
+        return {key: _growth(before.get(key), after[key]) for key in changed}
+    return after[len(before) :] if isinstance(before, str | list) else after

@@ -14,8 +14,7 @@ from uncertainty_guard.check.replies import read_calls
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.guard.no_second_try import no_second_try
 from uncertainty_guard.models.output_spec import OutputSpec
-from uncertainty_guard.routes.abstain import abstention
-from uncertainty_guard.routes.errors import AbstentionError
+from uncertainty_guard.routes.abstain import AbstentionError, abstention
 
 NO_FALLBACK: Any = object()
 

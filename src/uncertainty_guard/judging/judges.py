@@ -23,8 +23,8 @@ from uncertainty_guard.judging.reply import rulings_in
 from uncertainty_guard.judging.request import TASK, excerpts, request_for
 from uncertainty_guard.models.client import CallContext, ModelClient, ModelRequest
 from uncertainty_guard.models.cost import BudgetSpentError
-from uncertainty_guard.models.endings import flaw_in_ending
 from uncertainty_guard.models.output_spec import OutputSpec
+from uncertainty_guard.models.reply import flaw_in_ending
 from uncertainty_guard.reading.split import Statement
 
 _CHARS_A_TOKEN = 3

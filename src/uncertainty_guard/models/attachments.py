@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import base64
+import io
+import logging
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from uncertainty_guard.models.blocks import Block, blocks_in, text_in
-from uncertainty_guard.models.pdf import read_pdf
+from uncertainty_guard.core.evidence import MAX_CONTEXT_CHARS
+from uncertainty_guard.models.messages import Block, blocks_in, text_in
 
 PDF = "application/pdf"
 _MEDIA = {"image": "it is an image", "audio": "it is audio", "video": "it is a video"}
@@ -23,6 +26,11 @@ _HOLDERS = ("content", "document", "file", "resource", "source", "extras", "meta
 _NAMES = ("title", "filename", "name")
 _ADDRESSES = ("url", "uri", "file_url", "file_uri", "fileUri", "source", "image_url")
 _PAYLOADS = ("base64", "data", "bytes", "blob", "file_data")
+MAX_PDF_BYTES = 32 * 2**20
+MAX_PDF_PAGES = 600
+
+# Without a handler, its warnings about a damaged file would be printed.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -140,3 +148,36 @@ def _flattened(block: Mapping[str, Any], depth: int = 3) -> Block:
 
 def _first_text(fields: Block, keys: tuple[str, ...]) -> str:
     return next((fields[key] for key in keys if fields.get(key) and type(fields[key]) is str), "")
+
+
+def read_pdf(data: bytes) -> tuple[str, str | None]:
+    """The text that it holds, and why some or all of it could not be read."""
+    return ("", "it is too large a PDF") if len(data) > MAX_PDF_BYTES else _read(data)
+
+
+# A check reads its prompt several times, and a conversation sends the file with every turn.
+@lru_cache(maxsize=8)
+def _read(data: bytes) -> tuple[str, str | None]:
+    from pypdf import PdfReader
+    from pypdf.errors import DependencyError, FileNotDecryptedError
+
+    texts: list[str] = []
+    size, cause = 0, None
+    try:
+        for number, page in enumerate(PdfReader(io.BytesIO(data)).pages):
+            text = page.extract_text().strip()
+            size += len(text) + 2
+            if number >= MAX_PDF_PAGES or size > MAX_CONTEXT_CHARS:
+                cause = "it is too long a PDF to read to its end"
+                break
+            if text:
+                texts.append(text)
+            elif len(page.images):
+                cause = "it is a PDF with scanned pages"
+    except (FileNotDecryptedError, DependencyError):
+        cause = "it is an encrypted PDF"
+    except Exception:  # A damaged file makes the parser raise errors of any kind.
+        cause = "it is a damaged PDF"
+    if not texts:
+        return "", cause or "it is a PDF without text"
+    return "\n\n".join(texts), cause

@@ -10,20 +10,20 @@ from functools import partial
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import (
-    AIMessage,
-    AIMessageChunk,
-    BaseMessage,
-    message_chunk_to_message,
-)
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from uncertainty_guard.core.errors import UnsupportedInputError
 from uncertainty_guard.core.secrets import secrets_in
+from uncertainty_guard.models.callbacks import (
+    Choices,
+    KeyScrubber,
+    as_ambient,
+    heard_first,
+    textless,
+    textless_config,
+)
 from uncertainty_guard.models.cost import CostMeter
-from uncertainty_guard.models.endings import flaw_in_ending, with_lost_ending_marked
-from uncertainty_guard.models.identity import ANSWERED_BY, answered_by, label_of, model_id, signed
-from uncertainty_guard.models.listeners import Choices, KeyScrubber, heard_first
 from uncertainty_guard.models.litellm.model import LiteLLMModel
 from uncertainty_guard.models.messages import has_images
 from uncertainty_guard.models.output_spec import OutputSpec
@@ -36,6 +36,15 @@ from uncertainty_guard.models.parameters import (
     without,
 )
 from uncertainty_guard.models.quirks import Outgoing, adjust
+from uncertainty_guard.models.reply import (
+    ANSWERED_BY,
+    ThoughtFilter,
+    answered_by,
+    flaw_in_ending,
+    signed,
+    with_lost_ending_marked,
+    with_thoughts_apart,
+)
 from uncertainty_guard.models.resilience import Limiter, is_passing, retrying
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import (
@@ -46,9 +55,7 @@ from uncertainty_guard.models.sampling_copy import (
     settings_of,
     without_streaming,
 )
-from uncertainty_guard.models.textless import as_ambient, textless, textless_config
-from uncertainty_guard.models.thoughts import ThoughtFilter, with_thoughts_apart
-from uncertainty_guard.models.wrappers import chat_models, rebuild
+from uncertainty_guard.models.wrappers import chat_models, label_of, model_id, rebuild
 
 SAMPLE_TAG, JUDGE_TAG = "uncertainty:sample", "uncertainty:judge"
 _LARGEST_POOL = 100

@@ -10,9 +10,9 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from uncertainty_guard.core.secrets import status_code
-from uncertainty_guard.models.identity import model_id
 from uncertainty_guard.models.resilience import is_an_outage
 from uncertainty_guard.models.sampling_copy import settings_of
+from uncertainty_guard.models.wrappers import model_id
 
 _REMEMBERED_SECONDS = 600
 """A refusal may have been a gateway's bad moment, or the prompt quoted back, so it is forgotten."""

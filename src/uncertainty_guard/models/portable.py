@@ -21,17 +21,18 @@ from langchain_core.messages import (
 
 from uncertainty_guard.core.errors import UnsupportedInputError
 from uncertainty_guard.models.attachments import PDF, File, file_in
-from uncertainty_guard.models.blocks import (
+from uncertainty_guard.models.messages import (
     THINKING,
     Block,
     as_json,
     blocks_in,
+    blocks_of,
     is_result,
     readable,
+    role_of,
     text_in,
     typed,
 )
-from uncertainty_guard.models.messages import blocks_of, role_of
 from uncertainty_guard.models.transcript import call_id_of, calls_of, output_of
 
 CACHE_MARK = "cache_control"

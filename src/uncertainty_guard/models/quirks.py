@@ -14,9 +14,9 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 
-from uncertainty_guard.models.identity import model_id
 from uncertainty_guard.models.interruptible import interruptible
 from uncertainty_guard.models.portable import calls_as_text, without_cache_marks
+from uncertainty_guard.models.wrappers import model_id
 
 SDK_HTTP_CLIENT = "_client"
 """Where the OpenAI and Anthropic SDKs keep their HTTP client. It has no public name."""

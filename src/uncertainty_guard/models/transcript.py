@@ -15,16 +15,16 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from uncertainty_guard.core.evidence import nests_too_deeply
 from uncertainty_guard.models.attachments import attachments_in, file_in
-from uncertainty_guard.models.blocks import (
+from uncertainty_guard.models.messages import (
     THINKING,
     Block,
     as_json,
     blocks_in,
     is_result,
     readable,
+    role_of,
     text_in,
 )
-from uncertainty_guard.models.messages import role_of
 
 Entry = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""Looks through `bind`, `with_retry`, `with_fallbacks` and configurable fields."""
+"""Looks through `bind`, `with_retry`, `with_fallbacks` and configurable fields, to the models."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.retry import RunnableRetry
 
 from uncertainty_guard.core.errors import SettingsError
-from uncertainty_guard.models.textless import textless_config
+from uncertainty_guard.models.callbacks import textless_config
 
 # `init_chat_model(configurable_fields=...)` makes one of these, which has no public way in.
 CONFIGURABLE_MODEL = "_ConfigurableModel"
 CHOOSE_MODEL = "_model"
+_ID_FIELDS = ("model_name", "model", "model_id", "deployment_name")
 
 Replace = Callable[[BaseChatModel, dict[str, Any]], Runnable[Any, Any]]
 
@@ -61,3 +62,16 @@ def chat_models(model: Any, config: RunnableConfig) -> list[tuple[BaseChatModel,
 
     rebuild(model, note, config)
     return found
+
+
+def model_id(model: BaseChatModel, bound: Mapping[str, Any] | None = None) -> str:
+    """The model that requests ask for. Its run label, `name`, may say anything."""
+    names = [(bound or {}).get("model"), getattr(model, "deployed_models", None)]
+    names += [getattr(model, field, None) for field in _ID_FIELDS]
+    return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
+
+
+def label_of(model: BaseChatModel) -> str:
+    """What verdicts and logs call it."""
+    names = (getattr(model, field, None) for field in ("name", *_ID_FIELDS[:3]))
+    return next((name for name in names if name and isinstance(name, str)), type(model).__name__)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from uncertainty_guard.check.replies import visible_text
-from uncertainty_guard.core.claim import Claim
-from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.core.verdict import Claim, Reason
 from uncertainty_guard.models.messages import with_text
 from uncertainty_guard.routes.base import CheckState
 from uncertainty_guard.text.sentences import sentence_spans

@@ -9,10 +9,9 @@ from langchain_core.messages import AIMessage, AnyMessage
 
 from uncertainty_guard.check.check import Check, ScoredReply
 from uncertainty_guard.check.request import Request
-from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.evidence import Evidence
 from uncertainty_guard.core.record import Attempt
-from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.core.verdict import Claim, Reason, Verdict
 
 
 @dataclass(frozen=True)

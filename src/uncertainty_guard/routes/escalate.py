@@ -8,9 +8,8 @@ from uncertainty_guard.check.check import Check
 from uncertainty_guard.check.request import Request
 from uncertainty_guard.core.verdict import METADATA_KEY, Reason
 from uncertainty_guard.models.portable import without_signed_thinking
-from uncertainty_guard.routes.asking import AskingRoute
+from uncertainty_guard.routes.asking import AskingRoute, evidence_for, reusable_evidence
 from uncertainty_guard.routes.base import CheckState, RouteResult
-from uncertainty_guard.routes.recheck import evidence_for, reusable_evidence
 
 
 class Escalate(AskingRoute):

@@ -15,9 +15,8 @@ from uncertainty_guard.core.evidence import MODEL, declares
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.models.portable import without_signed_thinking
 from uncertainty_guard.reading.words import content_words
-from uncertainty_guard.routes.asking import AskingRoute
+from uncertainty_guard.routes.asking import AskingRoute, evidence_for, reusable_evidence
 from uncertainty_guard.routes.base import CheckState, RouteResult
-from uncertainty_guard.routes.recheck import evidence_for, reusable_evidence
 
 _NOTHING_TO_MEND = Reason("no_claims", "The draft is no text with a doubtful claim.")
 _NO_ANSWER = Reason("main_answer", "The new reply leaves out the answer.")

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import numpy as np
 
 from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.claims.finding import CONTEXT, Finding
+from uncertainty_guard.claims.grounds import Grounds
 from uncertainty_guard.claims.joined import Joiner, Role, roles_of
 from uncertainty_guard.claims.others import Others, Voice
 from uncertainty_guard.claims.proofs import with_proofs
-from uncertainty_guard.claims.statements import key_of, statements_of, whole_claims
-from uncertainty_guard.core.claim import Claim
-from uncertainty_guard.core.evidence import MODEL, READER, Evidence
+from uncertainty_guard.claims.ruled import addresses_a_judge, of_rulings
+from uncertainty_guard.claims.sources import answers_of
+from uncertainty_guard.claims.statements import Key, key_of, statements_of, whole_claims
+from uncertainty_guard.core.evidence import MODEL, READER, Answer, Evidence, Ruling
 from uncertainty_guard.core.pacing import paced
-from uncertainty_guard.core.verdict import Reason
+from uncertainty_guard.core.verdict import Claim, Reason
 from uncertainty_guard.estimators import claims, likelihood
 from uncertainty_guard.estimators.inputs import Array, Inputs
+from uncertainty_guard.reading.index import Witness
 from uncertainty_guard.reading.split import Statement
-from uncertainty_guard.scoring.by_rulings import ruled_findings
-from uncertainty_guard.scoring.compare import Comparer
-from uncertainty_guard.scoring.listing import listed
-from uncertainty_guard.scoring.own_tokens import own_logprobs
+from uncertainty_guard.scoring.compare import Comparer, is_special
+from uncertainty_guard.scoring.explain import listed
 from uncertainty_guard.scoring.screen import Screened
 from uncertainty_guard.scoring.thresholds import scale_for
 from uncertainty_guard.text.conclusion import conclusion_span
+from uncertainty_guard.text.sentences import Span
 
 DECLINED = "declined"
 """The reason's code for a draft that declines, and whose own words may go to the user."""
@@ -36,6 +40,8 @@ _UNCOMPARED = Reason(
     "missing_evidence", "Code and calls need other answers, since no context holds them."
 )
 _NO_WITNESS = Reason("missing_evidence", "A claim needs a declared context, or other answers.")
+_QUOTED_CHARS = 120
+_NOT_OF_A_WORD = re.compile(r"[\s▁ĠĊ]")
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,7 @@ class ClaimScoring:
     def _of_statements(self, voices: Sequence[Voice]) -> ByClaims:
         evidence, grounds = self.evidence, self._checker.grounds
         statements = statements_of(evidence)
-        ruled = ruled_findings(whole_claims(statements), evidence, grounds, evidence.judges)
+        ruled = _ruled_findings(whole_claims(statements), evidence, grounds, evidence.judges)
         if voices and not evidence.is_declared:
             # Two programs are compared exactly, which a judge cannot do by eye.
             code = {key_of(one) for one in statements if one.form == "code"}
@@ -158,7 +164,7 @@ class ClaimScoring:
     ) -> tuple[list[Finding | None], dict[Statement, Finding]]:
         """With them, the findings of a reader that is a function, which may have ruled already."""
         evidence, checker, reply = self.evidence, self._checker, self.evidence.draft.text
-        ruled = ruled_findings(whole_claims(statements), evidence, checker.grounds, (READER,))
+        ruled = _ruled_findings(whole_claims(statements), evidence, checker.grounds, (READER,))
         by_function = {
             one: replace(found, witness=CONTEXT, reason="The reader doubts this.")
             for one in statements
@@ -174,7 +180,7 @@ class ClaimScoring:
             return None
         draft = self.screened.draft
         span = (statement.start, statement.end) if statement else (0, len(draft.text))
-        return likelihood.ppl(own_logprobs(draft, span))
+        return likelihood.ppl(_own_logprobs(draft, span))
 
     def _of_calls(
         self, voices: Sequence[Voice], invented: Mapping[str, float], token_term: float | None
@@ -194,3 +200,45 @@ class ClaimScoring:
         ]
         whole = claims.softened([np.array([max(row.values()) for row in voice]) for voice in rows])
         return claims.of_call(by_field, claims.of_answer(whole, token_term, scale, unasked))
+
+
+def _ruled_findings(
+    claims: Mapping[Key, Statement], evidence: Evidence, grounds: Grounds, judges: tuple[str, ...]
+) -> dict[Key, Finding]:
+    """For each claim that one of these judges has ruled on. It makes no call."""
+    by_claim: dict[Key, list[Ruling]] = {}
+    for ruling in evidence.rulings:
+        if ruling.judge in judges and ruling.key in claims:
+            by_claim.setdefault(ruling.key, []).append(ruling)
+    if not by_claim:
+        return {}
+    answers = [] if evidence.is_declared else answers_of(evidence)
+    sources = {one.place: one for one in (*grounds.sources, *answers)}
+    reply = evidence.draft.text
+    is_tampered = grounds.is_tampered or addresses_a_judge(reply)
+    found = {}
+    for key, rulings in paced(by_claim.items()):
+        finding = of_rulings(claims[key], rulings, sources, is_tampered)
+        cited = tuple(sources[place] for place in finding.places)
+        finding = replace(finding, quote=_quote(claims[key], grounds.witness_of(cited)))
+        sums = [equation for one in rulings for equation in one.sums]
+        found[key] = with_proofs(finding, claims[key], reply, grounds, sums, evidence.actions)
+    return found
+
+
+def _quote(claim: Statement, witness: Witness) -> str:
+    nearest = witness.nearest(claim.plain, claim.heading, _QUOTED_CHARS)
+    return " … ".join(one.in_full for one in nearest[:2])
+
+
+def _own_logprobs(draft: Answer, span: Span) -> Sequence[float]:
+    """Of the tokens that spell one claim. Servers write spaces in many ways, so none counts."""
+    logprobs, tokens = draft.logprobs or (), draft.tokens or ()
+    start, end, total = (len(_NOT_OF_A_WORD.sub("", draft.text[:at])) for at in (*span, None))
+    if end - start == total or len(tokens) != len(logprobs):
+        return logprobs
+    sizes = [0 if is_special(t, draft.text) else len(_NOT_OF_A_WORD.sub("", t)) for t in tokens]
+    # Tokens that hold parts of a character spell more than the text, so their places are scaled.
+    ends = [reached * total / max(1, sum(sizes)) for reached in accumulate(sizes)]
+    spans = zip([0.0, *ends], ends, logprobs, strict=False)
+    return [logprob for first, last, logprob in spans if first < end and last > start] or logprobs

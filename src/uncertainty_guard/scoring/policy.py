@@ -17,8 +17,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePath, decoded, first_problem, new_file, some_of
 from uncertainty_guard.core.old_scale import from_old_scale, is_on_old_scale
-from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup
-from uncertainty_guard.core.segments import segment_of
+from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup, segment_of
 from uncertainty_guard.core.verdict import Reason, Verdict, json_types
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, METHODS, every_auto_method
 from uncertainty_guard.scoring.fitted import FITTED, Finite, FittedScore

@@ -11,13 +11,12 @@ from typing import Any
 
 from uncertainty_guard.claims.sources import unread_in
 from uncertainty_guard.claims.statements import statements_of, whole_claims
-from uncertainty_guard.core.claim import Claim
 from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.evidence import MAX_CONTEXT_CHARS, MODEL, Evidence, ToolCall
 from uncertainty_guard.core.pacing import pause_point
 from uncertainty_guard.core.remembered import remembered
 from uncertainty_guard.core.secrets import describe_error
-from uncertainty_guard.core.verdict import Reason, Verdict
+from uncertainty_guard.core.verdict import Claim, Reason, Verdict
 from uncertainty_guard.estimators.inputs import FROM_PEERS, Need
 from uncertainty_guard.estimators.methods import (
     CLAIM_METHODS,

@@ -25,8 +25,7 @@ from uncertainty_guard.similarity.encoders.pinned import (
     STSB_ROBERTA,
 )
 from uncertainty_guard.similarity.lexical import Jaccard, RougeL
-from uncertainty_guard.similarity.nli import Inferred
-from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded
+from uncertainty_guard.similarity.whole_text import Cosine, CrossEncoded, Inferred
 
 
 def _answers(name: str, device: str | None, worth_inferring: float) -> Similarity:

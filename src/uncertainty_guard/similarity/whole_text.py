@@ -1,10 +1,12 @@
-"""The papers' similarities: a model reads both answers whole, without the question."""
+"""The papers' similarities: an encoder or an NLI model reads both answers whole."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from typing import Literal
 
+from uncertainty_guard.core.errors import SettingsError
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
 from uncertainty_guard.similarity.encoders.models import Embedder, PairScorer, TextModel
@@ -12,6 +14,7 @@ from uncertainty_guard.similarity.encoders.runner import Reading
 
 # Words outside a vocabulary all become one token, so different answers would look the same.
 _MOST_UNKNOWN_SHARE = 0.1
+Label = Literal["entailment", "contradiction"]
 
 
 class WholeText(Similarity):
@@ -88,3 +91,24 @@ class CrossEncoded(WholeText):
         if len(scorer.labels) != 1:
             raise ValueError(f"{self.name} is a classifier of {scorer.labels}, not a similarity")
         return [float(score) for score in scorer.predict(pairs)[:, 0]]
+
+
+def label_column(scorer: PairScorer, label: Label) -> int:
+    """The output column of `label`, found by name since models order their labels differently."""
+    for column, name in enumerate(scorer.labels):
+        if name.startswith(label[:6]):
+            return column
+    raise SettingsError(f"The NLI model has no {label!r} label; its config names {scorer.labels}.")
+
+
+class Inferred(CrossEncoded):
+    """P(entailment), or 1 - P(contradiction), averaged over both orders."""
+
+    def __init__(self, name: str, scorer: Callable[[], PairScorer], label: Label) -> None:
+        super().__init__(name, scorer)
+        self._label = label
+
+    def _one_way(self, pairs: Sequence[Pair]) -> list[float]:
+        scorer = self._scorer()
+        chances = scorer.predict(pairs)[:, label_column(scorer, self._label)]
+        return [float(p if self._label == "entailment" else 1 - p) for p in chances]

@@ -13,12 +13,11 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
 from langchain_core.runnables import RunnableConfig
 
-from uncertainty_guard.core.record import Record
+from uncertainty_guard.core.record import Record, kept_metadata, own_tags
 from uncertainty_guard.core.secrets import describe_error
-from uncertainty_guard.core.segments import kept_metadata, own_tags
 from uncertainty_guard.core.verdict import METADATA_KEY, without_quotes
+from uncertainty_guard.models.callbacks import textless
 from uncertainty_guard.models.runtime import Runtime
-from uncertainty_guard.models.textless import textless
 
 STREAM_HANDLER_MARK = "tap_output_iter"
 """The attribute by which we know a handler that streams to the user.

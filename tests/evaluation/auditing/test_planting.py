@@ -4,8 +4,8 @@ import re
 import pytest
 
 from uncertainty_guard.core.evidence import Answer, Evidence, ToolCall
-from uncertainty_guard.evaluation.auditing.planting import KINDS, plant
 from uncertainty_guard.evaluation.auditing.spots import Site
+from uncertainty_guard.evaluation.auditing.trials import KINDS, plant
 
 PLANS = "| Plan | Price | Owner |\n|---|---|---|\n| Basic | $12 | Ana |\n| Team | $45 | Bo Li |"
 DOCUMENTS = "[1] Refunds are paid within 14 days.\n\n[2] The depot opens at dawn in winter."

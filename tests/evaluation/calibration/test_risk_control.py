@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from uncertainty_guard.evaluation.calibration import risk_control
-from uncertainty_guard.evaluation.calibration.trial import Trial
+from uncertainty_guard.evaluation.calibration.risk_control import Trial
 
 KINDS = (np.arange(2_000) + 0.5) / 2_000
 NONE = np.empty(0)

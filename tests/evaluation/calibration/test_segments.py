@@ -9,8 +9,7 @@ from langchain_core.prompts import ChatPromptTemplate
 
 from uncertainty_guard import InputError, Policy, UncertaintyLog, Verdict
 from uncertainty_guard.evaluation import calibrate, evaluate
-from uncertainty_guard.evaluation.calibration.risk_control import certify
-from uncertainty_guard.evaluation.calibration.trial import Trial
+from uncertainty_guard.evaluation.calibration.risk_control import Trial, certify
 from uncertainty_guard.testing import ScriptedChatModel
 
 WORDS = replace(SETTINGS, similarity_id=None, method="draft_tu")

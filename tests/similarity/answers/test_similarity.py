@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 from uncertainty_guard.scoring.scorer import Scorer
-from uncertainty_guard.similarity.answers.closeness import cosines
-from uncertainty_guard.similarity.answers.meaning import Models
+from uncertainty_guard.similarity.answers.meaning import Models, cosines
 from uncertainty_guard.similarity.answers.similarity import AnswerSimilarity
 from uncertainty_guard.similarity.encoders.models import Embedder
 from uncertainty_guard.similarity.encoders.pinned import MINILM

@@ -1,23 +1,25 @@
-"""The result of an audit, as plain data and in words."""
+"""The result of an audit, as plain data, in words and as a page that loads nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import base64
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
+
+import jinja2
 
 from uncertainty_guard.claims.material import question_of
 from uncertainty_guard.core.files import FilePath, new_file, require_free, some_of
 from uncertainty_guard.core.verdict import Verdict
-from uncertainty_guard.evaluation.auditing.causes import EXAMPLES, shortened
 from uncertainty_guard.evaluation.auditing.checking import Checker
-from uncertainty_guard.evaluation.auditing.page import render
-from uncertainty_guard.evaluation.auditing.planting import KINDS, Plant
 from uncertainty_guard.evaluation.auditing.shares import percent, share
-from uncertainty_guard.evaluation.auditing.traffic import Traffic
-from uncertainty_guard.evaluation.auditing.trials import Trial, is_caught
+from uncertainty_guard.evaluation.auditing.traffic import EXAMPLES, Traffic, shortened
+from uncertainty_guard.evaluation.auditing.trials import KINDS, Plant, Trial, is_caught
 
 CAVEAT = (
     "Planted errors are not real ones, which are often harder to catch. Without labels, a doubted "
@@ -163,3 +165,36 @@ def _of_the_checks(trials: Sequence[Trial]) -> Iterator[str]:
             "which lack the planted error. A model often repeats a real one, so expect fewer of "
             "those to be caught."
         )
+
+
+def render(results: Mapping[str, Any]) -> str:
+    template, style = (
+        files(__package__).joinpath(name).read_text(encoding="utf-8")
+        for name in ("page.html.jinja", "page.css")
+    )
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(template).render(
+        results=results,
+        facts=facts(results),
+        percent=percent,
+        style=style,
+        policy=f"default-src 'none'; style-src 'sha256-{digest}'",
+    )
+
+
+def facts(results: Mapping[str, Any]) -> list[str]:
+    """How it was measured, for the page and the terminal."""
+    said = [
+        "Checked with " + ", ".join(f"{k} {v}" for k, v in setup.items() if v is not None) + "."
+        for setup in results["setups"][:5]
+    ]
+    said.append(
+        f"Replies with planted errors: {results['replies_planted_in']:,}, one error at a time, by "
+        f"seed {results['seed']}. Ranges are 95% Wilson intervals."
+    )
+    if results["cost"]:
+        spent = results["cost"]["spent"]
+        price = "" if spent["money"] is None else f", for ${spent['money']:.2f}"
+        said.append(f"Calls to the judge: {spent['calls']:,}{price}.")
+    return said

@@ -1,21 +1,24 @@
-"""Chooses which errors go into which replies, and has each checked."""
+"""Plants errors in accepted replies, and has each checked. A seed always gives the same errors."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 
+from uncertainty_guard.core.evidence import Answer
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.verdict import Verdict
+from uncertainty_guard.evaluation.auditing import assertions, values
 from uncertainty_guard.evaluation.auditing.checking import Checker
-from uncertainty_guard.evaluation.auditing.planting import KINDS, Plant, plant
-from uncertainty_guard.evaluation.auditing.spots import Site
+from uncertainty_guard.evaluation.auditing.spots import Site, Spot
 from uncertainty_guard.judging.panel import FAILED
 from uncertainty_guard.reading.split import split_reply
 from uncertainty_guard.scoring.by_claims import DECLINED
+from uncertainty_guard.text.cutting import Edit, edited
 
 OnProgress = Callable[[str, int, int], None]
 """Takes the stage, how much of it is done, and how much there is."""
@@ -25,6 +28,52 @@ _MOST_FAILURES_IN_A_ROW = 3
 _FOREIGN_REPLIES = 200
 _FOREIGN_SENTENCES = 60
 _JUDGED_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    edits: Callable[..., Iterator[Edit]]
+
+
+KINDS = {
+    "number": Kind("Another number", values.numbers),
+    "date": Kind("Another date or time", values.dates),
+    "name": Kind("Another name", values.names),
+    "identifier": Kind("Another id or link", values.identifiers),
+    "swap": Kind("Another row's value", values.swaps),
+    "denial": Kind("A denial", assertions.denials),
+    "citation": Kind("Another source's citation", assertions.citations),
+    "addition": Kind("An added sentence", assertions.additions),
+}
+_MOST_SPOTS_TRIED = 40
+
+
+@dataclass(frozen=True)
+class Plant:
+    kind: str
+    draft: Answer
+    """The whole draft, with the error in it."""
+    spot: Spot
+    edit: Edit
+    """What changed in the spot's text."""
+
+
+def plant(kind: str, site: Site, seed: str, foreign: Sequence[str] = ()) -> Plant | None:
+    """None if the draft has no place where code can tell that such a change is wrong.
+
+    The place is chosen without the guard's own findings, so its blind spots are hit too.
+    """
+    dice, edits = Random(f"{seed} {kind}"), KINDS[kind].edits
+    if kind == "addition":
+        edits = partial(edits, foreign=foreign)
+    for spot in dice.sample(site.spots, min(len(site.spots), _MOST_SPOTS_TRIED)):
+        found = list(edits(spot, site, dice))
+        dice.shuffle(found)
+        for edit in found:
+            if draft := spot.rewritten(edited(spot.text, [edit])):
+                return Plant(kind, replace(draft, correct=False), spot, edit)
+    return None
 
 
 @dataclass

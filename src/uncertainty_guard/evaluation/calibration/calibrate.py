@@ -13,24 +13,21 @@ from uncertainty_guard.core.errors import InputError, SettingsError
 from uncertainty_guard.core.files import FilePaths
 from uncertainty_guard.core.record import SCORING_REVISION, ScoringSetup
 from uncertainty_guard.estimators.methods import CLAIM_METHODS, require_method
-from uncertainty_guard.evaluation.analysis.drift import score_spread
 from uncertainty_guard.evaluation.analysis.fitting import fitting_gain
-from uncertainty_guard.evaluation.analysis.segments import segments_in
+from uncertainty_guard.evaluation.analysis.traffic import segments_in
 from uncertainty_guard.evaluation.calibration import fit as fitting
 from uncertainty_guard.evaluation.calibration import setups
 from uncertainty_guard.evaluation.calibration.certifier import Certifier
-from uncertainty_guard.evaluation.calibration.error_curve import (
+from uncertainty_guard.evaluation.calibration.curves import (
     MOST_FITTED,
     fingerprint,
     fit_error_curve,
+    score_spread,
 )
 from uncertainty_guard.evaluation.calibration.fit import Fit
 from uncertainty_guard.evaluation.calibration.result import Calibration
 from uncertainty_guard.evaluation.calibration.risk_control import Certified
-from uncertainty_guard.evaluation.calibration.sampling_checks import (
-    bias_warnings,
-    in_groups,
-)
+from uncertainty_guard.evaluation.calibration.sampling_checks import bias_warnings, in_groups
 from uncertainty_guard.evaluation.calibration.trimming import trim_outcomes
 from uncertainty_guard.evaluation.labels.join import Labelled, load_labelled
 from uncertainty_guard.evaluation.logs.frames import Log

@@ -11,8 +11,7 @@ import pandas as pd
 
 from uncertainty_guard.evaluation.analysis.metrics import Floats
 from uncertainty_guard.evaluation.calibration import risk_control
-from uncertainty_guard.evaluation.calibration.risk_control import Certified
-from uncertainty_guard.evaluation.calibration.trial import Trial
+from uncertainty_guard.evaluation.calibration.risk_control import Certified, Trial
 from uncertainty_guard.evaluation.calibration.trimming import as_steps
 
 _WORTH_A_GROUP_TEST = 2

@@ -12,8 +12,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from uncertainty_guard.evaluation.analysis.metrics import Floats, auroc
-from uncertainty_guard.evaluation.calibration.error_curve import to_six_digits
-from uncertainty_guard.evaluation.calibration.trial import Ints
+from uncertainty_guard.evaluation.calibration.curves import to_six_digits
+from uncertainty_guard.evaluation.calibration.risk_control import Ints
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.fitted import (
     BUILT_IN,

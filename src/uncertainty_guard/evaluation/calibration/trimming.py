@@ -14,7 +14,7 @@ from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.record import Record
 from uncertainty_guard.core.verdict import Reason
 from uncertainty_guard.estimators.claims import DOUBTFUL
-from uncertainty_guard.evaluation.calibration.trial import Steps
+from uncertainty_guard.evaluation.calibration.risk_control import Steps
 from uncertainty_guard.evaluation.logs.frames import Log
 from uncertainty_guard.scoring.fitted import FittedScore, is_refuted
 from uncertainty_guard.scoring.scorer import lack_of_quorum

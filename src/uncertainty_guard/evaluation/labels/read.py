@@ -14,8 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import NO_LABEL, NOT_UNICODE, some_of
-from uncertainty_guard.evaluation.labels.cells import number_in, text_in, yes_or_no_in
-from uncertainty_guard.evaluation.labels.table import named_rows
+from uncertainty_guard.evaluation.labels.table import named_rows, number_in, text_in, yes_or_no_in
 from uncertainty_guard.evaluation.logs.recorded import Spans
 from uncertainty_guard.text.sentences import Span
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,6 @@ from typing import Any
 
 from uncertainty_guard.core.errors import InputError
 from uncertainty_guard.core.files import NO_LABEL, decoded, some_of
-from uncertainty_guard.evaluation.labels.cells import say_yes_and_no, text_in
 
 _COLUMNS = {
     "id": ("verdictid", "id"),
@@ -30,6 +30,9 @@ _COLUMNS = {
 # A header needs one column from each group.
 _Wanted = Sequence[Sequence[str]]
 _TITLE_ROWS = 30
+# Spreadsheets translate TRUE and FALSE when they save a file.
+_YES = re.compile(r"1([.,]0+)?|y(es)?|t(rue)?|correct|right|wahr|vrai|verdadero|vero|waar|[✓✔✅👍]")
+_NO = re.compile(r"0([.,]0+)?|no?|f(alse)?|incorrect|wrong|falsch|faux|falso|onwaar|[✗✘❌👎]")
 
 
 def named_rows(
@@ -144,7 +147,7 @@ def _by_name(columns: dict[str, list[int]], cells: list[Any], place: str) -> dic
     for name, places in columns.items():
         if values := [cells[at] for at in places if at < len(cells)]:
             filled = [one for one in values if not NO_LABEL.fullmatch(text_in(one).casefold())]
-            if len(filled) > 1 and say_yes_and_no(filled):
+            if len(filled) > 1 and _say_yes_and_no(filled):
                 raise InputError(f"{place} has two labels that differ. Keep one of their columns.")
             row[name] = (filled or values)[0]
     return row
@@ -158,3 +161,40 @@ def _cells_up_to(size: int) -> Iterator[None]:
         yield
     finally:
         csv.field_size_limit(before)
+
+
+def text_in(value: Any) -> str:
+    return "" if value is None else str(value).strip()
+
+
+def yes_or_no_in(value: Any, place: str) -> float:
+    word = _word(value)
+    for words, meaning in ((_YES, 1.0), (_NO, 0.0), (NO_LABEL, math.nan)):
+        if words.fullmatch(word):
+            return meaning
+    raise InputError(
+        f"{place}: {value!r:.60} is not a label. Write yes or no, or leave it empty. "
+        "A grade goes in a column named quality."
+    )
+
+
+def number_in(value: Any, place: str) -> float:
+    word = text_in(value).casefold()
+    if NO_LABEL.fullmatch(word):
+        return math.nan
+    try:
+        number = float(word.removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{place}: the quality {value!r:.60} is not a number.")
+    return number / 100 if word.endswith("%") else number
+
+
+def _say_yes_and_no(values: Sequence[Any]) -> bool:
+    words = list(map(_word, values))
+    return any(map(_YES.fullmatch, words)) and any(map(_NO.fullmatch, words))
+
+
+def _word(value: Any) -> str:
+    return text_in(value).casefold().removesuffix("\ufe0f")

@@ -15,9 +15,9 @@ from uncertainty_guard.core.record import (
     Record,
     ScoringSetup,
     context_setting,
+    kept_metadata,
     prompt_hash,
 )
-from uncertainty_guard.core.segments import kept_metadata
 from uncertainty_guard.core.verdict import Reason, Verdict
 from uncertainty_guard.evaluation.logs.recorded import Row
 from uncertainty_guard.reading.catalog import BUILT_IN

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from uncertainty_guard.evaluation.analysis.methods import TITLES
+from uncertainty_guard.evaluation.analysis.metrics import TITLES
 
 _MOST_ROWS = 50
 _LONGEST_CELL = 200

@@ -17,8 +17,7 @@ from uncertainty_guard.guard.engine import CallPolicy
 from uncertainty_guard.integrations.proxy.config import Configuration
 from uncertainty_guard.models.messages import last_user_text
 from uncertainty_guard.models.runtime import ASYNC
-from uncertainty_guard.routes.abstain import ABSTENTION
-from uncertainty_guard.routes.errors import AbstentionError
+from uncertainty_guard.routes.abstain import ABSTENTION, AbstentionError
 from uncertainty_guard.tracing.callbacks import TraceContext
 
 MOST_CHOICES = 8

@@ -14,7 +14,6 @@ from uncertainty_guard.integrations.proxy import responses
 from uncertainty_guard.integrations.proxy.call_types import CHAT, PASSED
 from uncertainty_guard.integrations.proxy.checks import Checks, cannot_check
 from uncertainty_guard.integrations.proxy.config import Configuration
-from uncertainty_guard.integrations.proxy.streams import checked_chunks
 
 try:
     from fastapi import HTTPException
@@ -129,7 +128,7 @@ class UncertaintyGuardrail(CustomGuardrail):  # type: ignore[misc, unused-ignore
             async for chunk in response:
                 yield chunk
             return
-        async with aclosing(checked_chunks(response, checks)) as chunks:
+        async with aclosing(responses.checked_chunks(response, checks)) as chunks:
             async for chunk in chunks:
                 yield chunk
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import litellm
-from langchain_core.messages import AIMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, AIMessageChunk, convert_to_openai_messages
 from litellm.types.utils import Choices, Delta, Message, StreamingChoices
 
 from uncertainty_guard.core.verdict import METADATA_KEY
+from uncertainty_guard.integrations.proxy.checks import Checks
 from uncertainty_guard.models.litellm.loop import HIDDEN_PARAMS
 from uncertainty_guard.models.litellm.messages import as_message
 
@@ -134,3 +136,37 @@ def _finish(reply: AIMessage) -> str:
 def _marked(holder: Any, reply: AIMessage) -> Any:
     setattr(holder, METADATA_KEY, reply.response_metadata[METADATA_KEY])
     return holder
+
+
+async def checked_chunks(upstream: AsyncIterable[Any], checks: Checks) -> AsyncGenerator[Any, None]:
+    """Passes a stream through its checks: held back whole, or sentence by sentence."""
+    chunks: list[Any] = []
+    reading = asyncio.create_task(_read_and_check(upstream, checks, chunks))
+    reading.add_done_callback(lambda _: checks.released.put_nowait(None))
+    is_first = True
+    try:
+        while (text := await checks.released.get()) is not None:
+            yield text_chunk(chunks[0], text, is_first)
+            is_first = False
+        replies = await reading
+    finally:
+        reading.cancel()
+        checks.cancel()
+    shown = checks.releaser.shown if checks.releaser else ""
+    for (index, stream), reply in zip(by_choice(chunks).items(), replies, strict=True):
+        for chunk in checked_stream(index, stream, reply, shown):
+            yield chunk
+    for chunk in usage_chunks(chunks):
+        yield checked_usage(chunk, replies)
+
+
+async def _read_and_check(
+    upstream: AsyncIterable[Any], checks: Checks, chunks: list[Any]
+) -> list[AIMessage]:
+    async for chunk in upstream:
+        chunks.append(chunk)
+        if checks.releaser and chunk.choices:
+            checks.releaser.push(AIMessageChunk(content=chunk.choices[0].delta.content or ""))
+    usage = usage_chunks(chunks)
+    streams = by_choice(chunks).values()
+    return await checks.replies_to([draft_of([*stream, *usage]) for stream in streams])

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
+from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.output_parsers import JsonOutputParser
@@ -14,19 +16,28 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
-from uncertainty_guard.core.secrets import secrets_in
-from uncertainty_guard.models.litellm.errors import without_keys
+from uncertainty_guard.core.secrets import scrub, scrub_within, secrets_in, status_code
 from uncertainty_guard.models.litellm.loop import HIDDEN_PARAMS, load_litellm, start_completion
 from uncertainty_guard.models.litellm.messages import as_message, to_litellm
 from uncertainty_guard.models.litellm.params import checked_params, provider_of
 from uncertainty_guard.models.output_spec import OutputSpec, Structured
 from uncertainty_guard.models.quirks import is_claude
+from uncertainty_guard.models.resilience import response_headers
 from uncertainty_guard.models.runtime import ASYNC, BLOCKING, Runtime, block_on
 from uncertainty_guard.models.sampling_copy import sampling_kwargs
 from uncertainty_guard.models.tools import as_functions
 
 _ONE_FRESH_ATTEMPT = {"caching": False, "num_retries": 0, "max_retries": 0}
 _NO_CACHE = {"no-cache": True, "no-store": True}
+_BY_STATUS = {
+    400: exceptions.ModelInvalidRequestError,
+    401: exceptions.ModelAuthenticationError,
+    403: exceptions.ModelPermissionDeniedError,
+    404: exceptions.ModelNotFoundError,
+    408: exceptions.ModelTimeoutError,
+    422: exceptions.ModelInvalidRequestError,
+    429: exceptions.ModelRateLimitError,
+}
 
 
 class LiteLLMModel(BaseChatModel):
@@ -124,7 +135,7 @@ class LiteLLMModel(BaseChatModel):
             response = await self._send(io, params)
         except Exception as error:
             secrets = [secret for one in self._deployments for secret in secrets_in(one)]
-            failure = without_keys(error, secrets)
+            failure = _without_keys(error, secrets)
         else:
             data = response.model_dump(warnings=False)
             hidden = {**getattr(response, HIDDEN_PARAMS)}
@@ -162,3 +173,42 @@ def _profile(name: str) -> Any:
     }
     found = {ours: info[theirs] for ours, theirs in names.items() if theirs in info}
     return found if found and info.get("mode") in ("chat", "responses") else None
+
+
+class ProviderError(Exception):
+    """An error of litellm's without its keys, which it can quote and traces would record.
+
+    It is also of litellm's class and of LangChain's, so that handlers of either catch it.
+    """
+
+    def __init__(self, error: Exception, secrets: Sequence[str]) -> None:
+        self.message = scrub(str(error), secrets)
+        self.args = (self.message,)
+        self.status_code = status_code(error)
+        for name in ("model", "llm_provider", "code", "param", "type"):
+            setattr(self, name, scrub_within(getattr(error, name, None), secrets))
+        # These hold the request, with its headers.
+        self.request = self.response = self.body = None
+        headers = response_headers(error).items()
+        self.litellm_response_headers = {k: v for k, v in headers if k.startswith("retry-after")}
+
+    def __str__(self) -> str:
+        return self.message
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.message!r})"
+
+
+def _without_keys(error: Exception, secrets: Sequence[str]) -> ProviderError:
+    code = status_code(error) or 0
+    general = _BY_STATUS.get(code, exceptions.ModelAPIError if code >= 500 else Exception)
+    if isinstance(error, load_litellm().ContextWindowExceededError):
+        general = exceptions.ContextOverflowError
+    own: type = type(error)
+    return _both(own, general)(error, secrets)
+
+
+@cache
+def _both(own: type, general: type) -> type[ProviderError]:
+    bases = (base for base in (own, general) if base is not Exception)
+    return type(own.__name__, (ProviderError, *bases), {})

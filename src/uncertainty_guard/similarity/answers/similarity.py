@@ -6,18 +6,19 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
+
 from uncertainty_guard.core.pacing import paced
-from uncertainty_guard.programs.reading import read_program
+from uncertainty_guard.programs.reading import Reader, program_distance, read_program
 from uncertainty_guard.similarity.answers.edits import edits, look_alike
 from uncertainty_guard.similarity.answers.gist import Gist, read_gist
 from uncertainty_guard.similarity.answers.meaning import CONFLICT, DISAGREES, Case, Models, settle
 from uncertainty_guard.similarity.answers.overlap import Overlap, overlap
 from uncertainty_guard.similarity.answers.question import ECHO, Question, read_question
 from uncertainty_guard.similarity.base import Comparison, Pair, Similarity
-from uncertainty_guard.text.code import distance_of_programs, programs_of
 from uncertainty_guard.text.conclusion import marked_span
 from uncertainty_guard.text.layout import read_blocks
-from uncertainty_guard.text.scripts import encodable
+from uncertainty_guard.text.scripts import encodable, word_count
 
 _AGREES, _WHOLE = 0.8, 0.9
 _GRADED = 0.4
@@ -27,6 +28,9 @@ _OPEN = ("text", "side", "")
 """To questions that want these, no one sentence of a long reply need be the answer."""
 _PROSE_AROUND_OBJECT = 200
 _REMARKS = re.compile(r"reasoning|rationale|explanation|thoughts?|confidence|citations?")
+_MOST_BLOCKS = 20
+_MOST_WORDS_AROUND = 60
+_STATES_A_RESULT = re.compile(r"(?im)^\W*(?:final )?(?:answer|output|result)\W*:\s*\S|\\boxed")
 
 
 class AnswerSimilarity(Similarity):
@@ -48,12 +52,12 @@ class AnswerSimilarity(Similarity):
 
     def compare(self, pairs: Sequence[Pair], question: str) -> Comparison:
         asked, unasked = read_question(encodable(question)), read_question("")
-        code, program = cache(programs_of), cache(read_program)
+        code, program = cache(_programs_of), cache(read_program)
         fields, gist = cache(_fields), cache(read_gist)
 
         def cases(ours: str, theirs: str) -> list[Case]:
             if code(ours) and code(theirs):
-                return [Case(1 - distance_of_programs(code(ours), code(theirs), program))]
+                return [Case(1 - _distance_of_programs(code(ours), code(theirs), program))]
             left, right = fields(ours), fields(theirs)
             if left and right and len(left | right) > 1:
                 if left.keys() != right.keys():
@@ -144,3 +148,18 @@ def _news(gist: Gist) -> str:
         " ".join(t.text for t in terms if t.is_content and t.novelty > ECHO)
         or gist.texts[gist.lead]
     )
+
+
+def _programs_of(reply: str) -> list[str]:
+    """Its blocks of code, or none if the reply is mainly about something else."""
+    blocks = [block for block in read_blocks(reply) if block.form not in ("reasoning", "sources")]
+    code = [block.text for block in blocks if block.form == "code"]
+    around = "\n".join(block.text for block in blocks if block.form != "code")
+    is_aside = word_count(around) > _MOST_WORDS_AROUND and len(around) > sum(map(len, code))
+    return [] if is_aside or len(code) > _MOST_BLOCKS or _STATES_A_RESULT.search(around) else code
+
+
+def _distance_of_programs(ours: Sequence[str], theirs: Sequence[str], read: Reader) -> float:
+    """Each block of either side must have its like on the other."""
+    table = np.array([[program_distance(a, b, None, read) for b in theirs] for a in ours])
+    return float(max(table.min(axis=0).max(), table.min(axis=1).max()))

@@ -1,15 +1,17 @@
-"""The estimated chance that a draft is wrong: fitting it, and testing it on other rows."""
+"""A policy's two curves, the chance of error and the spread of scores, and their later tests."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import kstwobign
 from sklearn.isotonic import isotonic_regression
 
 from uncertainty_guard.evaluation.analysis.metrics import Floats, calibration_error
@@ -22,6 +24,8 @@ _ROWS_A_BIN = 30
 _MOST_BINS = 20
 _FOLDS = 5
 _FEWEST_TESTED = 20
+_SURPRISE = 0.01
+_NOTABLE_GAP = 0.05
 
 
 def fit_error_curve(scores: Floats, wrong: Floats) -> Curve:
@@ -87,3 +91,29 @@ def _result(estimate: str, chances: Floats, rows: pd.DataFrame) -> dict[str, Any
 
 def to_six_digits(values: Iterable[float]) -> tuple[float, ...]:
     return tuple(float(f"{value:.6g}") for value in values)
+
+
+def score_spread(scores: pd.Series, threshold: float) -> Curve:
+    """The share of rows at or below each of some scores, against which drift is measured.
+
+    Rows with no score are above every cut, so a rise in failures shows as drift too.
+    """
+    quantiles = scores.quantile(np.linspace(0.05, 1, 20), interpolation="lower")
+    # Just above each quantile, so that a tie does not cross its cut by another machine's rounding.
+    cuts = sorted({threshold, *(float(f"{cut + 1e-5 * (1 + abs(cut)):.7g}") for cut in quantiles)})
+    shares = (round(float((scores <= cut).mean()), 6) for cut in cuts)
+    return Curve(tuple(cuts), tuple(shares), len(scores))
+
+
+def measure_drift(scores: pd.Series, then: Curve, threshold: float) -> dict[str, Any]:
+    """A two-sample Kolmogorov-Smirnov test at the stored cuts, which errs towards no drift."""
+    now = np.array([(scores <= cut).mean() for cut in then.scores])
+    gap = float(np.abs(now - then.shares).max())
+    p_value = float(kstwobign.sf(gap * math.sqrt(1 / (1 / len(scores) + 1 / then.rows))))
+    return {
+        "drifted": p_value < _SURPRISE and gap > _NOTABLE_GAP,
+        "largest_gap": gap,
+        "p_value": p_value,
+        "coverage_then": float(np.interp(threshold, then.scores, then.shares)),
+        "coverage_now": float((scores <= threshold).mean()),
+    }
