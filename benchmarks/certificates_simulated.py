@@ -9,9 +9,8 @@ applies the policy to the whole. The drafts of a group share most of their luck.
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
