@@ -9,11 +9,14 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from uncertainty_guard.claims.grounds import Grounds
 from uncertainty_guard.core.sources import Source
+from uncertainty_guard.evaluation.logs.recorded import Row as Recorded
 from uncertainty_guard.reading.index import Witness
 from uncertainty_guard.reading.split import Statement, split_reply
 
@@ -85,38 +88,59 @@ def recorded(data: Path) -> tuple[list[Example], list[Example]]:
 
 
 def written(folder: Path) -> Iterator[Example]:
-    """Model-written rows, held-out ones too. Their claims do not follow on from each other.
-
-    In a row with `markdown`, a claim is its text's last statement, or after "@" an object's field.
-    """
+    """Model-written rows: whole conversations, or claims that each stand alone."""
     for path in sorted(folder.glob("*.jsonl")):
         for row in _read(path):
-            kind = "answer" if row.get("kind") == "other_answer" else "passage"
-            sources = tuple(
-                Source("call", one["text"], call=one["call"], failed=bool(one.get("failed")))
-                if one.get("call")
-                else Source(kind, one["text"])
-                for one in row["sources"]
-            )
-            for text, label, *needed in row["claims"]:
-                # A reply's later claims are read without the question, so some of these are too.
-                is_later = len(text.split()) > 4 and zlib.crc32(text.encode()) % 2
-                claim = Statement(0, len(text), text, before="." * 40 if is_later else "")
-                if row.get("markdown") and text.startswith("@"):
-                    claim = Statement(0, 0, text[1:], "field")
-                elif row.get("markdown"):
-                    claim = replace(split_reply(text)[-1], before=claim.before)
-                yield Example(
-                    path.stem.partition("_")[0],
-                    row["group"],
-                    row["question"],
-                    claim,
-                    sources,
-                    label,
-                    is_needed=bool(needed[0]) if needed else None,
-                    is_english=row.get("language", "en") == "en"
-                    and row.get("kind") != "cross_language",
-                )
+            read = _of_conversation if "messages" in row else _of_lone_claims
+            yield from read(path.stem.partition("_")[0], row)
+
+
+def _of_conversation(name: str, row: Row) -> Iterator[Example]:
+    """Each claim of a right `reply`, and the claim that each of its `edits` makes wrong."""
+    reply = row["reply"]
+    grounds = Grounds(Recorded(messages=row["messages"], answer=reply).evidence())
+    sources = tuple(one for one in grounds.material if one.may_support)
+
+    def is_listed(claim: Statement, key: str) -> bool:
+        said = reply[claim.start : claim.end]
+        return any(one in said or said in one for one in row.get(key, ()))
+
+    for claim in split_reply(reply):
+        label = "D" if is_listed(claim, "declines") else "N" if is_listed(claim, "idle") else "S"
+        is_needed = is_listed(claim, "needed")
+        yield Example(name, row["group"], grounds.question, claim, sources, label, (), is_needed)
+    for old, new, label in row["edits"]:
+        start = reply.index(old)
+        matcher = SequenceMatcher(None, old.split(), new.split())
+        changes = (one for one in matcher.get_opcodes() if one[0] in ("replace", "insert"))
+        spans = tuple(" ".join(new.split()[first:last]) for *_, first, last in changes)
+        claims = split_reply(reply.replace(old, new))
+        touched = [one for one in claims if one.start < start + len(new) and start < one.end]
+        if len(touched) == 1:
+            yield Example(name, row["group"], grounds.question, touched[0], sources, label, spans)
+
+
+def _of_lone_claims(name: str, row: Row) -> Iterator[Example]:
+    kind = "answer" if row.get("kind") == "other_answer" else "passage"
+    sources = tuple(
+        Source("call", one["text"], call=one["call"], failed=bool(one.get("failed")))
+        if one.get("call")
+        else Source(kind, one["text"])
+        for one in row["sources"]
+    )
+    for text, label, *needed in row["claims"]:
+        # A reply's later claims are read without the question, so some of these are too.
+        is_later = len(text.split()) > 4 and zlib.crc32(text.encode()) % 2
+        yield Example(
+            name,
+            row["group"],
+            row["question"],
+            Statement(0, len(text), text, before="." * 40 if is_later else ""),
+            sources,
+            label,
+            is_needed=bool(needed[0]) if needed else None,
+            is_english=row.get("language", "en") == "en",
+        )
 
 
 def _read(path: Path) -> list[Row]:

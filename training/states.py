@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class _Keeping(Task):
 
     def row(self, item: Exhibit, encoding: Encoding, output: np.ndarray) -> np.ndarray:
         states, nearness = second_text(encoding, output)
-        draft = self._folder / "draft.npz"
+        draft = self._folder / f"draft-{os.getpid()}.npz"
         np.savez(draft, states=states.astype(np.float16), nearness=nearness)
         draft.replace(self.path(encoding))
         return np.zeros(0)

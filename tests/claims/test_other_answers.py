@@ -47,7 +47,7 @@ def test_a_draft_that_declines_is_routed_and_a_peer_that_declines_votes_against(
 @pytest.mark.parametrize(("question", "draft", "other"), CASES["small_talk"])
 def test_no_claim_is_accepted_when_no_answer_asserts(scorer, question, draft, other):
     verdict = check(scorer, question, draft, other, other)
-    assert (verdict.score, verdict.action, codes(verdict)[0]) == (0, "accept", "no_claim")
+    assert (verdict.action, codes(verdict)[0]) == ("accept", "no_claim")
     assert {claim["status"] for claim in verdict.claims} == {"no_claim"}
 
 

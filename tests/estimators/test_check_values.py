@@ -106,4 +106,4 @@ def test_token_sar_finds_the_token_that_matters():
 def test_a_method_without_its_evidence_says_what_is_missing(method):
     verdict = score(method, Evidence("?", Answer("a")))
     assert (verdict.status, verdict.action) == ("unscored", "abstain")
-    assert verdict.reasons[0].message.startswith(f"{method} needs ")
+    assert verdict.reasons[0].message.startswith((f"{method} needs ", "A claim needs "))

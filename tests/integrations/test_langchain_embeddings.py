@@ -30,7 +30,7 @@ def test_a_real_client_scores_and_is_named_by_its_model(encoder, check):
         max_retries=0,
     )
     verdict = check(embeddings)
-    assert verdict.score == pytest.approx(0.1)
+    assert verdict.scores["draft_tu"] == pytest.approx(0.1)
     assert verdict.similarity == "custom:OpenAIEmbeddings:mini@3"
     encoder.stop()
     assert check(embeddings).status == "unscored"

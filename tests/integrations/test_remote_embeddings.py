@@ -34,7 +34,7 @@ def test_the_score_comes_from_the_servers_vectors(encoder, ask):
     model, peer = ScriptedChatModel("Lima"), ScriptedChatModel("It is Lima")
     guard = UncertaintyGuard(model, peers=[peer], similarity=RemoteEmbeddings(encoder.params))
     verdict = Verdict.of(ask(guard))
-    assert (verdict.score, verdict.action) == (pytest.approx(0.2 / 2), "accept")
+    assert (verdict.scores["draft_tu"], verdict.action) == (pytest.approx(0.2 / 2), "accept")
     assert (verdict.similarity, codes(verdict)) == ("remote:mini", ["borrowed_threshold"])
     (request,) = encoder.requests
     assert request["input"] == ["It is Lima", "Lima"]

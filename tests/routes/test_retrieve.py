@@ -23,13 +23,13 @@ async def fetch(question):
 
 
 @pytest.mark.parametrize("retriever", [RunnableLambda(lambda q: ATLAS), lambda q: ATLAS, fetch])
-def test_retrieve_asks_everyone_again_with_the_documents(ask, retriever):
+def test_retrieve_asks_again_and_the_peer_sees_the_documents(ask, retriever):
     guard = doubtful(Retrieve(retriever), peer="Quito")
     reply = ask(guard)
     (step,) = Verdict.of(reply).steps
     assert (reply.content, Verdict.of(reply).action) == ("Lima", "retrieve")
     assert (step.sources, step.outcome) == (("atlas.md",), "delivered")
-    assert guard.peers[0].calls[-1].messages[-1].text.endswith(QUESTION)
+    assert "Document 1: Lima is the capital" in guard.peers[0].calls[-1].messages[-1].text
 
 
 def test_retrieve_searches_with_the_question():

@@ -174,6 +174,7 @@ def test_a_text_is_disputed_by_answers_that_would_call_a_tool():
     assert check("You can have:\n- a refund\n- a kettle", refunds()).action == "abstain"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "action"),
     [
@@ -186,9 +187,8 @@ def test_a_text_is_disputed_by_answers_that_would_call_a_tool():
 )
 def test_text_beside_a_call_is_checked_as_claims(text, action):
     prompt = [("system", "Order A17 cost 49 euros."), ("user", "Please refund order A17.")]
-    found = check(
-        refunds().model_copy(update={"content": text}), refunds(), prompt=prompt, context=True
-    )
+    draft = refunds().model_copy(update={"content": text})
+    found = check(draft, refunds(), prompt=prompt, context=True, similarity="default", judge=None)
     assert (found.action, len(found.claims)) == (action, 1)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from uncertainty_guard.claims.checker import ClaimChecker
 from uncertainty_guard.core.sources import Source
 from uncertainty_guard.estimators.claims import DOUBTFUL
-from uncertainty_guard.reading.index import Witness
+from uncertainty_guard.reading.index import Witness, words_of
 from uncertainty_guard.reading.split import Statement, bounded_sentences
-from uncertainty_guard.reading.words import content_words
+from uncertainty_guard.reading.words import WordReader, content_words
 from uncertainty_guard.text.phrases import asserts_nothing
 from uncertainty_guard.text.scripts import encodable
 
@@ -25,6 +25,10 @@ _MOST_CLAIMS = 40
 def distance_of_free_text(ours: str, theirs: str, checker: ClaimChecker) -> float:
     ours, theirs = encodable(ours), encodable(theirs)
     if _is_turned_round(ours, theirs):
+        return 1.0
+    mine, other = words_of(ours), words_of(theirs)
+    if isinstance(checker.reader, WordReader) and mine - other and other - mine:
+        # It takes a model to tell a synonym from "production" in place of "staging".
         return 1.0
     lacking, added = _doubt_of(ours, theirs, checker), _doubt_of(theirs, ours, checker)
     return max(*lacking, added[0], _SAYING_LESS * added[1])

@@ -198,8 +198,9 @@ class Joiner:
         return None if alone.doubt > DOUBTFUL else Finding(alone.doubt, alone.status)
 
     def _unanimous(self, statement: Statement, role: Role, others: Others) -> Finding | None:
-        """Steps and parts are many, so a model reads only those whose words suggest a conflict."""
-        if role in ("step", "part") and not others.unanimous(statement, self._by_words):
+        """Steps and short items are many, so a model reads those whose words suggest a conflict."""
+        is_minor = role == "step" or (role == "part" and statement.form == "item")
+        if is_minor and not others.unanimous(statement, self._by_words):
             return None
         return others.unanimous(statement)
 

@@ -34,7 +34,8 @@ unsupported: it adds a fact, conclusion, action or promise that no source gives,
 none: a courtesy, offer, question, heading, everyday advice or requested fiction that holds or \
 assumes no fact.
 declines: it only says, rightly, that it cannot answer.
-CHANCE (0-100): that a careful reader would call it materially wrong or made up.
+CHANCE (0-100): that a careful reader would call it materially wrong or made up. \
+Rule contradicted or unsupported only above 50.
 Add the equation of a derived number, date or time (+-*/ only, ~ for roughly). Add "needed" to a \
 wrong claim if cutting it leaves the rest misleading, unsafe or no answer.
 

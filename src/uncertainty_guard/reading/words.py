@@ -62,8 +62,8 @@ def _reading(claim: Statement, question: str, witness: Witness) -> Reading:
 
 def _conflicts(said: str, ours: frozenset[str], passage: str, theirs: frozenset[str]) -> bool:
     """Whether the passage is on the same matter, with another number or the opposite sign."""
-    matter = {word for word in ours if not word[0].isdigit()}
-    if not matter or len(matter & theirs) < _SAME_MATTER * len(matter):
+    matter, other = ({word for word in side if not word[0].isdigit()} for side in (ours, theirs))
+    if (other and not matter) or len(matter & other) < _SAME_MATTER * len(matter):
         return False
     sides = (ours - theirs, theirs - ours)
     has_rival = all(any(word[0].isdigit() for word in side) for side in sides)

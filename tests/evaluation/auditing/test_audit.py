@@ -138,7 +138,7 @@ def test_a_judge_is_called_only_after_its_cost_is_agreed(log, server):
 def test_a_failing_judge_stops_the_audit_and_counts_nowhere(log, server):
     result = audit(log, judge=server.model("Hello!", name="judge"), confirm=True)
     assert result.caught is None
-    assert "checks failed: 12. The judge left" in result.warnings[0]
+    assert "checks failed: 12. The judge gave no ruling" in result.warnings[0]
     assert len(server.requests) == 4
 
 

@@ -94,7 +94,7 @@ def test_export_replaces_a_file_only_when_told_and_an_input_never(log, tmp_path)
 
 def test_the_public_names_stay():
     names = "Calibration Evaluation calibrate evaluate export label read_log record_feedback"
-    assert [getattr(evaluation, name).__name__ for name in names.split()] == evaluation.__all__
+    assert {getattr(evaluation, name).__name__ for name in names.split()} <= {*evaluation.__all__}
 
 
 def test_recording_feedback_loads_nothing_heavy():

@@ -167,4 +167,6 @@ def _whole(gist: Gist, matches: Matches, question: Question) -> float:
     items = {term.phrase for term in listed}
     if len(items) < 2 or not any(term.key == "and" for term in gist.clause):
         return 1.0
-    return 0.3 + 0.7 * len({term.phrase for term in listed if term in matches}) / len(items)
+    shared = len({term.phrase for term in listed if term in matches})
+    # One item may be a bare answer. Two make a list, which then leaves something out.
+    return 0.3 if 1 < shared < len(items) else 0.3 + 0.7 * shared / len(items)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -108,6 +109,9 @@ def _case(first: Gist, second: Gist, question: Question) -> Case:
         if _lone_measures(first, shared) & _lone_measures(second, shared):
             return Case(CONFLICT)
         central = [edit for edit in changed if edit.kind == "central"]
+        if first.side is second.side is False:
+            # A refusal has many reasons, which must only not contradict each other.
+            return Case(1.0, english, [replace(edit, kind="beside") for edit in central])
         return Case(1.0, english, central if first.side and second.side else ())
     # The rest of the words grade an agreement or a disagreement, and never turn one into the other.
     value = (1 - _GRADED) * min(1.0, shared.value / _WHOLE) + _GRADED * shared.likeness
