@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from uncertainty_guard.core.sources import Source
 from uncertainty_guard.reading.index import Witness
 from uncertainty_guard.reading.pairs import pair_of
+from uncertainty_guard.reading.passages import read_passages
 from uncertainty_guard.reading.split import split_reply
 
 
@@ -33,6 +34,11 @@ def test_a_record_stays_whole_and_apart_from_the_next(write):
         ("goals: id: g2; team (name: Mainz); own goal: not given", "g2"),
         ("That is all.", ""),
     ]
+
+
+def test_a_first_row_of_data_is_not_taken_for_a_header():
+    rows = read_passages(Source("passage", "Kettle | $39.99 | sent\nLamp | $24.99 | lost"))
+    assert [row.text for row in rows] == ["Kettle; $39.99; sent", "Lamp; $24.99; lost"]
 
 
 def test_a_row_has_the_names_of_its_columns():

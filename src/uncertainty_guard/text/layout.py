@@ -150,7 +150,8 @@ def _lines(text: str, start: int, end: int, levels: dict[int, int]) -> Iterator[
                 break
             stop += 1
         kept = [line for line in lines[at:stop] if not _RULE.fullmatch(line.text)]
-        yield from _rows(kept, separator) if len(kept) > 1 else kept
+        is_ruled = len(kept) < stop - at
+        yield from _rows(kept, separator, is_ruled) if len(kept) > 1 else kept
         at = stop
 
 
@@ -183,10 +184,10 @@ def _cells(line: Block, separator: str) -> list[str]:
         return [line.text]
 
 
-def _rows(lines: list[Block], separator: str) -> Iterator[Block]:
+def _rows(lines: list[Block], separator: str, is_ruled: bool) -> Iterator[Block]:
     head, *_ = table = [[cell.strip() for cell in _cells(line, separator)] for line in lines]
     # A first row that holds a number is more likely data than the names of the columns.
-    is_header = separator == "|" or not any(cell[:1].isdigit() for cell in head)
+    is_header = is_ruled or not any(cell.lstrip("#$€£-")[:1].isdigit() for cell in head)
     # With its capital, the name of a column would be read as the name of a thing.
     names = [(name.lower() if name.istitle() else name)[:200] for name in head if is_header]
     if is_header:

@@ -111,7 +111,8 @@ def _case(first: Gist, second: Gist, question: Question) -> Case:
         central = [edit for edit in changed if edit.kind == "central"]
         if first.side is second.side is False:
             # A refusal has many reasons, which must only not contradict each other.
-            return Case(1.0, english, [replace(edit, kind="beside") for edit in central])
+            reasons = central if min(len(first.terms), len(second.terms)) > 1 else []
+            return Case(1.0, english, [replace(edit, kind="beside") for edit in reasons])
         return Case(1.0, english, central if first.side and second.side else ())
     # The rest of the words grade an agreement or a disagreement, and never turn one into the other.
     value = (1 - _GRADED) * min(1.0, shared.value / _WHOLE) + _GRADED * shared.likeness
