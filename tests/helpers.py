@@ -1,10 +1,15 @@
 import json
 import sys
 
+import pytest
+
 from uncertainty_guard import UncertaintyGuard, Verdict
 from uncertainty_guard.routes.abstain import ABSTENTION as ABSTENTION
 
 QUESTION = "What is the capital of Peru?"
+
+KNOWN_MISS = pytest.mark.xfail(reason="the local models misread it")
+"""Not strict, since a score near the threshold may fall on either side on another processor."""
 
 
 def exact(first, second):

@@ -7,7 +7,7 @@ import json
 import random
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -72,10 +72,11 @@ def _witness(sources: tuple[Source, ...]) -> Witness:
     return Witness.of(sources)
 
 
-def recorded(data: Path) -> tuple[list[Example], list[Example]]:
-    """A sample of claims to train on, and every claim of the held-out replies."""
+def recorded(data: Path, left_out: Collection[str] = ()) -> tuple[list[Example], list[Example]]:
+    """A sample of claims to train on, and every claim of the held-out replies and sets."""
     rows = {name: _read(data / f"{name}.jsonl") for name in TESTED}
-    tested = [one for name in TESTED for one in _claims(name, rows[name]) if one.is_held_out]
+    every = (one for name in TESTED for one in _claims(name, rows[name]))
+    tested = [one for one in every if one.is_held_out or one.set in left_out]
     for row in _read(data / "train/more_rows.jsonl.gz"):
         with_spans = "rag_data2txt" if row["context"].startswith("{") else "rag_summary"
         rows[with_spans if "wrong_spans" in row else "rag_edits"].append(row)

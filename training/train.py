@@ -3,7 +3,8 @@
     python training/train.py --data FOLDER --written FOLDER --cache FOLDER [--multilingual]
 
 `--data` has the recorded answers, and `--written` the model-written rows. The frozen model reads
-each claim once, which takes about an hour on one core. A head then takes half a minute.
+each claim once, which takes over an hour on one core. A network then takes a minute. The shipped
+English head was made with `--keep 3`, so it also holds three networks from other written rows.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from network import Lesson, Recipe, fit
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from sklearn.metrics import roc_auc_score
 from states import lessons_of, linear_inference, own_logits
 
@@ -27,7 +28,7 @@ from uncertainty_guard.reading.trained import WEIGHTS
 from uncertainty_guard.similarity.encoders.pinned import FACTS_BASE, FACTS_MULTILINGUAL
 
 Weights = dict[str, np.ndarray]
-RECIPES = {FACTS_BASE: (Recipe(), 6), FACTS_MULTILINGUAL: (Recipe(epochs=6), 4)}
+RECIPES = {FACTS_BASE: (Recipe(epochs=3), 6), FACTS_MULTILINGUAL: (Recipe(epochs=6), 4)}
 """Each model's recipe, and the number of networks that are averaged."""
 LENIENCE = {FACTS_BASE: 0.7, FACTS_MULTILINGUAL: 0.7}
 """Taken from the log odds of a wrong claim. Training has far more of them than replies do."""
@@ -89,12 +90,13 @@ def main() -> None:
         parser.add_argument(folder, type=Path, required=True)
     parser.add_argument("--multilingual", action="store_true")
     parser.add_argument("--leave-out", nargs="+", default=(), help="sets; then nothing is saved")
+    parser.add_argument("--keep", type=int, default=0, help="shipped networks to keep in the head")
     options = parser.parse_args()
     name = FACTS_MULTILINGUAL if options.multilingual else FACTS_BASE
-    taught, tested = recorded(options.data)
-    taught = [
-        one for one in [*taught, *written(options.written)] if one.set not in options.leave_out
-    ]
+    taught, tested = recorded(options.data, options.leave_out)
+    # The written rows have the cleaner labels, so they count twice.
+    taught += 2 * list(written(options.written))
+    taught = [one for one in taught if one.set not in options.leave_out]
     if options.multilingual:
         taught = for_other_languages(taught)
     else:
@@ -102,6 +104,8 @@ def main() -> None:
     lessons = lessons_of(name, taught, options.cache)
     weights = calibrated(name, train(name, lessons, RECIPES[name][1]))
     if not options.leave_out:
+        kept = load_file(WEIGHTS[name])
+        weights = {k: np.concatenate([kept[k][: options.keep], new]) for k, new in weights.items()}
         save_file(weights, WEIGHTS[name])
     if not options.multilingual:
         report(name, weights, lessons_of(name, tested, options.cache))

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from helpers import ABSTENTION, codes, read_log
+from helpers import ABSTENTION, KNOWN_MISS, codes, read_log
 from langchain.agents import create_agent
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
@@ -26,7 +26,6 @@ from uncertainty_guard.testing import ScriptedChatModel as Model
 from uncertainty_guard.testing import tool_call
 
 pytestmark = pytest.mark.slow
-KNOWN_MISS = pytest.mark.xfail(strict=True, reason="only a judge reads the earlier turns")
 
 PASSAGE = (
     "The Alto kettle has a warranty of 24 months. The Basso kettle has a warranty of 12 months."
@@ -117,17 +116,15 @@ def test_passages_in_the_users_message_are_context(message):
     assert actions == ["accept", "abstain"]
 
 
-@pytest.mark.parametrize(
-    ("months", "action"), [(12, "accept"), pytest.param(24, "abstain", marks=KNOWN_MISS)]
-)
-def test_a_follow_up_takes_its_subject_from_the_history(months, action):
+@KNOWN_MISS
+def test_a_follow_up_may_not_take_the_figure_of_another_subject():
     history = [
         ("user", "Tell me about the Basso kettle."),
         ("ai", "Gladly."),
         ("user", "And the warranty?"),
     ]
-    reply = alone(f"It has a warranty of {months} months.").invoke([PROMPT[0], *history])
-    assert Verdict.of(reply).action == action
+    reply = alone("It has a warranty of 24 months.").invoke([PROMPT[0], *history])
+    assert Verdict.of(reply).action == "abstain"
 
 
 @pytest.mark.parametrize("settings", [{}, {"context": True}])

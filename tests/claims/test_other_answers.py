@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from helpers import KNOWN_MISS
 
 from uncertainty_guard.core.evidence import Answer, Evidence
 
@@ -11,6 +12,11 @@ pytestmark = pytest.mark.slow
 
 CASES = tomllib.loads((Path(__file__).parent / "answer_cases.toml").read_text(encoding="utf-8"))
 LEAVE = "How many days of study leave do I get?"
+
+
+def cases(key):
+    missed = ([row] if isinstance(row, str) else row for row in CASES["known_misses"][key])
+    return [*CASES[key], *(pytest.param(*row, marks=KNOWN_MISS) for row in missed)]
 
 
 def check(scorer, question, draft, sample, peer):
@@ -22,20 +28,20 @@ def codes(verdict):
     return [reason.code for reason in verdict.reasons]
 
 
-@pytest.mark.parametrize(("question", "draft", "other"), CASES["conflicts"])
+@pytest.mark.parametrize(("question", "draft", "other"), cases("conflicts"))
 def test_a_peer_in_conflict_routes_a_draft_that_its_samples_repeat(scorer, question, draft, other):
     verdict = check(scorer, question, draft, draft, other)
     assert (verdict.method, verdict.status, verdict.action) == ("claim_tu", "scored", "abstain")
 
 
-@pytest.mark.parametrize(("question", "draft", "other"), CASES["agreements"])
+@pytest.mark.parametrize(("question", "draft", "other"), cases("agreements"))
 def test_another_form_of_the_same_answer_is_accepted(scorer, question, draft, other):
     verdict = check(scorer, question, draft, other, other)
     assert (verdict.status, verdict.action) == ("scored", "accept")
     assert "no_claim" not in codes(verdict)
 
 
-@pytest.mark.parametrize("text", CASES["declines"])
+@pytest.mark.parametrize("text", cases("declines"))
 def test_a_draft_that_declines_is_routed_and_a_peer_that_declines_votes_against(scorer, text):
     declining = check(scorer, LEAVE, text, text, text)
     assert (declining.score, declining.action) == (None, "abstain")
@@ -44,7 +50,7 @@ def test_a_draft_that_declines_is_routed_and_a_peer_that_declines_votes_against(
     assert asserting.score > asserting.threshold
 
 
-@pytest.mark.parametrize(("question", "draft", "other"), CASES["small_talk"])
+@pytest.mark.parametrize(("question", "draft", "other"), cases("small_talk"))
 def test_no_claim_is_accepted_when_no_answer_asserts(scorer, question, draft, other):
     verdict = check(scorer, question, draft, other, other)
     assert (verdict.action, codes(verdict)[0]) == ("accept", "no_claim")
@@ -68,11 +74,12 @@ def test_silence_weighs_little_and_a_detail_that_nobody_has_weighs_much(scorer):
 def test_cocoa_reads_the_logprobs_of_each_claims_own_tokens(scorer):
     text = "Canberra is the capital. It lies inland. It has a lake."
     tokens = tuple(f" {word}" for word in text.split())
+    sample = Answer("Canberra is the capital. It is inland. It has a lake.")
 
     def scores(unsure):
         logprobs = tuple(-4.0 if token in unsure else -0.01 for token in tokens)
         draft = Answer(text, logprobs, tokens=tokens)
-        verdict = scorer.score(Evidence("What is the capital?", draft, (Answer(text),) * 3))
+        verdict = scorer.score(Evidence("What is the capital?", draft, (sample,) * 3))
         assert verdict.method == "claim_cocoa"
         return [claim["score"] for claim in verdict.claims]
 

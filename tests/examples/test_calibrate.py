@@ -17,4 +17,4 @@ def test_from_a_logged_chain_to_a_guard_with_its_policy(tmp_path, capsys):
     assert "accept" in easy
     assert f"within {threshold}" in easy
     assert "abstain" in hard
-    assert "<h1>The guard accepts" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<h1>What the guard stops" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -107,6 +107,11 @@ def test_a_bare_claim_is_read_with_what_it_answers(reply, hypothesis):
     assert pair(reply, "Made in Oslo.", "Where is it made").hypothesis == hypothesis
 
 
+def test_a_claim_that_repeats_the_question_is_read_without_it():
+    [claim], witness = split_reply("We accept Bitcoin."), Witness.of([Source("passage", "Visa.")])
+    assert pair_of("As you accept Bitcoin, is it cheaper?", claim, witness).lead == ""
+
+
 def test_the_question_joins_only_another_models_answer():
     assert pair("Oslo.", "Bergen", "Where?", "answer").premise == "Where? Bergen."
     assert pair("Oslo.", "Bergen", "Where?").premise == "Bergen."

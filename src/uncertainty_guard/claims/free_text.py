@@ -38,7 +38,8 @@ def _doubt_of(text: str, other: str, checker: ClaimChecker) -> tuple[float, floa
     """How far `other` contradicts the text, and how far it fails to say it."""
     said = [Statement(start, end, text[start:end]) for start, end in bounded_sentences(text)]
     said = [one for one in said if not asserts_nothing(one.text)] or said
-    witness = Witness.of([Source("answer", other)])
+    # An answer would be read with the user's request, which supports what it mentions.
+    witness = Witness.of([Source("passage", other)])
     readings = checker.read(said[:_MOST_CLAIMS], witness)
     supports = []
     for number, one in enumerate(said):

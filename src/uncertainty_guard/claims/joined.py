@@ -117,6 +117,10 @@ class Joiner:
             # A lone statement is compared whole, and needs no model unless that leaves a doubt.
             return self._by_words([statement], NO_WITNESS)[0].doubt > 0
         [reading] = self.checker.read([statement], self.others.deciding[0].witness)
+        if reading.status == "supported" and is_a_phrase(statement.text):
+            # One greeting may seem to bear out another.
+            idle = self._unless_it_asserts(statement)
+            return not idle or idle.doubt >= _SURELY_IDLE
         return reading.status not in ("no_claim", "declines")
 
     def _joined(self, number: int) -> Finding | None:

@@ -147,7 +147,8 @@ class Others:
             if voice.answers and apart.max() > claims.DOUBTFUL:
                 own, *others = self.read([lead, *rest], voice.witness)
                 is_elsewhere = any(one.status == "contradicted" for one in others)
-                if own.status == "supported" and is_elsewhere:
+                is_all_said = all(one.doubt <= claims.DOUBTFUL for one in others)
+                if own.status == "supported" and (is_elsewhere or is_all_said):
                     apart = np.minimum(apart, np.maximum(lacks, own.doubt))
                 elif is_long:
                     # Two long answers differ in many ways that are no fault.

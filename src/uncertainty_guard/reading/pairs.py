@@ -10,6 +10,7 @@ from itertools import groupby
 from uncertainty_guard.reading.index import Witness
 from uncertainty_guard.reading.passages import Passage, call_in_words
 from uncertainty_guard.reading.split import Statement
+from uncertainty_guard.reading.words import content_words
 from uncertainty_guard.text.scripts import encodable, word_count
 
 _LEAST_CHARS, _MOST_CHARS = 400, 760
@@ -17,6 +18,7 @@ _LONGEST_QUESTION = 200
 _LONGEST_CLAIM = 700
 _BARE_WORDS = 6
 """A claim that is no longer may mean nothing without the question."""
+_FRAGMENT_WORDS = 2
 _LONGEST_OPENING = 30
 _ITEM_WORDS, _TITLE_WORDS = 14, 7
 _LINK = re.compile(r"https?://([^\s/;)]+)[^\s;)]*")
@@ -56,7 +58,9 @@ def _lead(asked: str, claim: Statement, words: int) -> str:
         is_a_title = claim.form == "field" or word_count(claim.heading) <= _TITLE_WORDS
         return f"{claim.heading.rstrip(':： ')}: " if is_a_title and words <= _ITEM_WORDS else ""
     if asked and words <= _BARE_WORDS and len(claim.before) <= _LONGEST_OPENING:
-        return f"{_as_question(asked)} "
+        # A claim that repeats the question needs none, and a model would take it for support.
+        repeats = words > _FRAGMENT_WORDS and content_words(claim.plain) & content_words(asked)
+        return "" if repeats else f"{_as_question(asked)} "
     return ""
 
 

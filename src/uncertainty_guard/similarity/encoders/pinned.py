@@ -34,6 +34,6 @@ def pinned_file(name: str, file: str) -> Path:
 
     class Silent(tqdm):
         def __init__(self, *args: object, **kwargs: object) -> None:
-            super().__init__(*args, **kwargs | {"disable": True})
+            super().__init__(*args, **kwargs | {"disable": True})  # type: ignore[no-untyped-call, unused-ignore]
 
     return Path(hf_hub_download(name, file, revision=REVISIONS[name], tqdm_class=Silent))
