@@ -29,6 +29,7 @@ Role = Literal["answer", "part", "detail", "step", "code"]
 _LONG = 5
 """The number of statements from which a reply is long."""
 _LONE, _ALIKE, _SURELY_IDLE = 0.8, 60, 0.02
+_CLEAR_CONFLICT = 0.75
 _MOST_WORDS_OF_A_PHRASE = 8
 _MOST_WORDS_OF_AN_ITEM = 4
 
@@ -60,6 +61,12 @@ def is_a_phrase(reply: str) -> bool:
     """A few words, or a fragment that opens without a capital, as a copied span does."""
     is_fragment = word_count(reply) <= _MOST_WORDS_OF_A_PHRASE or reply[:1].islower()
     return is_fragment and len(split_sentences(reply)) == 1
+
+
+def _refutes(context: Finding) -> bool:
+    """A prompt that is not declared may be a task and no source, so only a clear conflict counts."""
+    conflict = context.signals.get("context:contradicts", context.doubt)
+    return context.status == "contradicted" and conflict > _CLEAR_CONFLICT
 
 
 def _is_part(statement: Statement) -> bool:
@@ -130,14 +137,16 @@ class Joiner:
             self.of_context[number],
         )
         others, is_declared = self.others, self.checker.grounds.is_declared
-        is_against = bool(context and context.is_doubtful) and (
-            is_declared or (context is not None and context.status == "contradicted")
+        is_against = (
+            context is not None and context.is_doubtful and (is_declared or _refutes(context))
         )
         if others is None or statement.field:
             return context if is_declared or is_against else self._unless_it_asserts(statement)
         # The wrong name stands in the context too, so finding a short answer there settles nothing.
         is_short = role == "answer" and len(self.statements) == 1 and is_a_phrase(statement.text)
-        if context is None or (is_short and not is_against):
+        # Nor does a problem's own text bear out its solution.
+        is_worked = bool(self.conclusion) and not is_declared and role in ("step", "answer")
+        if context is None or ((is_short or is_worked) and not is_against):
             return self._of_others(statement, role, others)
         if not context.is_doubtful:
             is_sound = context.asserts and role != "code"

@@ -32,7 +32,7 @@ Adaptive = Literal["waves", "early"]
 Estimate = Callable[[Mapping[str, Array]], float]
 
 FIRST_WAVE = 2
-SURE = 0.1
+SURE = 0.15
 """The local reader is sure of a draft that it scores no higher than this."""
 TOLERANCE = 0.075
 """The chance of a changed decision at which to stop."""

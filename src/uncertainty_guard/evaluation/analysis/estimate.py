@@ -17,7 +17,7 @@ from uncertainty_guard.models.prices import Rates, price_entry
 
 USUAL_OPEN_SHARE = 0.75
 """The share of replies that `waves` is assumed to send to the judge, where no log shows it."""
-_JUDGES_INSTRUCTIONS = 550
+_JUDGES_INSTRUCTIONS = 350
 _TOKENS_A_RULING = 9
 _TOKENS_A_CLAIM = 25
 """About the length of a sentence in recorded RAG replies."""
