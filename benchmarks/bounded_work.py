@@ -104,7 +104,7 @@ async def beside_a_long_check(sentences: Iterator[str], options: argparse.Namesp
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--rows", type=int, default=5, help="how many long replies")
+    parser.add_argument("--rows", type=int, default=2, choices=(1, 2), help="long replies")
     parser.add_argument("--only", choices=("stream", "beside"))
     parser.add_argument("--similarity", default="default")
     options = parser.parse_args()

@@ -64,6 +64,12 @@ def test_a_policy_from_judged_rows_fits_any_guard_with_that_judge(judged):
     assert (down.status, codes(down)[0]) == ("unscored", "no_ruling")
 
 
+def test_the_deciding_score_is_measured_whole_though_its_method_varies_by_row(judged):
+    assert len({one["verdict"]["method"] for one in read_log(judged[0])}) > 1
+    deciding = evaluate(judged[0]).to_dict()["methods"][0]
+    assert (deciding["scored"], deciding["auroc"]) == (45, 1)
+
+
 def test_score_calls_only_the_judge_that_the_user_names(judged, server, tmp_path, capsys):
     (log, policy), asked = judged, len(server.asked("wise"))
     again = read_log(scored(tmp_path, read_log(log), "--policy", str(policy), name="again"))

@@ -167,6 +167,8 @@ def evaluate(
     drift = None
     if certified:
         drift = measure_drift(prompts["score"], certified.score_spread, certified.threshold)
+    # Beside a judge, the claim methods take turns to decide, and count as one.
+    methods = method_table(log.scores.assign(**{built_in: unfitted}), drafts)
     results = {
         "summary": _summary(outcome, data.model_labelled, len(log.rows) - len(drafts))
         + _what_trim_adds(trimming),
@@ -178,7 +180,7 @@ def evaluate(
         **outcome,
         "model_labelled": data.any_model_label,
         "labels": data.summary(),
-        "methods": sorted(method_table(log.scores, drafts), key=lambda m: m["method"] != method),
+        "methods": sorted(methods, key=lambda m: m["method"] != method),
         "trimming": trimming,
         "by": by,
         "segments": segments,
