@@ -20,7 +20,7 @@ from scipy.stats import norm
 
 from uncertainty_guard import Policy, Verdict
 from uncertainty_guard.core.evidence import Answer, Evidence
-from uncertainty_guard.core.record import Record, ScoringSetup
+from uncertainty_guard.core.record import SCORING_REVISION, Record, ScoringSetup
 from uncertainty_guard.evaluation import calibrate
 from uncertainty_guard.evaluation.analysis.traffic import segments_in
 from uncertainty_guard.evaluation.calibration.fit import read_inputs
@@ -29,7 +29,9 @@ from uncertainty_guard.evaluation.labels.join import load_labelled
 from uncertainty_guard.scoring.measures import REFUTED
 
 MAX_ERROR, CONFIDENCE = 0.2, 0.9
-SETTINGS = ScoringSetup("model", ("good", "noisy"), 0, 1, "claim_tu", "jaccard")
+SETTINGS = ScoringSetup(
+    "model", ("good", "noisy"), 0, 1, "claim_tu", "jaccard", scoring_revision=SCORING_REVISION
+)
 SENTENCES = ("Parcels arrive on Monday.", "Refunds take five days.", "Labels come with orders.")
 RISK_BY_SEGMENT = {"a": 0.6, "b": 0.9, "c": 1.4}
 OPTIONS = {

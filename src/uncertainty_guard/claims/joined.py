@@ -64,7 +64,7 @@ def is_a_phrase(reply: str) -> bool:
 
 
 def _refutes(context: Finding) -> bool:
-    """A prompt that is not declared may be a task and no source, so only a clear conflict counts."""
+    """An undeclared prompt may be a task and no source, so only a clear conflict counts."""
     conflict = context.signals.get("context:contradicts", context.doubt)
     return context.status == "contradicted" and conflict > _CLEAR_CONFLICT
 
