@@ -3,6 +3,7 @@
 The score is linear in the draft's distance from each answer, so the decision turns on the mean
 distance of the answers still to come. That mean is forecast with a Pólya urn: the next answer
 looks like those seen so far, or is drawn from a prior in which answers mostly agree or conflict.
+benchmarks/adaptive.py chooses its constants from recorded answers.
 """
 
 from __future__ import annotations
