@@ -17,16 +17,16 @@ def test_from_token_counts(capsys):
     prices = ["--model", "own", "--peer", "other", "--price", "own=1,10", "--price", "other=2,20"]
     judge = ["--judge", "cheap", "--price", "cheap=0.1,1"]
     found = estimate(capsys, *COUNTS, *prices, *judge, "--open-share", "25%")["setups"]
-    # A bare call is $0.005. A judge reads 4,650 tokens, and writes 36 about four claims.
+    # A bare call is $0.005. A judge reads 4,450 tokens, and writes 36 about four claims.
     assert {
         one["setup"]: (round(one["money_a_month"], 5), one["extra_calls"]) for one in found
     } == {
         "no guard": (5, 0),
         "context, the local reader alone": (5, 0),
-        "context, the model as its own judge": (10.01, 1),
-        "context, each peer as a judge": (15.02, 1),
-        "context, with judge=MODEL": (5.501, 1),
-        'context, with adaptive="waves"': (5.12525, 0.25),
+        "context, the model as its own judge": (9.81, 1),
+        "context, each peer as a judge": (14.62, 1),
+        "context, with judge=MODEL": (5.481, 1),
+        'context, with adaptive="waves"': (5.12025, 0.25),
         "other answers, with use_n=True": (23, 2),
         "other answers": (35, 4),
     }

@@ -63,12 +63,6 @@ def is_a_phrase(reply: str) -> bool:
     return is_fragment and len(split_sentences(reply)) == 1
 
 
-def _refutes(context: Finding) -> bool:
-    """An undeclared prompt may be a task and no source, so only a clear conflict counts."""
-    conflict = context.signals.get("context:contradicts", context.doubt)
-    return context.status == "contradicted" and conflict > _CLEAR_CONFLICT
-
-
 def _is_part(statement: Statement) -> bool:
     is_short_item = (
         statement.form == "item" and word_count(statement.text) <= _MOST_WORDS_OF_AN_ITEM
@@ -138,7 +132,7 @@ class Joiner:
         )
         others, is_declared = self.others, self.checker.grounds.is_declared
         is_against = (
-            context is not None and context.is_doubtful and (is_declared or _refutes(context))
+            context is not None and context.is_doubtful and (is_declared or self._refutes(context))
         )
         if others is None or statement.field:
             return context if is_declared or is_against else self._unless_it_asserts(statement)
@@ -156,6 +150,13 @@ class Joiner:
         found = self._of_others(statement, role, others)
         chosen = (max if is_against else min)(context, found, key=lambda one: one.doubt)
         return replace(chosen, signals=context.signals | found.signals)
+
+    def _refutes(self, context: Finding) -> bool:
+        """The user's own message may be a task and no source, so its conflict must be clear."""
+        kinds = {one.kind for one in self.checker.grounds.sources if one.place in context.places}
+        conflict = context.signals.get("context:contradicts", context.doubt)
+        is_clear = kinds != {"user"} or conflict > _CLEAR_CONFLICT
+        return context.status == "contradicted" and is_clear
 
     def _of_others(self, statement: Statement, role: Role, others: Others) -> Finding:
         token_term = self.token_term(statement)
