@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, ToolMessage
 from rulings import doubting, judge, ruling
 
+from uncertainty_guard import Verdict
 from uncertainty_guard.claims.arithmetic import comes_out, equations_in, evaluate
+from uncertainty_guard.testing import ScriptedChatModel
 
 SOURCES = (
     "[1] A room costs $260 a night. The fee is $40, and tax $70. Your booking is AB1234.\n\n"
@@ -44,6 +46,20 @@ def action(draft, asked="What do I owe?", context=SOURCES, passing=None):
 )
 def test_a_false_sum_or_an_invented_reference_is_proven(passing, right, wrong):
     assert [action(one, passing=passing) for one in (right, wrong)] == ["accept", "abstain"]
+
+
+def test_a_proof_does_not_show_another_answer_as_the_context():
+    model = ScriptedChatModel("4817 * 293 = 151991.", samples=["4817 * 293 = 137943."])
+    reply = word_guard(model, judge=None, explain=True).invoke("What is 4817 times 293?")
+    [claim] = Verdict.of(reply).claims
+    assert (claim.reason, claim.evidence) == ("Its arithmetic does not come out.", "")
+
+
+def test_a_proof_keeps_the_passage_that_the_judge_cited():
+    guard = word_guard(judge=judge(), explain=True)
+    [claim] = guard.check("What do I owe?", "Three nights are 3 × $260 = $870.", SOURCES).claims
+    assert claim.reason == "Its arithmetic does not come out."
+    assert "$260 a night" in claim.evidence
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from uncertainty_guard.claims.actions import failed_call_reported, reports_an_ac
 from uncertainty_guard.claims.arithmetic import comes_out, equations_in, evaluate
 from uncertainty_guard.claims.finding import CONTEXT, Finding
 from uncertainty_guard.claims.grounds import Grounds
+from uncertainty_guard.claims.ruled import JUDGE
 from uncertainty_guard.claims.sources import spelled_call
 from uncertainty_guard.claims.stated_values import StatedValues
 from uncertainty_guard.core.evidence import ToolCall
@@ -48,7 +49,11 @@ def with_proofs(
         return found
 
     def proven(status: Status, reason: str) -> Finding:
-        return replace(found.raised(_PROVEN, status, reason), witness=CONTEXT, is_proven=True)
+        proof = replace(found.raised(_PROVEN, status, reason), witness=CONTEXT, is_proven=True)
+        if found.witness == CONTEXT or (found.witness == JUDGE and grounds.is_declared):
+            return proof
+        # Another model's words would pass for the context's.
+        return replace(proof, quote="", places=())
 
     said = statement.plain
     written = () if grounds.may_quote(said) else equations_in(said)
